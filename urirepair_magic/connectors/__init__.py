@@ -1,0 +1,1 @@
+"""Sources of routes, a file each."""

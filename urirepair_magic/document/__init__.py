@@ -1,0 +1,1 @@
+"""The flow as frozen data: loading, dumping, references and problems."""

@@ -1,0 +1,1 @@
+"""Flows that are built by versioned patches."""

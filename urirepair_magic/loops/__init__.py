@@ -1,0 +1,1 @@
+"""The loops that close on an error, a goal, an observation or a patch."""

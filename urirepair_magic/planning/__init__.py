@@ -1,0 +1,1 @@
+"""Propose flows and mend them."""

@@ -1,0 +1,1 @@
+"""What happened, and its stored form: runs, attempts, steps and recordings."""

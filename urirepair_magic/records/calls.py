@@ -1,0 +1,15 @@
+"""One exchange with a model."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCall:
+    """The exact prompt and raw reply, as the card and a recording show them. Images are left out."""
+
+    model: str
+    prompt: str
+    reply: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    replayed: bool = False

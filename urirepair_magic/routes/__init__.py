@@ -1,0 +1,1 @@
+"""Routes, the action space, policy and the whole-flow check."""

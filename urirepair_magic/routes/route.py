@@ -1,0 +1,126 @@
+"""A route: a URI, the schemas of what it takes and gives, and the function behind it."""
+
+import copy
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from types import FunctionType, MethodType
+from typing import Any, TypeVar
+
+from urirepair_magic.routes.signature import Signature, read_signature
+
+Schema = dict[str, Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_URI = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s]+(/[^/\s]+)+")
+_MARK = "__urirepair_routes__"
+
+
+class Route:
+    """One action that a flow may take. The handler is called as `handler(**payload)`.
+
+    What is left out of `description`, `input_schema` and `output_schema` is read from the handler's
+    docstring and type hints. `name` is a short name, `keywords` are words for planners, and `hidden` maps a
+    parameter to the environment variable that fills it. A `repeatable` command is safe to send again;
+    a `volatile` result differs on every call, like the clock's.
+    """
+
+    def __init__(
+        self,
+        uri: str,
+        handler: Callable[..., Any],
+        *,
+        description: str = "",
+        input_schema: Schema | None = None,
+        output_schema: Schema | None = None,
+        name: str | None = None,
+        keywords: Iterable[str] = (),
+        hidden: Mapping[str, str] | None = None,
+        repeatable: bool = False,
+        volatile: bool = False,
+    ) -> None:
+        if not isinstance(uri, str) or not _URI.fullmatch(uri):
+            raise ValueError(f"{uri!r} is not a route's URI. Write it like 'sales://host/region/query/total'.")
+        if not callable(handler):
+            raise TypeError(f"The handler of {uri} must be a function, not {type(handler).__name__}.")
+        self.uri = uri
+        self.handler = handler
+        self.name = name
+        self.keywords = (keywords,) if isinstance(keywords, str) else tuple(keywords)
+        self.hidden = dict(hidden or {})
+        self.repeatable = repeatable
+        self.volatile = volatile
+        self._description = description
+        self._input_schema = input_schema
+        self._output_schema = output_schema
+        segments = uri.split("/")[3:]
+        self.is_assertion = "assertion" in segments
+        self.is_query = ("query" in segments or self.is_assertion) and "command" not in segments
+        self.runs_once = not (self.is_query or repeatable)
+
+    def __repr__(self) -> str:
+        return f"Route({self.uri!r})"
+
+    @cached_property
+    def _signature(self) -> Signature:
+        return read_signature(self.handler)
+
+    @property
+    def description(self) -> str:
+        return self._description or self._signature.summary
+
+    @cached_property
+    def input_schema(self) -> Schema:
+        """The payload's JSON Schema, without the hidden parameters."""
+        schema = self._signature.inputs if self._input_schema is None else self._input_schema
+        return {
+            **schema,
+            "properties": {key: it for key, it in schema.get("properties", {}).items() if key not in self.hidden},
+            "required": [key for key in schema.get("required", ()) if key not in self.hidden],
+        }
+
+    @cached_property
+    def output_schema(self) -> Schema | None:
+        if self._output_schema is None and self._input_schema is None:
+            return self._signature.output
+        return self._output_schema
+
+
+def route(uri: str, **options: Any) -> Callable[[Function], Function]:
+    """Mark a typed function as a route. It stays callable as before. The options are those of `Route`."""
+    if callable(uri):
+        raise TypeError('@route needs a URI, as in @route("sales://host/region/query/total").')
+
+    def mark(function: Function) -> Function:
+        inherited = [it for it in marked_routes(function) if it.uri != uri]
+        setattr(function, _MARK, (*inherited, Route(uri, function, **options)))
+        return function
+
+    return mark
+
+
+def marked_routes(value: object) -> tuple[Route, ...]:
+    """The routes that `value` stands for: none, unless it is a `Route` or a marked function."""
+    if type(value) is Route:
+        return (value,)
+    if not callable(value):
+        return ()
+    function = value.__func__ if type(value) is MethodType else value
+    try:  # Not getattr, which would wake a lazy proxy or a mock in the notebook's namespace.
+        routes: tuple[Route, ...] = object.__getattribute__(function, "__dict__").get(_MARK, ())
+    except AttributeError:
+        return ()
+    return tuple(it if it.handler is value else _with_handler(it, value) for it in routes)
+
+
+def _with_handler(marked: Route, handler: Callable[..., Any]) -> Route:
+    """The same route on a bound method, or on a decorator's wrapper."""
+    rebound = copy.copy(marked)
+    rebound.handler = handler
+    return rebound
+
+
+def routes_of(owner: object) -> list[Route]:
+    """The routes of an object's marked methods."""
+    methods = [name for name, member in vars(type(owner)).items() if isinstance(member, FunctionType)]
+    return [it for name in methods for it in marked_routes(getattr(owner, name))]

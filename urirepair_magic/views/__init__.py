@@ -1,0 +1,1 @@
+"""Draw a run as text and as HTML."""
