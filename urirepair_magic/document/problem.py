@@ -1,7 +1,7 @@
 """The one record of what is wrong, shared by the card, the repair prompt and the JSON."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
@@ -19,7 +19,7 @@ class Problem:
     hint: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))
 
     def __str__(self) -> str:
         place = "".join(f"{word} {value}: " for word, value in (("line", self.line), ("step", self.step)) if value)
@@ -35,6 +35,10 @@ class ProblemError(Exception):
 
     def __str__(self) -> str:
         return " ".join(map(str, self.problems))
+
+
+class UsageError(ValueError):
+    """The caller asked for something that cannot be started, so there is no run to hold a problem."""
 
 
 def near_matches(word: str, choices: Iterable[str], cutoff: float = 0.6) -> list[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from types import FunctionType, MethodType
@@ -19,8 +20,8 @@ _MARK = "__urirepair_routes__"
 class Route:
     """One action that a flow may take. The handler is called as `handler(**payload)`.
 
-    What is left out of `description`, `input_schema` and `output_schema` is read from the handler's
-    docstring and type hints. `name` is a short name, `keywords` are words for planners, and `hidden` maps a
+    Without an `input_schema`, the schemas and the description are read from the handler's
+    type hints and docstring. `name` is a short name, `keywords` are words for planners, and `hidden` maps a
     parameter to the environment variable that fills it. A `repeatable` command is safe to send again;
     a `volatile` result differs on every call, like the clock's.
     """
@@ -50,6 +51,7 @@ class Route:
         self.hidden = dict(hidden or {})
         self.repeatable = repeatable
         self.volatile = volatile
+        self.defined = time.monotonic_ns()
         self._description = description
         self._input_schema = input_schema
         self._output_schema = output_schema
@@ -67,7 +69,9 @@ class Route:
 
     @property
     def description(self) -> str:
-        return self._description or self._signature.summary
+        if self._description or self._input_schema is not None:
+            return self._description
+        return self._signature.summary
 
     @cached_property
     def input_schema(self) -> Schema:
@@ -84,6 +88,11 @@ class Route:
         if self._output_schema is None and self._input_schema is None:
             return self._signature.output
         return self._output_schema
+
+    @cached_property
+    def builders(self) -> dict[str, Callable[[Any], Any]]:
+        """What turns a field's JSON into the date, enum or model that the handler's type hint asks for."""
+        return self._signature.builders if self._input_schema is None else {}
 
 
 def route(uri: str, **options: Any) -> Callable[[Function], Function]:

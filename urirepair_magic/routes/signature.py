@@ -4,8 +4,8 @@ import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FunctionType, MethodType, NoneType
-from typing import Any
+from types import FunctionType, MethodType, NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 from weakref import WeakKeyDictionary
 
 OBJECT = "x-python"
@@ -75,10 +75,13 @@ def _evaluate(hint: Any, scope: dict[str, Any]) -> Any:
 
 
 def _describe(hint: Any, mode: Any) -> tuple[dict[str, Any], Callable[[Any], Any] | None]:
+    """A hint's schema and builder. `Annotated[T, {...}]` gives the schema outright."""
     if hint in (inspect.Parameter.empty, Any, object):
         return {}, None
     if isinstance(hint, type) and hint in _PLAIN:
         return {"type": _PLAIN[hint]}, None
+    if get_origin(hint) is Annotated and isinstance(hint.__metadata__[0], dict):
+        return dict(hint.__metadata__[0]), None
     by_reference = {OBJECT: getattr(hint, "__name__", str(hint))}
     if isinstance(hint, str):
         return by_reference, None
@@ -88,7 +91,9 @@ def _describe(hint: Any, mode: Any) -> tuple[dict[str, Any], Callable[[Any], Any
         adapter = pydantic.TypeAdapter(hint)
         schema = _untitled(adapter.json_schema(mode=mode))
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation):
-        return by_reference, None
+        if get_origin(hint) in (Union, UnionType):
+            return {"anyOf": [_describe(it, mode)[0] for it in get_args(hint)]}, None
+        return {**by_reference, "x-module": getattr(hint, "__module__", "").partition(".")[0]}, None
     return schema, adapter.validate_python if _is_rich(hint, schema) else None
 
 

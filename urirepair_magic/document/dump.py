@@ -1,0 +1,102 @@
+"""Data to YAML that people like to read, and that loads back the same."""
+
+import datetime
+import json
+import math
+from collections.abc import Iterator, Mapping
+from numbers import Integral, Real
+from pathlib import PurePath
+from typing import Any
+
+import yaml
+
+from urirepair_magic.document.flow import Flow
+from urirepair_magic.document.parse import MAX_BYTES, MAX_DEPTH, refuse_depth, refuse_size
+from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.document.scalars import Plain, is_ambiguous
+
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_OLD_YAML_WOULD_CONVERT = frozenset("0123456789+-.=<")
+"""First characters of the texts that YAML 1.1 readers, urirun among them, may take for dates, times or numbers."""
+
+
+def dump(flow: Flow) -> str:
+    data = flow.to_dict()
+    for step in data["steps"]:
+        for key in ("uri", "payload"):
+            if not step[key]:
+                del step[key]
+    if not flow.task:
+        del data["task"]
+    return to_yaml(data)
+
+
+def to_yaml(data: Any) -> str:
+    """Raises `ProblemError` for what YAML cannot hold, and for data past the limits."""
+    events = [yaml.StreamStartEvent(), yaml.DocumentStartEvent(), *_Writer().events(data, 1, False)]
+    events += [yaml.DocumentEndEvent(), yaml.StreamEndEvent()]
+    return str(yaml.emit(events, Dumper=_Dumper, allow_unicode=True, width=10_000))
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self._size = 0
+
+    def events(self, value: Any, depth: int, may_inline: bool) -> Iterator[yaml.Event]:
+        if isinstance(value, str) or not isinstance(value, Mapping | list | tuple):
+            yield self._scalar(value)
+            return
+        self._size += 1
+        if depth > MAX_DEPTH:
+            refuse_depth()
+        if self._size > MAX_BYTES:
+            refuse_size()
+        if isinstance(value, Mapping):
+            yield yaml.MappingStartEvent(None, None, True, flow_style=may_inline and _is_short(value.values()))
+            for key, it in value.items():
+                # A Python dict gets True for a key when it was loaded from `on:` by a YAML 1.1 reader.
+                yield self._scalar("on" if key is True else str(key))
+                yield from self.events(it, depth + 1, key != "task")
+            yield yaml.MappingEndEvent()
+        else:
+            yield yaml.SequenceStartEvent(None, None, True, flow_style=may_inline and _is_short(value))
+            for it in value:
+                yield from self.events(it, depth + 1, depth > 2)
+            yield yaml.SequenceEndEvent()
+
+    def _scalar(self, value: Any) -> yaml.ScalarEvent:
+        text = value if isinstance(value, str) else _as_text(value)
+        self._size += len(text) + 1
+        if self._size > MAX_BYTES:
+            refuse_size()
+        if isinstance(text, Plain):
+            return yaml.ScalarEvent(None, None, (True, False), str(text) or "null")
+        plain = not is_ambiguous(text) and text[0] not in _OLD_YAML_WOULD_CONVERT
+        text = str(text) if text.isascii() else text.encode(errors="replace").decode()
+        return yaml.ScalarEvent(None, None, (plain, True), text, style="|" if "\n" in text else None)
+
+
+def _as_text(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return Plain(json.dumps(value))
+    if isinstance(value, Integral):
+        return Plain(int(value))
+    if isinstance(value, Real) and math.isfinite(value):
+        return Plain(float(value))
+    if isinstance(value, PurePath | datetime.date | datetime.time):
+        return str(value)
+    message = f"A flow cannot hold {f'the number {value}' if isinstance(value, Real) else f'a {type(value).__name__}'}."
+    raise ProblemError(Problem(code="shape", message=message, hint="Pass it as a variable: FIELD_from: vars.NAME."))
+
+
+def _is_short(values: Any) -> bool:
+    """Whether the values fit on one line."""
+    room = 70
+    for value in values:
+        if isinstance(value, str):
+            room -= 100 if "\n" in value else len(value) + 8
+        else:
+            room -= 100 if isinstance(value, Mapping | list | tuple) else 8
+        if room < 0:
+            return False
+    return True

@@ -1,0 +1,200 @@
+"""Text or a dict to a `Flow`. Harmless drift is normalised; the rest becomes problems."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from urirepair_magic.document.dump import to_yaml
+from urirepair_magic.document.flow import OPTIONS, Flow, Step
+from urirepair_magic.document.parse import MAX_BYTES, Lined, parse, refuse_size, tidy
+from urirepair_magic.document.problem import Problem, ProblemError, UsageError, near_matches
+from urirepair_magic.document.references import RESERVED
+from urirepair_magic.document.scalars import Plain, untyped
+
+MAX_STEPS = 10_000
+FLOW_KEYS = ("task", "allow", "registry", "steps")
+STEP_KEYS = ("id", "uri", "payload", *OPTIONS)
+_EXAMPLE = "A step looks like: - {id: now, uri: time://host/clock/query/now, payload: {}}"
+
+
+def load(source: str | Path | dict[str, Any] | list[Any]) -> Flow:
+    """Read a flow. Whatever the text holds, the answer is a `Flow`, with `problems` if it is faulty."""
+    text = ""
+    try:
+        if isinstance(source, Path):
+            source = _read(source)
+        text = tidy(source if isinstance(source, str) else to_yaml(source))
+        return _Normaliser().flow(parse(text), text)
+    except ProblemError as error:
+        return Flow(text=text, problems=tuple(error.problems))
+
+
+def near_key(key: str, known: Sequence[str]) -> str | None:
+    """The known key that `key` is a typo of."""
+    return _near_key(key, tuple(known))
+
+
+@lru_cache(maxsize=256)
+def _near_key(key: str, known: tuple[str, ...]) -> str | None:
+    aliases = {"url": "uri", "params": "payload", "args": "payload", "timeout": "timeout_ms", "retries": "retry"}
+    return next((it for it in (aliases.get(key), *near_matches(key, known, 0.75)) if it in known), None)
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            refuse_size()
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        problem = Problem(code="syntax", message=f"{path.name} is not UTF-8 text.", hint="Save it as UTF-8.")
+        raise ProblemError(problem) from None
+    except OSError as error:
+        raise UsageError(f"Cannot read the flow {path}: {error.strerror}. Check the path.") from None
+
+
+def _is_null(value: Any) -> bool:
+    return value is None or (type(value) is Plain and value.value is None)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("text")
+    return str(value).strip()
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    values = value if isinstance(value, list) else [value]
+    if not all(isinstance(it, str) for it in values):
+        raise ValueError("a list of texts")
+    return tuple(map(str, values))
+
+
+def _whole(value: Any, least: int = 1, most: int = 10**9) -> int:
+    number = Plain(value).value if isinstance(value, str) else None
+    if type(number) is not int or not least <= number <= most:
+        raise ValueError(f"a whole number from {least} to {most:,}")
+    return number
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("a mapping of fields, such as {key: north}, with a space after each colon")
+    return value
+
+
+def _catch(value: Any) -> str:
+    if value not in ("continue", "abort"):
+        raise ValueError("continue or abort")
+    return str(value)
+
+
+def _retry(value: Any) -> dict[str, Any]:
+    readers: dict[str, Callable[[Any], Any]] = {
+        "max": lambda it: _whole(it, 0, 100),
+        "backoff_ms": lambda it: _whole(it, 0),
+        "on": lambda it: list(_texts(it)),
+    }
+    try:
+        return {key: readers[key](it) for key, it in (value if isinstance(value, dict) else {"max": value}).items()}
+    except (KeyError, ValueError):
+        raise ValueError("like {max: 2, backoff_ms: 500, on: [UNAVAILABLE]}, with max at most 100") from None
+
+
+def _task(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {"title": _text(value)}
+
+
+_FLOW_READERS: dict[str, Callable[[Any], Any]] = {
+    "task": _task,
+    "allow": _texts,
+    "registry": _text,
+    "steps": lambda it: it if isinstance(it, list) else [it],
+}
+_STEP_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(STEP_KEYS, _text),
+    "payload": _mapping,
+    "depends_on": _texts,
+    "limit": _whole,
+    "timeout_ms": _whole,
+    "retry": _retry,
+    "catch": _catch,
+}
+
+
+class _Normaliser:
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.warnings: dict[str, Problem] = {}
+
+    def flow(self, data: Any, text: str) -> Flow:
+        if isinstance(data, str) and not _is_null(data):
+            hint = "To read a file, pass a Path." if data.endswith((".yaml", ".yml")) else _EXAMPLE
+            raise ProblemError(Problem(code="shape", line=1, message="This is plain text, not a flow.", hint=hint))
+        if isinstance(data, Lined) and "uri" not in data:
+            keys, extra = self._keys(data, _FLOW_READERS, None)
+        else:
+            keys, extra = {"steps": [] if _is_null(data) else _FLOW_READERS["steps"](data)}, {}
+        steps = self._steps(keys.pop("steps", []))
+        if not steps and not self.problems:
+            self.problems.append(Problem(code="empty_flow", message="The flow has no steps.", hint=_EXAMPLE))
+        problems, warnings = tuple(self.problems), tuple(self.warnings.values())
+        return Flow(steps=steps, extra=extra, text=text, problems=problems, warnings=warnings, **keys)
+
+    def _steps(self, entries: list[Any]) -> tuple[Step, ...]:
+        if len(entries) > MAX_STEPS:
+            message = f"The flow has {len(entries):,} steps, and the limit is {MAX_STEPS:,}."
+            raise ProblemError(Problem(code="limit", message=message, hint="Loop with for_each."))
+        given = {it["id"] for it in entries if isinstance(it, dict) and isinstance(it.get("id"), str)}
+        steps, seen = [], set(RESERVED)
+        for number, entry in enumerate(entries, 1):
+            if not isinstance(entry, Lined):
+                self.problems.append(Problem(code="shape", message=f"Step {number} is not a mapping.", hint=_EXAMPLE))
+                continue
+            name = entry.get("id")
+            if not isinstance(name, str) or _is_null(name) or not name.strip():
+                name = free_id(f"step{number}", given)
+            keys, extra = self._keys(entry, _STEP_READERS, name)
+            step = Step(**{"id": name, "uri": "", "payload": {}, **keys}, extra=extra, lines=entry.lines)
+            if not step.uri and not any(near_key(key, ["uri"]) for key in extra):
+                self.problems.append(step.problem("shape", "The step has no uri.", _EXAMPLE))
+            if step.id in seen:
+                cause = "is reserved" if step.id in RESERVED else "is used twice"
+                self.problems.append(step.problem("shape", f"The id {step.id!r} {cause}.", "Rename it.", field="id"))
+            seen.add(step.id)
+            steps.append(step)
+        return tuple(steps)
+
+    def _keys(
+        self, data: Lined, readers: dict[str, Callable[[Any], Any]], step: str | None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The known keys, read, and the unknown ones, kept."""
+        known, extra = {}, {}
+        for key, value in data.items():
+            if key in readers:
+                try:
+                    if not _is_null(value):
+                        known[key] = readers[key](value)
+                    continue
+                except ValueError as wanted:
+                    code, message, hint = "shape", f"{key} cannot be {untyped(value)!r:.80}.", f"It must be {wanted}."
+            elif meant := near_key(key, list(readers)):
+                code, message, hint = "shape", f"{key!r} is not a known key.", f"Did you mean {meant}?"
+            else:
+                code, message, hint = "unknown_key", f"The key {key!r} has no effect.", None
+            extra[key] = value
+            problem = Problem(code=code, message=message, hint=hint, step=step, field=key, line=data.lines.get(key))
+            if hint:
+                self.problems.append(problem)
+            else:
+                self.warnings.setdefault(key, problem)
+        return known, extra
+
+
+def free_id(wanted: str, taken: set[str]) -> str:
+    """`wanted`, numbered if need be to make an id that is neither taken nor reserved."""
+    name, number = wanted, 1
+    while name in taken or name in RESERVED:
+        number += 1
+        name = f"{wanted}_{number}"
+    return name

@@ -1,0 +1,142 @@
+"""References (`FIELD_from: step.result.PATH`): how they are spelt, found and followed."""
+
+import dataclasses
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from urirepair_magic.document.flow import Step
+from urirepair_magic.document.problem import suggest
+
+SUFFIX = "_from"
+RESERVED = ("vars", "item")
+WRAPPERS = ("result", "value")
+"""Segments of urirun's envelope. They are skipped where the value has no such key."""
+
+TEMPLATE = re.compile(r"\$\{\{?\s*([^{}\s]+)\s*\}?\}|\{\{\s*([^{}\s]+)\s*\}\}")
+_INDEX = re.compile(r"-?\d{1,18}", re.ASCII)
+_BRACKETS = re.compile(r"\[['\"]?([^\[\]'\"]+)['\"]?\]")
+
+
+class Reference(str):
+    """A reference as written, with the step (or `vars`, or `item`) that it starts from and its path."""
+
+    source: str
+    path: tuple[str, ...]
+
+    def __init__(self, text: str) -> None:
+        self.source, *path = (_BRACKETS.sub(r".\1", text) if "[" in text else text).strip().split(".")
+        self.path = tuple(path)
+
+
+class PathError(LookupError):
+    """A segment that leads nowhere, and the names that were there instead."""
+
+    def __init__(self, segment: str, names: list[str]) -> None:
+        super().__init__(segment, names)
+        self.segment, self.names = segment, names
+
+    def explain(self, reference: str) -> tuple[str, str]:
+        """A message and its hint."""
+        return f"There is no {self.segment!r} in {reference}.", suggest(self.segment, self.names, "fields")
+
+
+def follow(value: Any, path: tuple[str, ...], child: Callable[[Any, str], Any]) -> Any:
+    """Walk `path` with `child`, which steps into a value or into a schema. A real key wins over a wrapper."""
+    if not path:
+        return value
+    try:
+        return follow(child(value, path[0]), path[1:], child)
+    except PathError as error:
+        if path[0] not in WRAPPERS:
+            raise
+        try:
+            return follow(value, path[1:], child)
+        except PathError as deeper:
+            raise (deeper if error.segment == path[0] else error) from None
+
+
+def follow_result(result: Any, path: tuple[str, ...], child: Callable[[Any, str], Any]) -> Any:
+    """As `follow`, where a leading `result` is first taken to mean the step's result itself."""
+    if path[:1] != ("result",):
+        return follow(result, path, child)
+    try:
+        return follow(result, path[1:], child)
+    except PathError as error:
+        try:
+            return follow(child(result, "result"), path[1:], child)
+        except PathError:
+            raise error from None
+
+
+def child_of(value: Any, segment: str) -> Any:
+    """One key, index, column or declared field. No method or property is ever reached."""
+    index = int(segment) if _INDEX.fullmatch(segment) else None
+    if isinstance(value, Mapping) or _is_instance(value, "pandas", "Series"):
+        return _by_key(value, value.keys(), segment, index)
+    if _is_instance(value, "pandas", "DataFrame") or _is_instance(value, "polars", "DataFrame"):
+        return _by_key(value, value.columns, segment, index)
+    if index is not None and (isinstance(value, list | tuple) or _is_instance(value, "numpy", "ndarray")):
+        try:
+            return value[index]
+        except IndexError:
+            raise PathError(segment, []) from None
+    if segment in (names := _declared_fields(value)):
+        return getattr(value, segment)
+    raise PathError(segment, names)
+
+
+def _by_key(value: Any, keys: Any, segment: str, index: int | None) -> Any:
+    if segment in keys:
+        return value[segment]
+    if index is not None and index in keys:
+        return value[index]
+    raise PathError(segment, [str(key) for key, _ in zip(keys, range(200), strict=False)])
+
+
+def _declared_fields(value: Any) -> list[str]:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        names = [it.name for it in dataclasses.fields(value)]
+    else:
+        names = list(getattr(type(value), "model_fields", None) or getattr(type(value), "_fields", ()))
+    return [name for name in names if not name.startswith("_")]
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def rewrite(step: Step, change: Callable[[str], str]) -> Step:
+    """The step with `change` applied to all that could name another step. It needs no schema."""
+
+    def within(value: Any, referring: bool) -> Any:
+        if isinstance(value, dict):
+            return {key: within(it, key.endswith(SUFFIX)) for key, it in value.items()}
+        if isinstance(value, list):
+            return [within(it, referring) for it in value]
+        return change(value) if referring and isinstance(value, str) else value
+
+    return step._replace(
+        payload=within(step.payload, False),
+        depends_on=tuple(dict.fromkeys(map(change, step.depends_on))),
+        for_each=step.for_each and change(step.for_each),
+        degrade=step.degrade and change(step.degrade),
+    )
+
+
+def renamed(step: Step, names: Mapping[str, str]) -> Step:
+    """The step, with its links to other steps following their new names."""
+
+    def change(text: str) -> str:
+        source = Reference(text).source
+        return text.replace(source, names[source], 1) if source in names else text
+
+    return rewrite(step, change)
+
+
+def links(step: Step) -> Iterator[Reference]:
+    """All that could name another step, or a variable."""
+    found: list[str] = []
+    rewrite(step, lambda text: found.append(text) or text)  # type: ignore[func-returns-value]
+    return map(Reference, found)

@@ -1,0 +1,79 @@
+"""Model answers, kept as readable YAML files beside the notebook and replayed from there."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from urirepair_magic.document.dump import to_yaml
+from urirepair_magic.document.parse import parse
+from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.document.scalars import untyped
+from urirepair_magic.records.calls import ModelCall
+from urirepair_magic.redaction import Redactor
+from urirepair_magic.workspace import write_atomically
+
+FORMAT = 1
+MODES = ("auto", "replay", "off")
+
+
+@dataclass(frozen=True)
+class Answer:
+    model: str
+    value: Any
+    calls: list[ModelCall]
+    replayed: bool = False
+
+
+@dataclass(frozen=True)
+class Recordings:
+    folder: Path
+    mode: str
+    fresh: bool
+    redact: Redactor
+
+    def answer(self, key: dict[str, Any], model: str | None, ask: Callable[[], Answer]) -> Answer | None:
+        """The recorded answer to `key`, or else the model's, which is then recorded.
+
+        With no model, any model's recording will do, and a miss gives None.
+        """
+        stem = f"{_slug(str(key.get('goal') or key.get('uri') or ''))}-{digest(self.redact(key))}"
+        own = f"{stem}-{_slug(model or '')}-{digest(model)[:4]}.yaml"
+        if self.mode != "off" and not self.fresh:
+            if found := sorted(self.folder.glob(own if model else f"{stem}-*.yaml")):
+                return _read(found[0])
+            if self.mode == "replay":
+                message = 'No recording answers this request, and recording is "replay".'
+                hint = 'Run it once with a model and recording "auto", and keep the recordings folder.'
+                raise ProblemError(Problem(code="model_unavailable", message=message, hint=hint))
+        if model is None:
+            return None
+        answer = ask()
+        if self.mode != "off":
+            calls = [{name: it for name, it in vars(call).items() if name != "replayed"} for call in answer.calls]
+            data = {"format": FORMAT, "model": model, "request": key, "answer": answer.value, "calls": calls}
+            write_atomically(self.folder / own, to_yaml(self.redact(data)))
+        return answer
+
+
+def digest(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:40].strip("-") or "answer"
+
+
+def _read(path: Path) -> Answer:
+    try:
+        data = untyped(parse(path.read_text(encoding="utf-8-sig")))
+        if data["format"] != FORMAT:
+            raise ValueError(f"its format is {data['format']}, and this release reads {FORMAT}")
+        return Answer(data["model"], data["answer"], [ModelCall(**it, replayed=True) for it in data["calls"]], True)
+    except (ProblemError, ValueError, LookupError, TypeError) as error:
+        message = f"The recording {path.name} cannot be read ({error}), and is left as it is."
+        problem = Problem(code="model_unavailable", message=message, hint="Restore it, or delete it to ask again.")
+        raise ProblemError(problem) from None

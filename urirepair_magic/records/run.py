@@ -1,0 +1,184 @@
+"""A run, its attempts and their steps."""
+
+import secrets
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from urirepair_magic.document.dump import dump
+from urirepair_magic.document.load import load
+from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.records.calls import ModelCall
+from urirepair_magic.records.journal import Journal
+from urirepair_magic.records.values import to_json
+from urirepair_magic.redaction import Redactor
+
+FORMAT = 1
+RunStatus = Literal["planned", "done", "failed", "needs_approval", "interrupted"]
+StepStatus = Literal["planned", "done", "reused", "failed", "skipped", "unknown"]
+
+
+@dataclass(slots=True)
+class StepRecord:
+    """What became of one step in one attempt. All of it is redacted JSON."""
+
+    id: str
+    uri: str
+    status: StepStatus
+    needs: list[str] = field(default_factory=list)
+    degraded: str | None = None
+    preview: Any = None
+    volatile: bool = False
+    items: dict[str, int] | None = None
+    """For `for_each`: how many items there are of each status."""
+    pictures: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Attempt:
+    """One proposal and what came of it."""
+
+    attempt: int
+    by: str
+    yaml: str
+    ok: bool = False
+    problems: list[Problem] = field(default_factory=list)
+    steps: list[StepRecord] = field(default_factory=list)
+    observed: Any = None
+    calls: list[ModelCall] = field(default_factory=list)
+    replayed: bool = False
+    """Whether the proposal came from a recording."""
+    action: dict[str, Any] | None = None
+    """In the agent and patch loops, what the planner chose."""
+    stuck: bool = False
+    """Whether it failed in a way that no other plan can mend."""
+
+    @property
+    def executed(self) -> bool:
+        return any(step.status not in ("planned", "skipped") for step in self.steps)
+
+    @property
+    def authored(self) -> bool:
+        return self.by in ("author", "fixes")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "attempt": self.attempt,
+            "ok": self.ok,
+            "by": self.by,
+            "yaml": self.yaml,
+            "problems": [it.to_dict() for it in self.problems],
+            "observed": self.observed,
+            "steps": [{"id": it.id, "uri": it.uri, "status": it.status, "degraded": it.degraded} for it in self.steps],
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rights:
+    """What the user allowed. No planner adds to it."""
+
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    defaults: bool = True
+    """Whether the built-in note and log routes are granted."""
+    variables: tuple[str, ...] = ()
+    """The variables, or dotted paths into them, that a plan may read."""
+    models: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """How a run was started, so that it can go on in the same way."""
+
+    execute: bool = False
+    loop: str = "repair"
+    jobs: int = 1
+    tries: int | None = None
+    planner: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    sources: tuple[str, ...] = ()
+    registry: str | None = None
+    verify: dict[str, str] | None = None
+    """The probe: `{flow: YAML}` or `{function: name}`."""
+    variables: dict[str, Any] = field(default_factory=dict)
+    """The given variables that JSON can hold exactly."""
+
+
+def _new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Run:
+    """The outcome of checking, running or repairing a flow.
+
+    `results` maps each finished step's id to the handler's own object, and `exception` is what a handler raised.
+    """
+
+    id: str = field(default_factory=_new_id)
+    goal: str = ""
+    status: RunStatus = "interrupted"
+    reason: str | None = None
+    flow: dict[str, Any] = field(default_factory=lambda: {"task": {}, "steps": []})
+    attempts: list[Attempt] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    results: dict[str, Any] = field(default_factory=dict)
+    exception: BaseException | None = None
+    frames: str | None = None
+    """The traceback of `exception`, from the handler down."""
+    effects: list[dict[str, Any]] = field(default_factory=list)
+    """The commands that wait for approval, each as `{step, uri, payload}`."""
+    grants: list[str] | None = None
+    """The `allow:` that the flow needs in order to run again with the rights that the user gave."""
+    rights: Rights = field(default_factory=Rights)
+    flags: Flags = field(default_factory=Flags)
+    started: float = field(default_factory=time.time)
+    revision: int = 0
+    journal: Journal = field(default_factory=Journal)
+    redact: Redactor = field(default_factory=Redactor)
+
+    @property
+    def ok(self) -> bool:
+        return self.status in ("planned", "done")
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self.attempts[-1].problems if self.attempts else []
+
+    @property
+    def usage(self) -> dict[str, int]:
+        """What was spent on models. A replayed answer costs nothing."""
+        calls = [call for attempt in self.attempts for call in attempt.calls if not call.replayed]
+        return {
+            "model_calls": len(calls),
+            "input_tokens": sum(call.input_tokens for call in calls),
+            "output_tokens": sum(call.output_tokens for call in calls),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "id": self.id,
+            "ok": self.ok,
+            "status": self.status,
+            "goal": self.goal,
+            "reason": self.reason,
+            "flow": self.flow,
+            "results": {step: to_json(value, self.redact) for step, value in self.results.items()},
+            "problems": [it.to_dict() for it in self.problems],
+            "warnings": [it.to_dict() for it in self.warnings],
+            "attempts": [it.to_dict() for it in self.attempts],
+            "usage": self.usage,
+        }
+
+    def to_yaml(self) -> str:
+        """The flow, ready to keep: it carries the grants that the user gave, and needs no planner."""
+        if not self.ok:
+            raise UsageError(f"Only a flow that passed the check can be kept, and this run is {self.status}.")
+        flow = load(self.flow)
+        return dump(replace(flow, allow=None if self.grants is None else tuple(self.grants)))
+
+    def __repr__(self) -> str:
+        count = len(self.attempts)
+        return f"<Run {self.status} after {count} attempt{'' if count == 1 else 's'}: {self.goal!r}>"

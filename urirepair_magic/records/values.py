@@ -1,0 +1,147 @@
+"""Python values as JSON: exact, for the journal, or as well as can be done, for people."""
+
+import dataclasses
+import datetime
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from enum import Enum
+from itertools import islice
+from pathlib import PurePath
+from typing import Any
+
+from urirepair_magic.redaction import Redactor
+
+_MAX_DEPTH = 40
+_EXACT_SIZE = 1_000_000
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+def exact_json(value: Any) -> str | None:
+    """JSON that reads back as an equal value of the same types, or None if there is none of a modest size."""
+    room, level = _EXACT_SIZE, [value]
+    for _ in range(_MAX_DEPTH):
+        deeper: list[Any] = []
+        for it in level:
+            kind = type(it)
+            if kind in (str, list, dict):
+                room -= len(it) * (1 if kind is str else 10)
+                if room < 0 or (kind is dict and any(type(key) is not str for key in it)):
+                    return None
+                if kind is not str:
+                    deeper += it.values() if kind is dict else it
+            elif not _is_json_scalar(it):
+                return None
+        if not deeper:
+            return json.dumps(value)
+        level = deeper
+    return None
+
+
+def _is_json_scalar(value: Any) -> bool:
+    kind = type(value)
+    if kind is float:
+        return math.isfinite(value)
+    return value is None or kind is bool or (kind is int and value.bit_length() < 10_000)
+
+
+def is_table(value: Any) -> bool:
+    """Whether it is a pandas or Polars frame. Neither library is imported."""
+    return hasattr(type(value), "columns") and hasattr(type(value), "shape") and hasattr(type(value), "head")
+
+
+def table_rows(table: Any) -> list[dict[Any, Any]]:
+    return list(table.to_dicts() if hasattr(type(table), "to_dicts") else table.to_dict("records"))
+
+
+def to_json(value: Any, redact: Callable[[str], str] = Redactor(), *, size: int = 5_000_000, rows: int = 20) -> Any:  # noqa: B008
+    """Valid JSON for any value, of about `size` characters at most. What is cut short ends with an ellipsis.
+
+    A table becomes `{type, rows, columns, head}`, with its first `rows` rows.
+    """
+    return _Shortener(redact, size, rows).json(value, ())
+
+
+class _Shortener:
+    def __init__(self, redact: Callable[[str], str], size: int, rows: int) -> None:
+        self._redact, self._room, self._rows = redact, size, rows
+
+    def json(self, value: Any, parents: tuple[int, ...]) -> Any:
+        self._room -= 8
+        if _is_json_scalar(value):
+            return value
+        if isinstance(value, str) and not isinstance(value, Enum):
+            return self._text(value)
+        if id(value) in parents or len(parents) > _MAX_DEPTH:
+            return "…"
+        parents = (*parents, id(value))
+        try:
+            if isinstance(value, Mapping):
+                return self._mapping(value, parents)
+            if isinstance(value, list | tuple):
+                return self._list(value, parents)
+            return self.json(self._simpler(value), parents)
+        except Exception:  # A user's object may fail in any way when it is looked at.
+            return f"<{type(value).__name__}>"
+
+    def _text(self, text: str) -> str:
+        room = max(self._room, 40)
+        # The margin lets a secret that straddles the cut be found whole.
+        shown = self._redact(str(text[: room + 4096])).encode(errors="replace").decode()
+        self._room -= len(shown)
+        return shown if len(shown) <= room and len(text) <= room + 4096 else shown[:room] + "…"
+
+    def _mapping(self, mapping: Mapping[Any, Any], parents: tuple[int, ...]) -> dict[str, Any]:
+        shown: dict[str, Any] = {}
+        for key, value in mapping.items():
+            if self._room < 0 and len(shown) >= 8 and len(parents) < 3 or self._room < -1000:
+                return {**shown, "…": f"{len(mapping) - len(shown):,} more"}
+            name = self._text(str(key))
+            shown[name] = self.json(value, parents)
+        return shown
+
+    def _list(self, values: Any, parents: tuple[int, ...]) -> list[Any]:
+        shown: list[Any] = []
+        for value in values:
+            if self._room < 0:
+                return [*shown, f"… {len(values) - len(shown):,} more"]
+            shown.append(self.json(value, parents))
+        return shown
+
+    def _simpler(self, value: Any) -> Any:
+        kind = type(value).__name__
+        if isinstance(value, Enum):
+            return value.value
+        if isinstance(value, float):
+            return float(value) if math.isfinite(value) else str(float(value))
+        if isinstance(value, set | frozenset):
+            return sorted(islice(value, 100_000), key=str)
+        if isinstance(value, bytes | bytearray):
+            return f"<{len(value):,} bytes>"
+        if isinstance(value, datetime.date | datetime.time):
+            return value.isoformat()
+        if isinstance(value, PurePath | Decimal):
+            return str(value)
+        if is_table(value):
+            columns, head = [str(it) for it in islice(value.columns, 50)], value.head(self._rows)
+            rows = head.iter_rows() if hasattr(type(head), "iter_rows") else head.itertuples(index=False)
+            return {"type": kind, "rows": value.shape[0], "columns": columns, "head": [row[:50] for row in rows]}
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return {it.name: getattr(value, it.name) for it in dataclasses.fields(value) if it.repr}
+        if hasattr(type(value), "model_fields"):
+            return dict(value)
+        if hasattr(type(value), "shape") and hasattr(type(value), "tolist"):
+            if math.prod(value.shape) > 1000:
+                return f"<{kind} of shape {value.shape}>"
+            return value.to_dict() if hasattr(type(value), "to_dict") else value.tolist()
+        return _ADDRESS.sub("", repr(value))
+
+
+def describe(value: Any) -> dict[str, Any]:
+    """What a planner may know of a variable: its type and, for a table, its columns. Never its content."""
+    summary: dict[str, Any] = {"type": type(value).__name__}
+    if is_table(value):
+        summary["columns"] = [str(it) for it in islice(value.columns, 200)]
+    return summary

@@ -1,0 +1,55 @@
+"""Hiding secrets in whatever is recorded."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote, urlsplit
+
+MASK = "[hidden]"
+Data = TypeVar("Data")
+
+_SECRET_NAME = re.compile(r"(API_?KEY|ACCESS_KEY|_KEY|TOKEN|SECRET|PASSWORD|WEBHOOK_URL)$", re.IGNORECASE)
+# A shorter value would match ordinary words.
+_SHORTEST_HIDDEN, _SHORTEST_GUESSED = 4, 8
+
+
+class Redactor:
+    """Masks the values of hidden parameters, and of the environment variables that are named like keys."""
+
+    def __init__(self, environment: Mapping[str, str] | None = None, hidden: Iterable[str] = ()) -> None:
+        environment = environment or {}
+        secrets = {it for name in hidden if len(it := environment.get(name, "").strip()) >= _SHORTEST_HIDDEN}
+        secrets |= {
+            it.strip()
+            for name, it in environment.items()
+            if len(it.strip()) >= _SHORTEST_GUESSED and _SECRET_NAME.search(name)
+        }
+        self._secrets = sorted({form for it in secrets for form in _spellings(it)}, key=len, reverse=True)
+
+    def __call__(self, value: Data) -> Data:
+        """A copy of text or JSON data, with every secret masked."""
+        return self._mask(value) if self._secrets else value  # type: ignore[no-any-return]
+
+    def finds(self, text: str) -> bool:
+        return any(secret in text for secret in self._secrets)
+
+    def _mask(self, value: Any) -> Any:
+        if isinstance(value, str):
+            for secret in self._secrets:
+                if secret in value:
+                    value = value.replace(secret, MASK)
+            return value
+        if isinstance(value, dict):
+            return {self._mask(key): self._mask(it) for key, it in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._mask(it) for it in value]
+        return value
+
+
+def _spellings(secret: str) -> set[str]:
+    """The secret as errors quote it: raw, escaped, in a URL or, if it is a URL, by its path alone."""
+    forms = {secret, quote(secret, safe="", errors="replace"), repr(secret)[1:-1], json.dumps(secret)[1:-1]}
+    if re.match(r"https?://[\w.:-]+/", secret) and len(path := urlsplit(secret).path) > 2 * _SHORTEST_GUESSED:
+        forms.add(path)
+    return forms

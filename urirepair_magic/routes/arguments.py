@@ -1,0 +1,92 @@
+"""From a checked payload to a handler's arguments: references filled in, and held to the same schema."""
+
+import datetime
+import sys
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from pathlib import PurePath
+from typing import Any
+
+from urirepair_magic.document.references import PathError, Reference
+from urirepair_magic.records.values import is_table, table_rows
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.payload import Link, Payload, mismatch, violations
+from urirepair_magic.routes.route import Route
+from urirepair_magic.routes.schemas import is_scalar, json_type, types_of
+from urirepair_magic.routes.signature import OBJECT
+
+_MOST_VALIDATED = 1000
+"""A longer list passes by reference with only its own type checked, as walking it would cost more than the step."""
+
+
+def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) -> dict[str, Any]:
+    """Raises `StepError` if a reference leads nowhere, or to a value that does not fit."""
+    values: dict[Link, Any] = {}
+    for link in payload.links:
+        try:
+            found = [read(it) for it in link.references] if isinstance(link.references, list) else read(link.references)
+        except PathError as error:
+            raise StepError(*error.explain(str(link.references)), field=link.field, code="bad_reference") from None
+        values[link] = conform(found, link)
+    filled: dict[str, Any] = _fill(payload.settled, values)
+    if values:
+        large = {link: link for link, it in values.items() if isinstance(it, list | dict) and len(it) > _MOST_VALIDATED}
+        for field, message in violations(route, _fill(payload.settled, values | large) if large else filled):
+            raise StepError(message, field=field, code="invalid_value")
+    return filled
+
+
+def _fill(value: Any, values: dict[Link, Any]) -> Any:
+    kind = type(value)
+    if kind is dict:
+        return {key: _fill(it, values) for key, it in value.items()}
+    if kind is list:
+        return [_fill(it, values) for it in value]
+    return values[value] if kind is Link else value
+
+
+def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
+    """The value as its field wants it: the same object, wherever that fits. Without `convert`, tables stay as is."""
+    types = types_of(link.options)
+    if types is None or json_type(value) in types:
+        return value
+    if OBJECT in types:
+        wants_frame = any(it.get(OBJECT) == "DataFrame" for it in link.options)
+        return _frame(value, link) if convert and wants_frame and isinstance(value, list) else value
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+        return conform(value.item(), link)
+    if isinstance(value, int | float | Decimal | PurePath | datetime.date) and type(value) is not bool:
+        if "number" in types and isinstance(value, int | float | Decimal):
+            return float(value)
+        if "integer" in types and isinstance(value, float | Decimal) and float(value).is_integer():
+            return int(value)
+        if "string" in types:
+            return value.isoformat() if isinstance(value, datetime.date) else str(value)
+    elif isinstance(value, str):
+        if "string" in types:
+            return value
+    elif json_type(value) is None and not is_scalar(types):
+        return table_rows(value) if convert and is_table(value) and "array" in types else value
+    elif json_type(value) is None and any("enum" in it or "format" in it for it in link.options):
+        return value
+    raise StepError(mismatch(link.field, value, types), field=link.field, code="invalid_value")
+
+
+def _frame(records: list[Any], link: Link) -> Any:
+    """A list of records serves as a table, in the library that the handler's hint names."""
+    library = next((it["x-module"] for it in link.options if "x-module" in it), "pandas")
+    if library not in sys.modules or not all(isinstance(it, Mapping) for it in records):
+        return records
+    return sys.modules[library].DataFrame(records)
+
+
+def build(route: Route, payload: dict[str, Any]) -> dict[str, Any]:
+    """The payload with the dates, enums and models that the handler's type hints ask for."""
+    built = dict(payload)
+    for name in route.builders.keys() & payload.keys():
+        try:
+            built[name] = route.builders[name](payload[name])
+        except ValueError as error:
+            cause = error.errors()[0]["msg"] if hasattr(error, "errors") else error
+            raise StepError(f"{name} is not valid: {cause}.", field=name, code="invalid_value") from None
+    return built

@@ -1,0 +1,205 @@
+"""The whole-flow check. It settles routes, types, references and order, or reports every problem at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.load import near_key
+from urirepair_magic.document.problem import ProblemError, near_matches, suggest
+from urirepair_magic.document.references import SUFFIX, PathError, Reference, follow_result
+from urirepair_magic.document.scalars import untyped
+from urirepair_magic.routes.arguments import build, conform
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.payload import Link, Payload
+from urirepair_magic.routes.policy import Policy
+from urirepair_magic.routes.route import Route
+from urirepair_magic.routes.schemas import is_scalar, schema_child, types_of
+from urirepair_magic.routes.variables import Variables
+
+_MOST_HINTS = 30
+"""Near matches are slow to find, and nobody reads a thousand of them."""
+_LONGEST_PATH = 20
+
+
+@dataclass(slots=True)
+class CheckedStep:
+    step: Step
+    route: Route
+    payload: Payload
+    fallback: tuple[Route, Payload] | None
+    for_each: Reference | None
+    references: list[Reference]
+    needs: list[str]
+    """The steps that must succeed first."""
+
+    @property
+    def routes(self) -> list[Route]:
+        return [self.route, self.fallback[0]] if self.fallback else [self.route]
+
+    @property
+    def runs_once(self) -> bool:
+        return self.route.runs_once or bool(self.fallback and self.fallback[0].runs_once)
+
+    @property
+    def after(self) -> list[str]:
+        """The steps that must have been tried first."""
+        return [*self.needs, self.step.degrade] if self.step.degrade else self.needs
+
+
+@dataclass(frozen=True)
+class CheckedFlow:
+    flow: Flow
+    steps: list[CheckedStep]
+    """In running order."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The flow, in its written order, with its URIs resolved and its scalars typed."""
+        checked = {it.step.id: it for it in self.steps}
+        steps = []
+        for step in self.flow.steps:
+            data = step.to_dict()
+            data["uri"], data["payload"] = checked[step.id].route.uri, checked[step.id].payload.written
+            steps.append(untyped(data) if step.extra else data)
+        return {**untyped(replace(self.flow, steps=()).to_dict()), "steps": steps}
+
+
+def check(flow: Flow, policy: Policy, variables: Variables) -> CheckedFlow:
+    """Raises `ProblemError`. A missing grant is not a problem here: see `Policy.grants`."""
+    checker = _Checker(flow, policy, variables)
+    steps = [checked for step in flow.steps if (checked := checker.step(step))]
+    ordered = checker.order(steps)
+    if checker.problems:
+        raise ProblemError(*sorted(dict.fromkeys(checker.problems), key=lambda it: it.line or 0))
+    return CheckedFlow(flow, ordered)
+
+
+class _Checker:
+    def __init__(self, flow: Flow, policy: Policy, variables: Variables) -> None:
+        self.problems = list(flow.problems)
+        self._policy, self._variables = policy, variables
+        self._steps = {step.id: step for step in flow.steps}
+
+    def step(self, step: Step) -> CheckedStep | None:
+        route = self._route(step, step.uri, None) if step.uri else None
+        fallback = self._route(step, step.fallback, "fallback") if step.fallback else None
+        for key, names in (("depends_on", step.depends_on), ("degrade", [step.degrade] if step.degrade else ())):
+            for name in names:
+                if name not in self._steps:
+                    self._report(step, "bad_reference", key, f"There is no step {name!r}.", self._other_steps(step, name))
+        # Under a misspelt `payload`, every field would seem to be missing.
+        if route is None or any(near_key(key, ["payload"]) for key in step.extra):
+            return None
+        payload = self._payload(step, route)
+        references = [it for link in payload.links for it in _references(link)]
+        if for_each := Reference(step.for_each) if step.for_each else None:
+            self._reference(step._replace(for_each=None), "for_each", for_each)
+            references.append(for_each)
+        elif step.limit:
+            self._report(step, "shape", "limit", "limit needs for_each.", "A route's own limit goes in the payload.")
+        sources = [it.source for it in references if it.source in self._steps]
+        needs = list(dict.fromkeys([*sources, *step.depends_on]))
+        second = (fallback, self._payload(step, fallback)) if fallback else None
+        return CheckedStep(step, route, payload, second, for_each, references, needs)
+
+    def _report(self, step: Step, code: str, field: str | None, message: str, hint: str | None) -> None:
+        self.problems.append(step.problem(code, message, hint, field=field))
+
+    def _other_steps(self, step: Step, name: str) -> str | None:
+        if len(self.problems) > _MOST_HINTS:
+            return None
+        return suggest(name, [it for it in self._steps if it != step.id], "other steps")
+
+    def _route(self, step: Step, uri: str, field: str | None) -> Route | None:
+        route = self._policy.space.find(uri)
+        if route is None:
+            known = [it.uri for it in self._policy.visible()] if len(self.problems) < _MOST_HINTS else []
+            near = near_matches(uri, known, 0.7)
+            hint = f"Did you mean {' or '.join(near[:2])}?" if near else "%routes lists the routes."
+            self._report(step, "unknown_route", field, f"There is no route {uri}.", hint)
+        elif self._policy.denies(route):
+            self._report(step, "denied", field, f"{route.uri} is denied.", "Use another route, or lift the --deny.")
+        return route
+
+    def _payload(self, step: Step, route: Route) -> Payload:
+        payload = Payload(step, route, self._steps)
+        self.problems += payload.problems
+        for link in payload.links:
+            for reference in _references(link):
+                self._reference(step, link.field, reference, link if reference is link.references else None)
+        if route.builders and not payload.problems:
+            linked = {link.field.split(".")[0] for link in payload.links}
+            try:
+                build(route, {name: it for name, it in payload.settled.items() if name not in linked})
+            except StepError as error:
+                self._report(step, error.code, error.field, error.message, error.hint)
+        return payload
+
+    def _reference(self, step: Step, field: str, reference: Reference, link: Link | None = None) -> None:
+        try:
+            if len(reference.path) > _LONGEST_PATH:
+                raise StepError(f"A reference has at most {_LONGEST_PATH} parts.", code="limit")
+            if reference.source == "vars":
+                self._variable(reference, link)
+            elif reference.source == "item":
+                if not step.for_each:
+                    raise StepError("item has a value only in the payload of a step with for_each.")
+            elif source := self._steps.get(reference.source):
+                self._result(source, reference, link)
+            elif self._variables.reaches((reference.source,)):
+                raise StepError(f"There is no step {reference.source!r}.", f"Did you mean vars.{reference}?")
+            else:
+                raise StepError(f"There is no step {reference.source!r}.", self._other_steps(step, reference.source))
+        except PathError as error:
+            self._report(step, "bad_reference", field, *error.explain(reference))
+        except StepError as error:
+            code = "bad_reference" if error.code == "step_failed" else error.code
+            self._report(step, code, field, error.message, error.hint)
+
+    def _variable(self, reference: Reference, link: Link | None) -> None:
+        if not self._variables.reaches(reference.path):
+            name = ".".join(reference.path[:1])
+            near = near_matches(name, self._variables.names())
+            hint = f"Did you mean vars.{near[0]}?" if near else "Define it, and pass it with --var or variables=."
+            raise StepError(f"{reference} is not a variable that this flow may read.", hint)
+        value = self._variables.read(reference)
+        if link:
+            conform(value, link, convert=False)
+
+    def _result(self, source: Step, reference: Reference, link: Link | None) -> None:
+        route = self._policy.space.find(source.uri)
+        if route is None or not (root := route.output_schema) or source.fallback or source.degrade:
+            return
+        schema = root
+        if source.for_each:
+            item = {**root, "properties": {**root["properties"], "item": {}}} if "properties" in root else root
+            schema = {"type": "array", "items": item}
+        found = follow_result(schema, reference.path, schema_child(root))
+        if found is root and link and "properties" in root and is_scalar(types_of(link.options)):
+            fields = ", ".join(f"{source.id}.result.{name}" for name in root["properties"])
+            raise StepError(f"{reference} is a whole mapping, and {link.field} takes one value.", f"Pick from: {fields}.")
+
+    def order(self, steps: list[CheckedStep]) -> list[CheckedStep]:
+        """File order, with dependencies pulled forward. No recursion, as a chain may be 10,000 long."""
+        waiting = {it.step.id: it for it in steps}
+        ordered: list[CheckedStep] = []
+        for first in steps:
+            path: dict[str, tuple[CheckedStep, Iterator[str]]] = {}
+            if waiting.pop(first.step.id, None):
+                path[first.step.id] = first, iter(first.after)
+            while path:
+                current, needs = path[next(reversed(path))]
+                name = next(needs, None)
+                if name is None:
+                    ordered.append(path.popitem()[1][0])
+                elif needed := waiting.pop(name, None):
+                    path[name] = needed, iter(needed.after)
+                elif name in path and len(self.problems) < _MOST_HINTS:
+                    ring = [*list(path)[list(path).index(name) :][:20], name]
+                    message = f"These steps wait for each other: {' → '.join(ring)}."
+                    self._report(current.step, "cycle", None, message, f"Remove one depends_on or {SUFFIX} field.")
+        return ordered
+
+
+def _references(link: Link) -> list[Reference]:
+    return link.references if isinstance(link.references, list) else [link.references]

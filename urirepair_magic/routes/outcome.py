@@ -1,0 +1,46 @@
+"""How a connector says more than a return value or an exception can."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from urirepair_magic.records.calls import ModelCall
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result with remarks for the card. Flows and `run.results` see only `value`."""
+
+    value: Any
+    degraded: str | None = None
+    calls: Sequence[ModelCall] = ()
+    pictures: Sequence[dict[str, Any]] = ()
+    """JSON that the card draws as pictures, each beside its text."""
+
+
+@dataclass(eq=False)
+class StepError(Exception):
+    """A failure that a handler explains itself, so that the card shows no traceback."""
+
+    message: str
+    hint: str | None = None
+    field: str | None = None
+    code: str = "step_failed"
+    category: str = "INVALID_ARGUMENT"
+    """One of urirun's categories, which `retry.on` names."""
+    unanswered: bool = False
+    """The request went out and no answer came, so a command may or may not have taken effect."""
+    stuck: bool = False
+    """No other plan can mend it: a missing key, a server that is down."""
+    calls: Sequence[ModelCall] = ()
+    pictures: Sequence[dict[str, Any]] = ()
+
+    def __str__(self) -> str:
+        return self.message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StepError, (self.message,), vars(self)
+
+
+def missing_extra(extra: str) -> StepError:
+    return StepError(f"This needs the {extra!r} extra.", f'In the project\'s folder: pip install ".[{extra}]"', stuck=True)

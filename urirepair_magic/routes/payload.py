@@ -1,0 +1,188 @@
+"""Settle a step's payload against its route's schema: types, references, unknown and missing fields."""
+
+import json
+from collections.abc import Container, Iterator
+from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from urirepair_magic.document.flow import Step
+from urirepair_magic.document.problem import Problem, suggest
+from urirepair_magic.document.references import RESERVED, SUFFIX, TEMPLATE, Reference
+from urirepair_magic.document.scalars import Braces, Plain, as_boolean, as_number, untyped
+from urirepair_magic.routes.route import Route, Schema
+from urirepair_magic.routes.schemas import branch_for, branches, is_plain, json_type, types_of
+from urirepair_magic.routes.signature import OBJECT
+
+_WORDS = {"string": "text", "integer": "a whole number", "number": "a number", "boolean": "true or false"}
+_WORDS |= {"array": "a list", "object": "a mapping", "null": "null", OBJECT: "a Python object"}
+_validators: WeakKeyDictionary[Route, Any] = WeakKeyDictionary()
+
+
+class Link:
+    """A `_from` field: the reference or list of references that fills it, and the schema that it must meet."""
+
+    __slots__ = ("field", "options", "references")
+
+    def __init__(self, field: str, references: Reference | list[Reference], options: list[Schema]) -> None:
+        self.field, self.references, self.options = field, references, options
+
+
+class Payload:
+    """A payload as the check leaves it.
+
+    `written` is plain JSON with its `_from` keys. `settled` has a `Link` under each such field's own name.
+    """
+
+    def __init__(self, step: Step, route: Route, step_ids: Container[str]) -> None:
+        self._step, self._route, self._ids = step, route, step_ids
+        self._root = route.input_schema
+        self.links: list[Link] = []
+        self.problems: list[Problem] = []
+        self.written, self.settled = self._mapping(step.payload, self._root, "")
+        faulty = {(it.field or "").split(".")[0] for it in self.problems}
+        for field, message in violations(route, self.settled):
+            if not faulty or (field and field.split(".")[0] not in faulty):
+                self._report("invalid_value", field, message, None)
+
+    def _report(self, code: str, field: str | None, message: str, hint: str | None) -> None:
+        self.problems.append(self._step.problem(code, message, hint, field=field))
+
+    def _mapping(self, mapping: dict[str, Any], schema: Schema, at: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        declared = schema.get("properties", {})
+        others = schema.get("additionalProperties", not declared or bool(at)) or "patternProperties" in schema
+        written: dict[str, Any] = {}
+        settled: dict[str, Any] = {}
+        for key, value in mapping.items():
+            refers = key not in declared and key.endswith(SUFFIX) and self._could_refer(key, value, declared)
+            name = key.removesuffix(SUFFIX) if refers else key
+            if name in settled:
+                self._report("bad_reference", at + name, f"{name} and {name}{SUFFIX} are both given.", "Keep one.")
+            if (name not in declared and not others) or (not at and name in self._route.hidden):
+                free = [it + key[len(name) :] for it in declared if it not in mapping and it + SUFFIX not in mapping]
+                hint = suggest(key, free or declared, "other fields" if free else "fields")
+                self._report("unknown_field", at + key, f"{key!r} is not a field of this route.", hint)
+                written[key] = untyped(value)
+                continue
+            options = branches(declared.get(name, others), self._root)
+            if refers:
+                written[key], settled[name] = self._link(at + name, value, options)
+            else:
+                written[key], settled[name] = self._value(value, options, at + name)
+        for name in schema.get("required", ()):
+            if name not in settled:
+                about = declared.get(name, {}).get("description") if isinstance(declared.get(name), dict) else None
+                hint = f"Add {name} or {name}{SUFFIX}" + (f": {about.rstrip('.')}." if about else ".")
+                self._report("missing_field", at + name, f"The field {name!r} is missing.", hint)
+        return written, settled
+
+    def _could_refer(self, key: str, value: Any, declared: Schema) -> bool:
+        if key.removesuffix(SUFFIX) in declared:
+            return True
+        texts = value if isinstance(value, list) else [value]
+        return all(isinstance(it, str) and (type(it) is not Plain or it in self._ids) for it in texts)
+
+    def _link(self, field: str, value: Any, options: list[Schema]) -> tuple[Any, Link]:
+        texts = value if isinstance(value, list) else [value]
+        if not all(isinstance(it, str) for it in texts):
+            hint = "Write step.result.PATH or vars.NAME, or a list of them."
+            self._report("bad_reference", field, f"{field}{SUFFIX} is not a reference.", hint)
+            return untyped(value), Link(field, [], options)
+        link = Link(field, [Reference(it) for it in texts] if texts is value else Reference(value), options)
+        self.links.append(link)
+        return [str(it) for it in texts] if texts is value else str(value), link
+
+    def _value(self, value: Any, options: list[Schema], field: str) -> tuple[Any, Any]:
+        types = types_of(options)
+        if isinstance(value, str):
+            if value.startswith(("${", "{{")) and self._is_template(value, field):
+                return str(value), str(value)
+            written = settled = _typed(value, types) if type(value) is Plain else value
+        elif isinstance(value, dict):
+            written, settled = self._mapping(value, branch_for("object", options), f"{field}.")
+        elif isinstance(value, list):
+            inner = branches(branch_for("array", options).get("items"), self._root)
+            pairs = [self._value(it, inner, f"{field}.{index}") for index, it in enumerate(value)]
+            written, settled = [it for it, _ in pairs], [it for _, it in pairs]
+        else:
+            written = settled = value
+        if types is not None and json_type(written) not in types:
+            if OBJECT not in types:
+                self._report("invalid_value", field, mismatch(field, written, types), None)
+            elif not isinstance(written, list | dict):
+                hint = f"Pass it by reference: {field}{SUFFIX}: vars.NAME or step.result."
+                self._report("invalid_value", field, mismatch(field, written, types), hint)
+        return written, settled
+
+    def _is_template(self, text: str, field: str) -> bool:
+        found = TEMPLATE.fullmatch(text)
+        reference = Reference(found[1] or found[2]) if found else None
+        if reference and (reference.source in self._ids or (reference.source in RESERVED and reference.path)):
+            hint = f"Write {field.rpartition('.')[2]}{SUFFIX}: {reference}"
+            self._report("bad_reference", field, f"{text} would be sent as it is: flows have no templates.", hint)
+            return True
+        if type(text) is Braces:
+            hint = f"Put it in quotes, or write {field}{SUFFIX}: vars.NAME to read a variable."
+            self._report("syntax", field, f"Unquoted, {text} is read as a mapping.", hint)
+        return type(text) is Braces
+
+
+def _typed(scalar: Plain, types: set[str] | None) -> Any:
+    """What an unquoted scalar means in a field. Where text is welcome, it stays text unless nothing is lost."""
+    value = scalar.value
+    if types is None or value is None:
+        return value
+    if "string" in types:
+        return value if json_type(value) in types and json.dumps(value) == scalar else str(scalar)
+    if "boolean" in types and (switch := as_boolean(scalar)) is not None:
+        return switch
+    if "integer" in types and (number := as_number(scalar)) is not None:
+        return int(number) if "number" not in types and number == int(number) else number
+    return value
+
+
+def mismatch(field: str, value: Any, types: set[str]) -> str:
+    wanted = " or ".join(sorted(_WORDS.get(it, it) for it in types - ({"integer"} if "number" in types else set())))
+    kind = json_type(value)
+    got = "empty" if value is None else _WORDS[kind] if kind else f"a {type(value).__name__}"
+    return f"{field} must be {wanted}, but it is {got}."
+
+
+def violations(route: Route, payload: dict[str, Any]) -> Iterator[tuple[str | None, str]]:
+    """The field and message of each breach of the schema's finer rules. A `Link` stands for any value."""
+    if route not in _validators:
+        _validators[route] = None if is_plain(route.input_schema) else _validator(route.input_schema)
+    if (validator := _validators[route]) is None:
+        return
+    from referencing.exceptions import Unresolvable
+
+    try:
+        for error in validator.iter_errors(payload):
+            about_content = error.validator not in ("required", "dependentRequired", "minItems", "maxItems")
+            if not (about_content and _is_open(error.instance)):
+                field = ".".join(map(str, error.absolute_path)) or None
+                yield field, f"{field or 'The payload'} is not valid: {error.message[-300:]}."
+    except Unresolvable as error:
+        yield None, f"The route's schema refers to {error.ref}, which is never downloaded. Put it under $defs."
+    except Exception as error:  # A broken schema, from a node or a server, fails in many ways.
+        yield None, f"The route's own schema is not valid JSON Schema ({type(error).__name__})."
+
+
+def _is_open(value: Any) -> bool:
+    """Whether it holds a link, or an object that JSON Schema cannot judge."""
+    if isinstance(value, dict | list):
+        return any(map(_is_open, value.values() if isinstance(value, dict) else value))
+    return json_type(value) is None
+
+
+def _validator(schema: Schema) -> Any:
+    from jsonschema import Draft202012Validator, validators
+
+    return validators.validator_for(schema, Draft202012Validator)(schema, registry=_no_downloads())
+
+
+@cache
+def _no_downloads() -> Any:
+    from referencing import Registry
+
+    return Registry()

@@ -1,0 +1,42 @@
+"""Policy: queries are free, a command needs a grant, and a denial beats every grant."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from urirepair_magic.records.run import Rights
+from urirepair_magic.routes.route import Route
+from urirepair_magic.routes.space import ActionSpace
+
+_GRANTED_BY_DEFAULT = ("note://", "log://")
+
+
+@dataclass(frozen=True)
+class Policy:
+    space: ActionSpace
+    rights: Rights
+
+    def denies(self, route: Route) -> bool:
+        return _matches(route, self.rights.deny)
+
+    def grants(self, route: Route) -> bool:
+        return route.is_query or _matches(route, self.rights.allow) or self._grants_by_default(route)
+
+    def visible(self) -> list[Route]:
+        """The routes that planners and hints may mention."""
+        return [route for route in self.space if not self.denies(route)]
+
+    def as_allow(self, routes: Iterable[Route]) -> list[str] | None:
+        """The `allow:` that gives a written flow these rights over `routes`; None where the default does."""
+        if self.rights.defaults and not self.rights.allow:
+            return None
+        implied = [it.uri for it in routes if self._grants_by_default(it) and not _matches(it, self.rights.allow)]
+        return list(dict.fromkeys([*self.rights.allow, *implied]))
+
+    def _grants_by_default(self, route: Route) -> bool:
+        harmless = route.uri.startswith(_GRANTED_BY_DEFAULT) and self.space.is_builtin(route)
+        return self.rights.defaults and harmless and not route.is_query
+
+
+def _matches(route: Route, globs: tuple[str, ...]) -> bool:
+    return bool(globs) and any(route.uri == glob or fnmatchcase(route.uri, glob) for glob in globs)

@@ -1,0 +1,96 @@
+"""Reading JSON Schemas: what a field admits, and what lies along a path. Nothing is ever downloaded."""
+
+from typing import Any
+
+from urirepair_magic.document.references import PathError
+from urirepair_magic.routes.route import Schema
+from urirepair_magic.routes.signature import OBJECT
+
+_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+_SCALARS = {"string", "boolean", "integer", "number", "null"}
+_PLAIN_KEYWORDS = {"type", "required", "description", "default", "title", "examples", "format", "$schema"}
+
+
+def json_type(value: Any) -> str | None:
+    return "null" if value is None else _JSON_TYPES.get(type(value))
+
+
+def branches(schema: Any, root: Schema, depth: int = 0) -> list[Schema]:
+    """The alternatives that a schema stands for, with local `$ref`s followed. `{}` admits anything."""
+    if not isinstance(schema, dict) or depth > 8:
+        return [{}]
+    if "type" in schema:
+        return [schema]
+    if "$ref" in schema:
+        target: Any = root if str(schema["$ref"]).startswith("#") else None
+        for key in str(schema["$ref"]).split("/")[1:]:
+            target = target.get(key) if isinstance(target, dict) else None
+        return branches(target, root, depth + 1)
+    options = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf", [])[:1]
+    if options and "properties" not in schema:
+        return [branch for option in options for branch in branches(option, root, depth + 1)]
+    return [schema]
+
+
+def types_of(options: list[Schema]) -> set[str] | None:
+    """The JSON types that the branches admit, with `OBJECT` for a Python object; None if they admit anything."""
+    types: set[str] = set()
+    for option in options:
+        if kind := option.get("type"):
+            types.update([kind] if isinstance(kind, str) else kind)
+        elif "enum" in option or "const" in option:
+            types.update(json_type(it) or "string" for it in option.get("enum", [option.get("const")]))
+        elif OBJECT in option:
+            types.add(OBJECT)
+        else:
+            return None
+    return types | {"integer"} if "number" in types else types
+
+
+def is_scalar(types: set[str] | None) -> bool:
+    return types is not None and types <= _SCALARS
+
+
+def branch_for(kind: str, options: list[Schema]) -> Schema:
+    """The one branch for a mapping or a list. Where several could apply, the validator decides later."""
+    fitting = [it for it in options if kind in (types_of([it]) or {kind})]
+    return fitting[0] if len(fitting) == 1 else {}
+
+
+def is_plain(schema: Any) -> bool:
+    """Whether it asks only for types and fields, which the check settles without the validator's slow import."""
+    if not isinstance(schema, dict):
+        return schema is True
+    for keyword, value in schema.items():
+        if keyword == "properties":
+            fits = all(map(is_plain, value.values()))
+        elif keyword == "anyOf":
+            fits = all(map(is_plain, value)) and sum("properties" in it or bool(it.get("items")) for it in value) < 2
+            fits = fits and all("type" in it or OBJECT in it for it in value)
+        elif keyword in ("items", "additionalProperties"):
+            fits = is_plain(value) or (value is False and keyword != "items")
+        else:
+            fits = keyword in _PLAIN_KEYWORDS or keyword.startswith("x-")
+        if not fits:
+            return False
+    return True
+
+
+def schema_child(root: Schema) -> Any:
+    """The step into a result's schema, for `follow`. Declared properties count as all, unless it says otherwise."""
+
+    def child(schema: Any, segment: str) -> Any:
+        names: list[str] = []
+        for option in branches(schema, root):
+            properties, types = option.get("properties", {}), types_of([option])
+            if segment in properties:
+                return properties[segment]
+            if types and "array" in types and segment.lstrip("-").isdigit():
+                return option.get("items", {})
+            holds_keys = types is None or bool(types & {"object", OBJECT})
+            if holds_keys and option.get("additionalProperties", not properties):
+                return {}
+            names += properties
+        raise PathError(segment, names)
+
+    return child

@@ -1,0 +1,112 @@
+"""The folder that flows work in: the path guard, and writes that are atomic and locked."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+NOTES = "notes.json"
+LOG = "run-log.jsonl"
+_CODE = (".py", ".pyc", ".pyw", ".pth", ".ipynb")
+_FLOWS = (".yaml", ".yml")
+
+
+class PathRefusedError(PermissionError):
+    """A flow named a file that it may not touch."""
+
+
+class Workspace:
+    def __init__(
+        self, root: str | Path = ".", read_roots: Iterable[str | Path] = (), recordings: str | Path | None = None
+    ) -> None:
+        self.root = Path(root).expanduser().resolve()
+        self.read_roots = [(self.root / Path(it).expanduser()).resolve() for it in read_roots]
+        self.recordings = (self.root / Path(recordings or "recordings").expanduser()).resolve()
+        self.state = self.root / ".urirepair"
+
+    def readable(self, path: str | os.PathLike[str]) -> Path:
+        """The real path of a file that a flow may read."""
+        return self._guard(path, writing=False)
+
+    def writable(self, path: str | os.PathLike[str]) -> Path:
+        """The real path of a file that a flow may write."""
+        return self._guard(path, writing=True)
+
+    def _guard(self, path: str | os.PathLike[str], *, writing: bool) -> Path:
+        typed = os.fspath(path)
+        if not typed.strip() or "\0" in typed or re.match(r"\w\w+://", typed):
+            raise PathRefusedError(f"{typed!r} is not a file's path. Name a file in the workspace.")
+        real = Path(os.path.realpath(self.root / Path(typed).expanduser()))
+        roots = [self.root] if writing else [self.root, *self.read_roots]
+        root = max((it for it in roots if real.is_relative_to(it)), key=lambda it: len(it.parts), default=None)
+        suffix = real.suffix.lower()
+        if root is None:
+            reason = "is outside the workspace" + ("" if writing else ". To read it, add its folder to read_roots")
+        elif any(part.startswith(".") for part in real.relative_to(root).parts):
+            reason = "is hidden, and flows cannot touch dotfiles"
+        elif self._is_store(real):
+            reason = "is one of the workspace's own stores. Use the note:// and log:// routes, or another name"
+        elif suffix in _CODE:
+            reason = "is code, and flows cannot touch Python files or notebooks"
+        elif writing and suffix in _FLOWS:
+            reason = "is YAML, and a flow cannot write flows. Choose another file type"
+        else:
+            return real
+        raise PathRefusedError(f"{typed!r} {reason}.")
+
+    def _is_store(self, path: Path) -> bool:
+        # Without case, as macOS and Windows compare names.
+        stores = [self.root / NOTES, self.root / LOG, *([self.recordings] if self.recordings != self.root else [])]
+        return any(Path(str(path).lower()).is_relative_to(str(store).lower()) for store in stores)
+
+    def state_folder(self, name: str) -> Path:
+        """A folder of our own under `.urirepair`, which keeps itself out of git."""
+        folder = self.state / name
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+            (self.state / ".gitignore").write_text("*\n", encoding="utf-8")
+        return folder
+
+    def lock(self, name: str, timeout: float = 60) -> FileLock:
+        """A lock that other threads and other kernels respect."""
+        return FileLock(self.state_folder("locks") / f"{name}.lock", timeout=timeout, poll_interval=0.01)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file that takes the place of `path` once it is whole. On failure the old bytes stay."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def append_line(path: Path, line: str) -> None:
+    """Add a whole line or nothing. The caller holds the file's lock."""
+    with path.open("ab+", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 1, 0))
+        data = (b"" if file.read(1) in (b"", b"\n") else b"\n") + line.encode(errors="backslashreplace") + b"\n"
+        try:
+            while data:
+                data = data[file.write(data) :]
+        except OSError:
+            file.truncate(size)
+            raise
