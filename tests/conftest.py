@@ -1,0 +1,48 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SETTINGS = ("LLM_MODEL", "NODE_URL", "OLLAMA_HOST", "SLACK_WEBHOOK_URL", "URIREPAIR_RECORDING", "URIRUN_NODE_TOKEN")
+
+
+def require(found, reason):
+    """Skip on a laptop, but fail in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return found
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """Each test works in an empty folder, with none of the developer's settings."""
+    for name in SETTINGS:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def bench(workspace):
+    from urirepair_magic import Workbench
+
+    workbench = Workbench(workspace=workspace)
+    yield workbench
+    workbench.close()
+
+
+@pytest.fixture(scope="session")
+def ollama():
+    """The URL of a real Ollama server that has the model `smol360`."""
+    return require(os.environ.get("URIREPAIR_TEST_OLLAMA"), "needs Ollama: run the tests through .ci/ollama")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return require(shutil.which("chromium") or shutil.which("chromium-browser"), "needs Chromium on PATH")
