@@ -1,0 +1,65 @@
+"""Whatever serves as a table, as a pandas frame."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from urirepair_magic.document.problem import near_matches
+from urirepair_magic.records.values import is_table
+from urirepair_magic.routes.outcome import StepError
+
+_MOST_LISTED = 60
+
+
+def as_frame(table: Any, field: str) -> pd.DataFrame:
+    """A frame whose columns are named by text. An index that means something becomes its first columns."""
+    if isinstance(table, list | tuple) and all(isinstance(it, Mapping) for it in table):
+        table = from_records(table)
+    elif isinstance(table, pd.Series):
+        table = table.to_frame()
+    elif is_table(table) and hasattr(type(table), "to_pandas"):
+        table = table.to_pandas(integer_object_nulls=True)
+    if not isinstance(table, pd.DataFrame):
+        message = f"{field} must be a table, but it is a {type(table).__name__}."
+        raise StepError(message, "Pass a data frame or a list of records.", field=field, code="invalid_value")
+    if any(table.index.names) or not (table.index.empty or pd.api.types.is_integer_dtype(table.index)):
+        repeated = [name for name in table.index.names if name in table.columns]
+        table = table.reset_index(drop=len(repeated) == table.index.nlevels, allow_duplicates=True)
+    names = distinct("_".join(map(str, it)).strip("_") if isinstance(it, tuple) else str(it) for it in table.columns)
+    frame: pd.DataFrame = table.set_axis(names, axis="columns")
+    return frame
+
+
+def from_records(records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(list(records), dtype=object)
+    # Left to itself, pandas turns whole numbers into floats where one is missing, and rounds the long ones.
+    gapped = [name for name, it in table.items() if it.hasnans and pd.api.types.infer_dtype(it) == "integer"]
+    return table.astype({it: "Int64" for it in gapped if table[it].dropna().abs().max() < 2**63}).infer_objects()
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with a number after each repeat."""
+    taken: dict[str, None] = {}
+    for wanted in names:
+        name, number = wanted, 1
+        while name in taken:
+            number += 1
+            name = f"{wanted}_{number}"
+        taken[name] = None
+    return list(taken)
+
+
+def no_such(noun: str, name: str, names: Iterable[str], field: str) -> StepError:
+    """The failure that a repair needs: the wrong name, the nearest real one, and all of them."""
+    real = list(dict.fromkeys(names))
+    # A name that differs in its digits is other data (q1 and q2), not a typo.
+    near = near_matches(name, [it for it in real if it != name and _digits(it) == _digits(name)], 0.75)
+    guess = f"Did you mean {near[0]}? " if len(near) == 1 else ""
+    listed = ", ".join(real[:_MOST_LISTED]) + (", …" if len(real) > _MOST_LISTED else ".")
+    hint = f"{guess}The {noun}s are: {listed}" if real else f"There are no {noun}s."
+    return StepError(f"There is no {noun} {name!r}.", hint, field=field)
+
+
+def _digits(name: str) -> str:
+    return "".join(filter(str.isdigit, name))

@@ -1,0 +1,115 @@
+"""A frame to a file. Text stays text, whatever a spreadsheet would like to make of it."""
+
+import datetime
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.workspace import replacing
+
+FORMULA_START = "'*[-+=@\t\r]"
+"""In a CSV, such text gets an apostrophe before it, which the reader takes off again."""
+_FORMULA = re.compile(FORMULA_START)
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH, _CELL_DIGITS = 1_048_575, 16_384, 32_767, 15
+_OTHER_FORMAT = "Write .parquet or .csv instead."
+
+
+def write_table(table: pd.DataFrame, file: Path) -> None:
+    writer = _WRITERS.get(file.suffix.lower())
+    if writer is None:
+        hint = f"Its name must end in one of: {', '.join(_WRITERS)}."
+        raise StepError(f"{file.name} is not a kind of table that can be written.", hint, field="path")
+    try:
+        with replacing(file) as scratch:
+            writer(table, scratch)
+    except OSError as error:
+        raise StepError(f"Cannot write {file.name}: {error.strerror or error}.", field="path") from None
+    except (ValueError, TypeError, NotImplementedError, OverflowError) as error:
+        cause = "; ".join(map(str, error.args))[:300]
+        raise StepError(f"The table does not fit a {file.suffix} file: {cause}.", field="table") from None
+
+
+def _delimited(table: pd.DataFrame, file: Path) -> None:
+    table = table.copy(deep=False)
+    for name, column in table.items():
+        if column.dtype.kind in "OU":
+            table[name] = pd.Series([_inert(it) for it in column], index=table.index, dtype=object)
+    separator = "\t" if file.suffix.lower() == ".tsv" else ","
+    # Only with CRLF does the csv module quote a lone CR, which would otherwise start a new row.
+    table.to_csv(file, sep=separator, index=False, header=[_inert(it) for it in table.columns], lineterminator="\r\n")
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _workbook(table: pd.DataFrame, file: Path) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if len(table) > _SHEET_ROWS or len(table.columns) > _SHEET_COLUMNS:
+        message = f"A sheet holds at most {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns."
+        raise StepError(message, _OTHER_FORMAT, field="path")
+    book = openpyxl.Workbook()
+    sheet = book.worksheets[0]
+    for row, values in enumerate([list(table.columns), *_rows(table)], 1):
+        for column, value in enumerate(map(_cell, values), 1):
+            if isinstance(value, str) and (len(value) > _CELL_LENGTH or ILLEGAL_CHARACTERS_RE.search(value)):
+                cause = f"over {_CELL_LENGTH:,} characters" if len(value) > _CELL_LENGTH else "a control character"
+                message = f"Row {row} of {table.columns[column - 1]!r} has {cause}, which a sheet cannot hold."
+                raise StepError(message, _OTHER_FORMAT, field="path")
+            cell = sheet.cell(row, column, value)
+            if isinstance(value, str):
+                cell.data_type = "s"  # Else openpyxl stores =1+1 as a formula, and #N/A as an error.
+    book.save(file)
+
+
+def _cell(value: Any) -> Any:
+    """What a sheet would round or refuse goes in as text."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=_plain)
+    if isinstance(value, int | float | Decimal):
+        fits = abs(value) < 10**_CELL_DIGITS if isinstance(value, int) else math.isfinite(value)
+        return value if fits else str(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat() if getattr(value, "tzinfo", None) else value
+    return None if value is None else str(value)
+
+
+def _json(table: pd.DataFrame, file: Path) -> None:
+    """Not `to_json`, which rounds floats to 15 digits at best."""
+    records = (dict(zip(table.columns, row, strict=True)) for row in _rows(table))
+    lines = (json.dumps(it, ensure_ascii=False, allow_nan=False, default=_plain) for it in records)
+    with file.open("w", encoding="utf-8", newline="\n") as out:
+        out.writelines(
+            ["[", ",\n".join(lines), "]\n"] if file.suffix.lower() == ".json" else (f"{it}\n" for it in lines)
+        )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _rows(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+    """Python's own values, with None for a missing one."""
+    return table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
+
+
+_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".xlsx": _workbook,
+    ".parquet": lambda table, file: table.to_parquet(file, index=False),
+    ".jsonl": _json,
+    ".ndjson": _json,
+    ".json": _json,
+}
