@@ -1,0 +1,66 @@
+"""A run in a notebook: its card, then its figures, then its controls.
+
+They are separate outputs. A widget dies with its kernel, so it never holds what the reader needs; and nbval skips a
+PNG output, whose bytes change with matplotlib's version, while it compares every byte of HTML.
+"""
+
+import sys
+from typing import Any, Protocol
+
+from IPython.core.display_functions import display
+from urirepair_magic.views.text import transcript
+
+from urirepair_magic.magics.progress import NOTHING, has_widgets, live_progress
+from urirepair_magic.records.progress import Listener
+from urirepair_magic.records.run import Run
+from urirepair_magic.views.card import card, figures
+from urirepair_magic.views.pictures import figure_png
+
+__all__ = ["Actions", "live_progress", "show"]
+
+
+class Actions(Protocol):
+    """What the buttons do. Each displays nothing, and raises `UsageError` if the run is no longer the latest."""
+
+    def execute(self, run: Run, *, progress: Listener) -> Run: ...
+
+    def approve(self, run: Run, *, progress: Listener) -> Run: ...
+
+    def repair(self, run: Run, *, progress: Listener) -> Run: ...
+
+
+def show(run: Run, actions: Actions | None) -> None:
+    if not has_widgets():
+        _slot(_bundle(run))
+        return
+    from urirepair_magic.magics.controls import show_controls
+
+    pictures = {step: png for step, figure in figures(run).items() if (png := _png(figure))}
+    card_slot = _slot(_bundle(run, figures_below=pictures.keys()))
+    figure_slots = [_slot({"image/png": png, "text/plain": f"<Figure of {step}>"}) for step, png in pictures.items()]
+
+    def redraw(continued: Run, footnote: str) -> None:
+        # A cell that has ended cannot gain outputs, so now the figures go inside the card.
+        card_slot.update(_bundle(continued, footnote=footnote), raw=True)
+        for it in figure_slots:
+            it.update(NOTHING, raw=True)
+
+    show_controls(run, actions, redraw)
+
+
+def _bundle(run: Run, **options: Any) -> dict[str, str]:
+    return {"text/html": card(run, **options), "text/plain": transcript(run)}
+
+
+def _slot(bundle: dict[str, Any]) -> Any:
+    return display(bundle, raw=True, display_id=True)
+
+
+def _png(figure: Any) -> bytes | None:
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if pyplot and "inline" in pyplot.get_backend():
+        pyplot.close(figure)  # Or the notebook shows it a second time when the cell ends.
+    try:
+        return figure_png(figure)
+    except Exception:  # The card tries too, and says why it cannot be drawn.
+        return None

@@ -1,0 +1,75 @@
+"""Two panels that page through a run: its attempts, side by side, and the pictures that it read."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as widgets
+
+from urirepair_magic.records.run import Run
+from urirepair_magic.views.card import attempt_body, attempt_title, fitted
+from urirepair_magic.views.markup import Content, Room, tag
+from urirepair_magic.views.pictures import Picture, is_doubtful, reading
+
+_FILTERS: dict[str, Callable[[Picture], Any]] = {
+    "All": lambda it: True,
+    "Failed": lambda it: it.get("error"),
+    "Low confidence": is_doubtful,
+}
+
+
+class Pager:
+    """One page at a time, between Previous and Next."""
+
+    def __init__(self, *extras: Any) -> None:
+        self._previous, self._next = self._arrow("Previous", -1), self._arrow("Next", 1)
+        self._place, self._page = widgets.Label(), widgets.HTML()
+        row = widgets.HBox([self._previous, self._next, self._place, *extras], layout={"flex_flow": "row wrap"})
+        self.box = widgets.VBox([row, self._page])
+
+    def open(self, places: list[str], draw: Callable[[int, Room], Content], at: int = 0) -> None:
+        self._places, self._draw = places, draw
+        self._turn(at)
+
+    def _arrow(self, label: str, step: int) -> Any:
+        button = widgets.Button(description=label, layout={"width": "90px"})
+        button.on_click(lambda _: self._turn(self._at + step))
+        return button
+
+    def _turn(self, at: int) -> None:
+        self._at = at = max(0, min(at, len(self._places) - 1))
+        self._previous.disabled, self._next.disabled = at == 0, at >= len(self._places) - 1
+        self._place.value = self._places[at] if self._places else "None"
+        self._page.value = fitted(lambda room: self._draw(at, room)) if self._places else ""
+
+
+def transcript_browser(run: Run) -> Any:
+    def draw(first: int, room: Room) -> Content:
+        return tag("div.columns", [column(at, room) for at in (first, first + 1)])
+
+    def column(at: int, room: Room) -> Content:
+        title = tag("p", attempt_title(run.attempts[at], room))
+        return tag("div.column", title, attempt_body(run, at, room, {}, whole=True))
+
+    count, pager = len(run.attempts), Pager()
+    pager.open([f"Attempts {it} and {it + 1} of {count}" for it in range(1, count)], draw, at=count - 2)
+    return pager.box
+
+
+def pictures_of(run: Run) -> list[Picture]:
+    return [it for attempt in run.attempts[-1:] for step in attempt.steps for it in step.pictures]
+
+
+def picture_pager(run: Run) -> Any:
+    groups = {name: list(filter(keep, pictures_of(run))) for name, keep in _FILTERS.items()}
+    options = [(f"{name} ({len(group)})", name) for name, group in groups.items()]
+    choice = widgets.ToggleButtons(options=options, style={"button_width": "auto"}, layout={"margin": "0 0 0 auto"})
+    pager = Pager(choice)
+
+    def choose(_: object = None) -> None:
+        group = groups[choice.value]
+        places = [f"Picture {it + 1} of {len(group)}" for it in range(len(group))]
+        pager.open(places, lambda at, room: reading(group[at], room))
+
+    choice.observe(choose, "value")
+    choose()
+    return pager.box

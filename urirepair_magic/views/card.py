@@ -1,0 +1,210 @@
+"""A run as static HTML that is whole without a kernel, and still reads well once its styles are stripped.
+
+It holds no id, time or path of its own, so the same run always gives the same card.
+"""
+
+import re
+from collections.abc import Callable, Container, Mapping
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from urirepair_magic.records.calls import ModelCall
+from urirepair_magic.records.run import Attempt, Run
+from urirepair_magic.views.listings import changes, listing
+from urirepair_magic.views.markup import Content, Html, Room, counted, fold, join, tag
+from urirepair_magic.views.pictures import figure_in
+from urirepair_magic.views.previews import preview
+from urirepair_magic.views.steps import step_table
+from urirepair_magic.views.text import next_step
+
+MAX_BYTES = 180_000
+"""Leaves room, under 200 KB, for the text twin."""
+
+_OUTCOMES = {
+    "planned": "○ Checked, not run",
+    "done": "✓ Done",
+    "failed": "✗ Failed",
+    "needs_approval": "! Needs approval",
+    "interrupted": "■ Interrupted",
+}
+_PROPOSERS = {
+    "author": "as written",
+    "fixes": "mended by code, with no model",
+    "offline": "by the offline planner",
+    "demo": "by the demo planner",
+}
+_ATTEMPTS, _PROBLEMS, _EFFECTS, _CALLS, _WARNINGS, _FIGURES = 12, 20, 50, 12, 10, 4
+
+
+def card(run: Run, *, figures_below: Container[str] = (), footnote: str | None = None) -> str:
+    """`figures_below` names the steps whose figures the caller shows itself, after the card."""
+
+    def draw(room: Room) -> Content:
+        foot = _footer(run, footnote, room)
+        return _header(run, room), _attempts(run, room, figures_below), _effects(run, room), foot
+
+    return _style() + fitted(draw, f"fc-is-{run.status}" + " fc-continued" * bool(footnote))
+
+
+def figures(run: Run) -> dict[str, Any]:
+    """The first few figures among the results, by step."""
+    found = ((step, figure_in(result)) for step, result in run.results.items())
+    return dict(islice(((step, it) for step, it in found if it is not None), _FIGURES))
+
+
+def fitted(draw: Callable[[Room], Content], classes: str = "fc-part") -> str:
+    """What `draw` makes with the most room that keeps it within the size limit."""
+    for share in (1, 0.6, 0.3, 0.1, 0.03, 0.01, 0):
+        body = join(draw(Room(share)))
+        if len(body.encode()) < MAX_BYTES - len(_style()):
+            break
+    # The last two classes keep MathJax 3 and 2 from reading "$x$" as a formula.
+    return f'<div class="flow-card {classes} mathjax_ignore tex2jax_ignore">{body}</div>'
+
+
+@cache
+def _style() -> str:
+    css = Path(__file__).with_name("card.css").read_text(encoding="utf-8")
+    return f"<style>{re.sub(r'/[*].*?[*]/|(?<=[{};:,]) +| +(?=[{}])', '', ' '.join(css.split())).strip()}</style>"
+
+
+def _header(run: Run, room: Room) -> Html:
+    outcome = tag("strong.outcome", _OUTCOMES[run.status])
+    goal = tag("strong.goal", room.clip(run.goal, 600)) if run.goal else None
+    repeated = any(run.reason in (it.message, str(it)) for it in run.problems[:_PROBLEMS])
+    reason = tag("p.reason", room.clip(run.reason, 1000)) if run.reason and not repeated else None
+    return tag("div.head", tag("p.title", outcome, " ", goal), tag("p.dim", " · ".join(_facts(run))), reason)
+
+
+def _facts(run: Run) -> list[str]:
+    steps = run.attempts[-1].steps if run.attempts else []
+    facts = [counted(len(run.attempts), "attempt"), *([counted(len(steps), "step")] if steps else [])]
+    usage = run.usage
+    if usage["model_calls"]:
+        facts += [counted(usage["model_calls"], "model call"), _tokens(usage["input_tokens"], usage["output_tokens"])]
+    if replayed := sum(sum(call.replayed for call in it.calls) or it.replayed for it in run.attempts):
+        facts.append(f"{counted(replayed, 'model answer')} replayed from a recording")
+    return facts if usage["model_calls"] or replayed else [*facts, "no model calls"]
+
+
+def _tokens(read: int, written: int) -> str:
+    return f"{read:,} tokens in, {written:,} out"
+
+
+def _attempts(run: Run, room: Room, figures_below: Container[str]) -> Content:
+    first = max(0, len(run.attempts) - room.count(_ATTEMPTS))
+    parts = [tag("p.attempt.dim", f"⋮ {counted(first, 'earlier attempt')}")] if first else []
+    for at in range(first, len(run.attempts)):
+        attempt, is_last = run.attempts[at], at == len(run.attempts) - 1
+        body = [attempt_body(run, at, room, run.results if is_last else {}, figures_below=figures_below)]
+        if is_last and run.frames:
+            frames = run.frames.strip("\n")
+            tail = frames[-room.count(8000) :]
+            body.append(fold("Traceback", tag("pre.block", "…" * (tail != frames), tail), open=True))
+        if len(run.attempts) == 1 and attempt.by == "author":
+            parts.append(tag("div.attempt", body))
+        else:
+            gist = attempt.problems[0].message if attempt.problems and not is_last else None
+            summary = attempt_title(attempt, room), gist and [" ", tag("span.gist", f"— {room.clip(gist)}")]
+            parts.append(fold(summary, body, kind="attempt", open=is_last))
+    return parts
+
+
+def attempt_title(attempt: Attempt, room: Room) -> Html:
+    waits = bool(attempt.problems) and all(it.code == "needs_approval" for it in attempt.problems)
+    mark = tag("strong.done", "✓") if attempt.ok else tag("strong.low", "!") if waits else tag("strong.failed", "✗")
+    proposer = _PROPOSERS.get(attempt.by) or f"by {room.clip(attempt.by)}"
+    replayed = ", replayed from a recording" if attempt.replayed else None
+    return join(mark, " ", tag("strong", f"Attempt {attempt.attempt}"), " ", proposer, replayed)
+
+
+def attempt_body(
+    run: Run,
+    at: int,
+    room: Room,
+    results: Mapping[str, Any],
+    *,
+    figures_below: Container[str] = (),
+    whole: bool = False,
+) -> Html:
+    """One attempt. Its YAML is folded where something else tells more, unless `whole` is set."""
+    attempt, before = run.attempts[at], run.attempts[at - 1] if at else None
+    problems = [it for it in attempt.problems if it.code != "needs_approval" or not run.effects]
+    yaml = listing(attempt.yaml, problems[: room.count(_PROBLEMS)], room)
+    parts: list[Content] = []
+    if attempt.action:
+        parts.append(_section("Chose", preview(attempt.action, room)))
+    compared = before is not None and bool(before.yaml and attempt.yaml)
+    if before and compared:
+        diff = changes(before.yaml, attempt.yaml, room)
+        same = tag("p.label", f"The same flow as in attempt {before.attempt}")
+        parts.append(_section(f"Changes from attempt {before.attempt}", diff) if diff else same)
+    yaml_matters = whole or bool(problems) or not (compared or attempt.by == "author")
+    if yaml_matters:
+        parts.append(_section("Flow", yaml) if parts and attempt.yaml else yaml)
+    if (more := len(problems) - room.count(_PROBLEMS)) > 0:
+        parts.append(tag("p.dim", f"… and {counted(more, 'more problem')}"))
+    if attempt.steps and (attempt.executed or not problems):
+        parts.append(step_table(attempt.steps, results, room, figures_below))
+    if attempt.observed is not None:
+        parts.append(_section("Observed", preview(attempt.observed, room)))
+    if attempt.yaml and not yaml_matters:
+        parts.append(fold("Flow", yaml))
+    return join(parts, _calls(attempt.calls, room))
+
+
+def _section(label: str, content: Content) -> Html:
+    return tag("div", tag("p.label", label), content)
+
+
+def _calls(calls: list[ModelCall], room: Room) -> Content:
+    shown = calls[: room.count(_CALLS)]
+    for number, call in enumerate(shown, 1):
+        title = "Prompt and reply" + (f" {number} of {len(calls):,}" if len(calls) > 1 else "")
+        facts = [room.clip(call.model), _tokens(call.input_tokens, call.output_tokens), *["replayed"] * call.replayed]
+        yield fold(
+            [title, " ", tag("span.dim", "· ", " · ".join(facts))],
+            _section("Prompt", tag("pre.block", room.clip(call.prompt, 40_000))),
+            _section("Raw reply", tag("pre.block", room.clip(call.reply, 20_000))),
+        )
+    if len(calls) > len(shown):
+        yield tag("p.dim", f"… and {counted(len(calls) - len(shown), 'more model call')}")
+
+
+def _effects(run: Run, room: Room) -> Html | None:
+    if not run.effects:
+        return None
+    shown = run.effects[: room.count(_EFFECTS)]
+    items = [
+        tag(
+            "li",
+            tag("strong", room.clip(str(it["step"]))),
+            " ",
+            tag("code.uri", room.clip(it["uri"])),
+            preview(it["payload"], room) if it["payload"] else None,
+        )
+        for it in shown
+    ]
+    more = len(run.effects) - len(shown)
+    wait = "would need" if run.status == "planned" else "waits for" if len(run.effects) == 1 else "wait for"
+    title = tag("p", tag("strong", f"{counted(len(run.effects), 'command')} {wait} your approval"))
+    return tag("div.effects", title, tag("ol", items), tag("p", f"… and {more:,} more") if more else None)
+
+
+def _footer(run: Run, footnote: str | None, room: Room) -> Html | None:
+    shown = run.warnings[: room.count(_WARNINGS)]
+    notes = [tag("p", tag("strong", "Note: "), room.clip(str(it), 1000)) for it in shown]
+    if len(run.warnings) > len(shown):
+        notes.append(tag("p", f"… and {counted(len(run.warnings) - len(shown), 'more note')}"))
+    if footnote:
+        notes.append(tag("p", _with_commands(footnote)))
+    if advice := next_step(run, "notebook"):
+        notes.append(tag("p", _with_commands(room.clip(advice, 1000))))
+    return tag("div.foot", notes) if notes else None
+
+
+def _with_commands(text: str) -> Content:
+    pieces = re.split(r"`?(%%?(?:repair|flow|routes|debug)(?: --[a-z-]+)*)`?", text)
+    return [tag("code.command", it) if at % 2 else it for at, it in enumerate(pieces)]

@@ -1,0 +1,66 @@
+"""HTML in which text stays text, and the room that a card has for it."""
+
+import html
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+# Terminal escapes, marks that reverse the direction of writing, and halves of surrogate pairs.
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Html(str):
+    """Markup. Any other string is escaped when it is put into an element."""
+
+
+Content: TypeAlias = "str | Iterable[Content] | None"
+
+
+def join(*content: Content) -> Html:
+    parts = []
+    for it in content:
+        if type(it) is Html:
+            parts.append(str(it))
+        elif isinstance(it, str):
+            parts.append(_escape(it, quote=False))
+        elif it:
+            parts.append(join(*it))
+    return Html("".join(parts))
+
+
+def tag(selector: str, *content: Content, **attributes: object) -> Html:
+    """An element, named as in CSS: `tag("p.hint", text)`. Our classes all get the prefix `fc-`."""
+    name, *classes = selector.split(".")
+    opening = f'{name} class="fc-{" fc-".join(classes)}"' if classes else name
+    for key, value in attributes.items():
+        if value is not False:
+            opening += f" {key}" if value is True else f' {key}="{_escape(str(value), quote=True)}"'
+    return Html(f"<{opening}>" if name in ("br", "img") else f"<{opening}>{join(*content)}</{name}>")
+
+
+def fold(summary: Content, *content: Content, kind: str = "fold", open: bool = False) -> Html:
+    return tag(f"details.{kind}", tag("summary", summary), content, open=open)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _escape(text: str, *, quote: bool) -> str:
+    shown = _INVISIBLE.sub(lambda it: ascii(it[0])[1:-1], text.replace("\r\n", "\n"))
+    return html.escape(shown, quote)
+
+
+@dataclass(frozen=True)
+class Room:
+    """Every limit on a card is a share of its full value, so that one number shrinks the whole card."""
+
+    share: float = 1.0
+
+    def count(self, most: int) -> int:
+        return max(1, round(most * self.share))
+
+    def clip(self, text: str, most: int = 200) -> str:
+        size = max(60, round(most * self.share))
+        return text if len(text) <= size + 30 else f"{text[:size]}… ({len(text) - size:,} more characters)"

@@ -1,0 +1,77 @@
+"""A glimpse of a result: text, fields or a table, drawn from its JSON."""
+
+import json
+from typing import Any
+
+from urirepair_magic.views.markup import Content, Html, Room, counted, tag
+
+_ROWS, _COLUMNS, _FIELDS, _DEPTH = 10, 12, 30, 3
+
+
+def preview(value: Any, room: Room, depth: int = 0) -> Html:
+    if isinstance(value, str) and value:
+        return _text(room.clip(value, 4000))
+    if _is_table(value):
+        return _table(value["columns"], value["head"], value["rows"], room)
+    if _is_records(value):
+        return _table(list(value[0]), [list(it.values()) for it in value[:_ROWS]], len(value), room)
+    if isinstance(value, dict) and value and depth < _DEPTH and room.share > 0.1:
+        return _fields(value, room, depth)
+    return tag("code.value", room.clip(_json(value), 1000))
+
+
+def _text(text: str) -> Html:
+    return tag("pre.text", text.strip("\n")) if "\n" in text else tag("span.text", text)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _is_table(value: Any) -> bool:
+    """Whether it is what `to_json` makes of a data frame."""
+    shape = {"type": str, "rows": int, "columns": list, "head": list}
+    return isinstance(value, dict) and {key: type(it) for key, it in value.items()} == shape
+
+
+def _is_records(value: Any) -> bool:
+    """Whether it is a list of mappings with the same keys, which reads best as a table."""
+    if not isinstance(value, list) or len(value) < 2 or not isinstance(value[0], dict) or not value[0]:
+        return False
+    return all(isinstance(it, dict) and list(it) == list(value[0]) for it in value)
+
+
+def _fields(mapping: dict[str, Any], room: Room, depth: int) -> Html:
+    shown = list(mapping.items())[: room.count(_FIELDS)]
+    rows = [
+        tag("div", tag("span.key", room.clip(str(key)), ":"), " ", preview(it, room, depth + 1)) for key, it in shown
+    ]
+    if len(mapping) > len(shown):
+        rows.append(tag("div.dim", f"… {len(mapping) - len(shown):,} more"))
+    return tag("div.fields", rows)
+
+
+def _table(columns: list[Any], head: list[Any], total: int, room: Room) -> Html:
+    width = room.count(_COLUMNS)
+    rows = [it[:width] for it in head[: room.count(_ROWS)] if isinstance(it, list)]
+    numeric = [_is_number(it) for it in rows[0]] if rows else []
+    numeric += [False] * width
+
+    def line(name: str, cells: list[Any]) -> Html:
+        return tag("tr", [tag(name + ".number" * numeric[at], _cell(it, room)) for at, it in enumerate(cells)])
+
+    size = counted(total, "row") + (f", the first {len(rows)} shown" if total > len(rows) else "")
+    if len(columns) > width:
+        size += f" · the first {counted(width, 'column')}"
+    body = tag("thead", line("th", columns[:width])), tag("tbody", [line("td", it) for it in rows])
+    return tag("div.data", tag("table", body), tag("small.dim", size))
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _cell(value: Any, room: Room) -> Content:
+    if type(value) is float:
+        return f"{value:.12g}"
+    return room.clip(value if isinstance(value, str) else _json(value), 120)

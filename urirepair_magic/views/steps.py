@@ -1,0 +1,76 @@
+"""An attempt's steps as a table: what became of each, what it needed, and what it gave."""
+
+from collections import Counter
+from collections.abc import Container, Mapping
+from typing import Any
+
+from urirepair_magic.records.run import StepRecord
+from urirepair_magic.views.markup import Content, Html, Room, counted, fold, tag
+from urirepair_magic.views.pictures import figure_in, image_in, reading, thumbnail
+from urirepair_magic.views.previews import preview
+
+_MARKS = {"planned": "○", "done": "✓", "reused": "↺", "failed": "✗", "skipped": "–", "unknown": "?"}
+_STEPS, _NEEDS, _PICTURES = 40, 8, 3
+
+
+def _shown(steps: list[StepRecord], room: Room) -> list[int]:
+    """The places of the steps that fit. Those that went wrong come first, then both ends of the flow."""
+    most = room.count(_STEPS)
+    if len(steps) <= most:
+        return list(range(len(steps)))
+    wrong = [at for at, it in enumerate(steps) if it.status in ("failed", "unknown") or it.degraded]
+    ends = [*range(len(steps) - most // 8, len(steps)), *range(most // 2)]
+    return sorted(list(dict.fromkeys(wrong + ends))[:most])
+
+
+def step_table(steps: list[StepRecord], results: Mapping[str, Any], room: Room, figures_below: Container[str]) -> Html:
+    rows: list[Content] = []
+    start = 0
+    for at in _shown(steps, room):
+        step = steps[at]
+        rows += [_gap(steps[start:at]), _row(step, results.get(step.id), room, step.id in figures_below)]
+        start = at + 1
+    return tag("table.steps", tag("tbody", rows, _gap(steps[start:])))
+
+
+def _gap(steps: list[StepRecord]) -> Html | None:
+    tally = _tally(Counter(it.status for it in steps))
+    return tag("tr", tag("td.dim", f"⋮ {counted(len(steps), 'more step')}: {tally}", colspan=3)) if steps else None
+
+
+def _tally(counts: Mapping[Any, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+
+
+def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Content:
+    status = tag(f"td.status.{step.status}", f"{_MARKS[step.status]}\u00a0{step.status}")
+    needs = ", ".join(step.needs[:_NEEDS]) + (", …" if len(step.needs) > _NEEDS else "")
+    after = [" ", tag("span.dim", f"← needs {room.clip(needs)}")] if needs else None
+    name = tag("td.step", tag("strong", room.clip(step.id)), after, tag("br"), tag("code.uri", room.clip(step.uri)))
+    remarks = [
+        tag("div.dim", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
+        tag("div.low", f"Degraded: {room.clip(step.degraded)}") if step.degraded else None,
+    ]
+    finished = step.status in ("done", "reused")
+    value = _result(step, result, room, figure_below) if finished or step.preview is not None else None
+    if not step.pictures:
+        return tag("tr", status, name, tag("td.result", remarks, value))
+    pictures = [reading(it, room) for it in step.pictures[: room.count(_PICTURES)]]
+    if more := len(step.pictures) - len(pictures):
+        pictures.append(tag("div.dim", f"… and {counted(more, 'more picture')}"))
+    return [
+        tag("tr", status, name, tag("td.result", remarks, value and fold("Result", value))),
+        tag("tr.wide", tag("td"), tag("td", pictures, colspan=2)),
+    ]
+
+
+def _result(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Content:
+    value = preview(step.preview, room)
+    alt = room.clip(f"The result of {step.id}")
+    if (figure := figure_in(result)) is not None:
+        picture = tag("div.dim", "↓ The figure is below.") if figure_below else thumbnail(figure, alt, room)
+        return [value, picture] if isinstance(result, dict) else picture
+    if (image := image_in(result)) is not None:
+        size = tag("small.dim", f"Image, {image.width:,} × {image.height:,}")
+        return [value if isinstance(result, dict) else None, thumbnail(image, alt, room), size]
+    return value
