@@ -1,0 +1,189 @@
+"""A draft: a flow that is built by patches, with a version that counts its changes."""
+
+import copy
+import json
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from urirepair_magic.document.flow import Flow
+from urirepair_magic.document.load import MAX_STEPS, load
+from urirepair_magic.document.problem import Problem, ProblemError, UsageError, suggest
+from urirepair_magic.document.references import Reference
+from urirepair_magic.drafts.blocks import Blocks, view
+from urirepair_magic.drafts.catalog import Catalog, exposes, fields
+from urirepair_magic.drafts.operations import Patch
+from urirepair_magic.drafts.steps import Steps
+from urirepair_magic.routes.check import check
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.policy import Policy
+from urirepair_magic.routes.variables import Variables
+
+INPUT = "input"
+"""The variable that holds a run's input."""
+MAX_OPERATIONS = 2 * MAX_STEPS
+_NOT_YET = "not_known_yet"
+
+
+class VersionMismatch(Exception):
+    """The draft has changed since the caller read it. `current` is its version now."""
+
+    def __init__(self, expected: int, current: int) -> None:
+        super().__init__(expected, current)
+        self.expected, self.current = expected, current
+
+    def __str__(self) -> str:
+        return f"The draft is at version {self.current}, not {self.expected}. Read it again, and then patch it."
+
+
+class TooLargeError(UsageError):
+    """A patch would take a draft past a flow's limits."""
+
+
+class Draft:
+    """Blocks and their connections. `apply` changes them, and `flow` is what they amount to."""
+
+    def __init__(self, policy: Policy, variables: Variables, blocks: Blocks | None = None, version: int = 1) -> None:
+        self.version = version
+        self._blocks = blocks or {}
+        self._catalog = Catalog(policy)
+        self._variables = _BeforeInput(variables)
+        self._lock = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"<Draft at version {self.version}: {_count(len(self._blocks), 'block')}>"
+
+    @property
+    def blocks(self) -> Blocks:
+        return dict(self._blocks)
+
+    @property
+    def flow(self) -> str:
+        """The flow, as YAML. It grants nothing."""
+        return Steps(self._blocks, self._catalog).yaml
+
+    @property
+    def workflow(self) -> dict[str, Any]:
+        """The blocks, with their parameters as they were sent, and the edges between them."""
+        return copy.deepcopy(view(self._blocks, self._catalog))
+
+    @property
+    def validation_errors(self) -> list[dict[str, Any]]:
+        """All that keeps the flow from running, but for a missing grant."""
+        return [self._error(it) for it in self._problems(Steps(self._blocks, self._catalog))]
+
+    def apply(self, ops: list[Any], if_match: int | None = None) -> dict[str, Any]:
+        """Apply the operations in order, skipping the bad ones, and check the whole flow.
+
+        Returns `{ok, version, summary, skipped_items, validation_errors}`. Raises `VersionMismatch`, and changes
+        nothing, if `if_match` is given and is not the draft's version.
+        """
+        if not isinstance(ops, list | tuple):
+            raise UsageError(f"ops must be a list of operations, not a {type(ops).__name__}. Put it in [ and ].")
+        if if_match is not None and type(if_match) is not int:
+            raise UsageError(f"if_match must be a version, such as {self.version}, not {if_match!r}.")
+        if len(ops) > MAX_OPERATIONS:
+            raise TooLargeError(f"A patch has at most {MAX_OPERATIONS:,} operations. Send them in parts.")
+        with self._lock:
+            if if_match is not None and if_match != self.version:
+                raise VersionMismatch(if_match, self.version)
+            patch = Patch(self._blocks, self._catalog, list(ops))
+            dropped = list(self._drop_unexposed(patch.blocks))
+            steps = Steps(patch.blocks, self._catalog)
+            errors = [*dropped, *self._problems(steps)]
+            if _fingerprint(patch.blocks) != _fingerprint(self._blocks):
+                self._blocks, self.version = patch.blocks, self.version + 1
+            return {
+                "ok": not patch.skipped and not errors,
+                "version": self.version,
+                "summary": self._summary(len(ops), patch, len(errors)),
+                "skipped_items": patch.skipped,
+                "validation_errors": [self._error(it) for it in errors],
+            }
+
+    def _drop_unexposed(self, blocks: Blocks) -> Iterator[Problem]:
+        """A hidden parameter is treated as any unknown one, and the value of neither is kept or quoted."""
+        for block in list(blocks.values()):
+            route = self._catalog.find(block.type)
+            if route is None or block is self._blocks.get(block.id):
+                continue
+            kept = {key: it for key, it in block.params.items() if exposes(route, key)}
+            blocks[block.id] = replace(block, params=kept)
+            for key in (it for it in block.params if it not in kept):
+                message = f"{key!r:.100} is not a parameter of {block.type}, and was left out."
+                hint = suggest(key, fields(route), "parameters")
+                yield Problem(code="unknown_field", step=block.id, field=key, message=message, hint=hint)
+
+    def _problems(self, steps: Steps) -> list[Problem]:
+        if not steps.steps:
+            return [Problem(code="empty_flow", message="The workflow has no blocks.", hint="Add one.")]
+        try:
+            check(_loaded(steps), self._catalog.policy, self._variables)
+        except ProblemError as error:
+            explained = tuple(f"{it.step} {it.field}." for it in steps.problems)
+            found = (steps.on_block(it) for it in error.problems if it.code != _NOT_YET)
+            return [*steps.problems, *(it for it in found if not f"{it.step} {it.field}.".startswith(explained))]
+        return steps.problems
+
+    def _error(self, problem: Problem) -> dict[str, Any]:
+        block = self._blocks.get(problem.step or "")
+        return {
+            "block_id": problem.step or "*",
+            "block_type": block.type if block else "*",
+            "field": problem.field,
+            "code": problem.code,
+            "error": f"{problem.message} {problem.hint or ''}".strip(),
+        }
+
+    def _summary(self, sent: int, patch: Patch, errors: int) -> str:
+        skipped = f", and skipped {len(patch.skipped)}" if patch.skipped else ""
+        state = f"and {_count(errors, 'validation error')}" if errors else "and is valid"
+        routes = (self._catalog.find(it.type) for it in self._blocks.values())
+        ungranted = dict.fromkeys(it.uri for it in routes if it and not self._catalog.policy.grants(it))
+        sentences = [
+            f"Applied {sent - len(patch.skipped)} of {_count(sent, 'operation')}{skipped}.",
+            *patch.notes,
+            f"The workflow has {_count(len(self._blocks), 'block')} {state}.",
+            *([f"To run, it needs the user's grant for {', '.join(ungranted)}."] if ungranted else []),
+        ]
+        return " ".join(sentences)
+
+
+class _BeforeInput(Variables):
+    """The variables as a draft sees them: a run's input may be read, but only that run can say what it holds."""
+
+    def __init__(self, given: Variables) -> None:
+        super().__init__()
+        self._given = given
+
+    def names(self) -> list[str]:
+        return [INPUT, *self._given.names()]
+
+    def reaches(self, path: tuple[str, ...]) -> bool:
+        return path[:1] == (INPUT,) or self._given.reaches(path)
+
+    def read(self, reference: Reference) -> Any:
+        if reference.path[:1] == (INPUT,):
+            raise StepError("The run's input is not known yet.", code=_NOT_YET)
+        return self._given.read(reference)
+
+
+def _loaded(steps: Steps) -> Flow:
+    """The flow, read back from its text, so that the check sees exactly what a run would."""
+    try:
+        flow = load(steps.yaml)
+        if limits := [it for it in flow.problems if it.code == "limit"]:
+            raise ProblemError(*limits)
+    except ProblemError as error:
+        raise TooLargeError(f"The patch was not applied. {error.problems[0].message} Send less.") from None
+    return flow
+
+
+def _fingerprint(blocks: Blocks) -> str:
+    """As text, since Python takes 1 and True to be equal."""
+    return json.dumps([vars(it) for it in blocks.values()])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

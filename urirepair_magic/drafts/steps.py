@@ -1,0 +1,123 @@
+"""From blocks to a flow's steps. A `{{block.path}}` becomes a reference or, inside a text, a format step."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from urirepair_magic.document.dump import dump
+from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.load import free_id
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.references import SUFFIX, Reference
+from urirepair_magic.drafts.blocks import TEMPLATE, Block, Blocks
+from urirepair_magic.drafts.catalog import Catalog, implied, slot
+
+FORMAT_URI = "text://host/template/query/format"
+_WORD = re.compile(r"[A-Za-z][A-Za-z0-9]*")
+
+
+class Steps:
+    """The steps of some blocks, and the problems of the templates that no step can stand for."""
+
+    def __init__(self, blocks: Blocks, catalog: Catalog) -> None:
+        self.steps: list[Step] = []
+        self.problems: list[Problem] = []
+        self.helpers: dict[str, tuple[str, str]] = {}
+        """For each format step that was added: the block and the field that it serves."""
+        self._blocks, self._catalog = blocks, catalog
+        # A helper must not take the name of a block that is referred to and still missing.
+        self._taken = {*blocks, *(name for it in blocks.values() for name in it.reads(catalog))}
+        for block in blocks.values():
+            self._add(block)
+
+    @property
+    def yaml(self) -> str:
+        return dump(Flow(steps=tuple(self.steps)))
+
+    def on_block(self, problem: Problem) -> Problem:
+        """The problem, moved from a format step to the parameter that it came from."""
+        if problem.step not in self.helpers:
+            return problem
+        block_id, field = self.helpers[problem.step]
+        return replace(problem, step=block_id, field=field)
+
+    def _add(self, block: Block) -> None:
+        route = self._catalog.find(block.type)
+        payload = {name + SUFFIX: it for name, it in implied(route).items()} if route else {}
+        # `text_from: "{{a.b}}"` mixes the two spellings, and has one meaning.
+        names = {key: slot(key, route) for key, it in block.params.items() if _has_template(it)}
+        names = {key: name for key, name in names.items() if name not in block.params}
+        params = {names.get(key, key): it for key, it in block.params.items()}
+        declared = route.input_schema["properties"] if route else {}
+        payload |= self._mapping(params, block.id, "", {*declared})
+        self.steps.append(Step(block.id, route.uri if route else block.type, payload, block.after))
+
+    def _mapping(self, mapping: dict[str, Any], block: str, at: str, declared: set[str]) -> dict[str, Any]:
+        payload = {}
+        for key, value in mapping.items():
+            if not _has_template(value):
+                payload[key] = self._value(value, block, at + key)
+            elif key + SUFFIX in mapping or key + SUFFIX in declared:
+                self._report(block, at + key, f"{key} cannot hold a reference, as {key}{SUFFIX} is a field too.")
+                payload[key] = value
+            elif isinstance(value, str):
+                payload[key + SUFFIX] = self._reference(value, block, at + key)
+            elif all(isinstance(it, str) for it in value):
+                payload[key + SUFFIX] = [self._reference(it, block, at + key) for it in value]
+            else:
+                self._report(block, at + key, "A list that holds a reference can hold only references and texts.")
+                payload[key] = value
+        return payload
+
+    def _value(self, value: Any, block: str, field: str) -> Any:
+        if isinstance(value, dict):
+            return self._mapping(value, block, f"{field}.", set())
+        if isinstance(value, list):
+            return [self._value(it, block, f"{field}.{index}") for index, it in enumerate(value)]
+        return value
+
+    def _reference(self, text: str, block: str, field: str) -> str:
+        if whole := TEMPLATE.fullmatch(text):
+            return self._spelt(whole[1])
+        parts = TEMPLATE.split(text)
+        if any("{" in it for it in parts[::2]):
+            parts[::2] = [it.replace("{", "{{").replace("}", "}}") for it in parts[::2]]
+        # The check would take `${total}` for a template, if a step is named total.
+        taken = {"template", *(self._taken if text.startswith("$") else ())}
+        slots: dict[str, str] = {}
+        for reference in dict.fromkeys(parts[1::2]):
+            slots[reference] = free_id(_word(reference), taken)
+            taken.add(slots[reference])
+        parts[1::2] = [f"{{{slots[it]}}}" for it in parts[1::2]]
+        template, values = "".join(parts), {name + SUFFIX: self._spelt(it) for it, name in slots.items()}
+        helper = free_id(f"{block}_{_word(field)}", self._taken)
+        self._taken.add(helper)
+        self.helpers[helper] = block, field
+        self.steps.append(Step(helper, FORMAT_URI, {"template": template, **values}))
+        return f"{helper}.result.text"
+
+    def _spelt(self, text: str) -> str:
+        """A template's path, as a flow writes it. With no block of that name, `trigger` is the run's input."""
+        reference = Reference(text)
+        start, path = [reference.source], reference.path
+        if reference.source == "trigger" and "trigger" not in self._blocks:
+            start = ["vars", "input"]
+        elif reference.source in self._blocks and path[:1] != ("result",):
+            start.append("result")
+        return ".".join([*start, *path])
+
+    def _report(self, block: str, field: str, message: str) -> None:
+        hint = "Have one block give the whole value, or write it out."
+        self.problems.append(Problem(code="bad_reference", step=block, field=field, message=message, hint=hint))
+
+
+def _has_template(value: Any) -> bool:
+    """Whether a text, or a list of them, holds a template. A mapping takes care of its own."""
+    if isinstance(value, list):
+        return any(map(_has_template, value))
+    return isinstance(value, str) and bool(TEMPLATE.search(value))
+
+
+def _word(path: str) -> str:
+    """A name for a slot or a step: the last word of a path."""
+    return str(next((it for it in reversed(_WORD.findall(path)) if it != "from"), "value"))
