@@ -7,44 +7,48 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
+
 from urirepair_magic.document.load import FLOW_KEYS, STEP_KEYS
 from urirepair_magic.document.references import SUFFIX, PathError, child_of, follow, follow_result
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branches, schema_child
 from urirepair_magic.routes.space import ActionSpace
 
+Path = tuple[str | int, ...]
+"""The keys down to a place in the flow. A number stands for an item of a list."""
+
+_MATCHER = "urirepair_magic.flow"
 _CURSOR = "\0"
-_FRAGMENT = re.compile(r"[^\s,\[\]{}'\"]*$")
+_WORD = r"""(?:[^\s,\[\]{}'"\0]|(?<=/)\{\w+\})"""
+_FRAGMENT = re.compile(_WORD + "{0,300}$")
 _TOKEN = re.compile(
     r"""(?P<key>[\w-]+):(?=\s|$) | (?P<dash>-)(?=\s) | (?P<mark>[\[\]{},\0]) | \#.* | "[^"\0]*" | '[^'\0]*'
-    | (?P<word>(?:[^\s,\[\]{}'"\0]|(?<=/)\{\w+\})+)""",
+    | """
+    + _WORD
+    + "+",
     re.VERBOSE,
 )
 
 
 def register_completer(shell: Any, routes: Callable[[], list[Route]]) -> None:
-    def flow_matcher(context: Any) -> dict[str, Any]:
+    @context_matcher(identifier=_MATCHER, priority=100)
+    def flow_matcher(context: CompletionContext) -> SimpleMatcherResult:
         if not re.match(r"\s*%%flow\b", context.full_text):
             return {"completions": []}
-        from IPython.core.completer import SimpleCompletion
-
-        lines = context.full_text.split("\n")
+        # IPython's own token would end at the colon of a URI.
         fragment = _FRAGMENT.search(context.text_until_cursor)[0]  # type: ignore[index]
-        lines[context.cursor_line] = context.text_until_cursor.removesuffix(fragment) + _CURSOR
-        lines[context.cursor_line] += context.line_with_cursor[context.cursor_position :]
+        before, after = context.text_until_cursor, context.line_with_cursor[context.cursor_position :]
+        lines = context.full_text.split("\n")
+        lines[context.cursor_line] = before.removesuffix(fragment) + _CURSOR + after
         body = "\n".join(lines).lstrip().partition("\n")[2]
         variables = {name: it for name, it in shell.user_ns.items() if name not in shell.user_ns_hidden}
         found = _Completer(ActionSpace(routes()), variables, body).complete(fragment)
         completions = [SimpleCompletion(text, type=kind) for text, kind in found if text.startswith(fragment)]
         return {"completions": completions, "matched_fragment": fragment, "suppress": True, "ordered": True}
 
-    # What IPython's `context_matcher` would set; its module is slow to import where the shell has not done so.
-    vars(flow_matcher).update(matcher_api_version=2, matcher_priority=100, matcher_identifier="urirepair.flow")
     matchers = shell.Completer.custom_matchers
-    matchers[:] = [*(it for it in matchers if getattr(it, "matcher_identifier", "") != "urirepair.flow"), flow_matcher]
-
-
-Path = tuple[str | int, ...]
+    matchers[:] = [*(it for it in matchers if getattr(it, "matcher_identifier", None) != _MATCHER), flow_matcher]
 
 
 @dataclass
