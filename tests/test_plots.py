@@ -1,13 +1,14 @@
 """Charts show the table's own values and words."""
 
 import datetime
+import io
 
 import pandas as pd
 import polars as pl
 import pytest
 
 from urirepair_magic.connectors.plots import Plots
-from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.figure import StepError
 
 RECORDS = [{"region": "south", "revenue": 5, "cost": 1}, {"region": "north", "revenue": 7, "cost": None}]
 draw = Plots().draw
@@ -15,32 +16,31 @@ draw = Plots().draw
 
 @pytest.mark.parametrize("make", [list, pd.DataFrame, pl.DataFrame])
 def test_bars_follow_the_rows(make):
-    outcome = draw(make(RECORDS), "region", "revenue")
-    (axes,) = outcome.value.axes
+    figure = draw(make(RECORDS), "region", "revenue")
+    (axes,) = figure.axes
     assert [it.get_height() for it in axes.patches] == [5, 7]
     assert [it.get_text() for it in axes.get_xticklabels()] == ["south", "north"]
-    assert outcome.pictures[0]["name"] == "revenue by region"
-    assert outcome.pictures[0]["image"].startswith("data:image/png;base64,")
 
 
 def test_a_line_runs_in_order_of_time_and_several_columns_get_a_legend():
     days = [{"day": datetime.date(2026, 1, day), "a": day, "_b": -day} for day in (3, 1, 2)]
-    (axes,) = draw(days, "day", ["a", "_b"], "line").value.axes
+    (axes,) = draw(days, "day", ["a", "_b"], "line").axes
     assert [list(it.get_ydata()) for it in axes.lines] == [[1, 2, 3], [-1, -2, -3]]
     assert [it.get_text() for it in axes.get_legend().texts] == ["a", "_b"]
 
 
 def test_scatter_and_histogram():
-    (axes,) = draw(RECORDS, "revenue", "revenue", "scatter").value.axes
+    (axes,) = draw(RECORDS, "revenue", "revenue", "scatter").axes
     assert axes.lines[0].get_xydata().tolist() == [[5, 5], [7, 7]]
-    (axes,) = draw([{"v": it} for it in (1, 1, 2, None, float("inf"))], "v", kind="hist").value.axes
+    (axes,) = draw([{"v": it} for it in (1, 1, 2, None, float("inf"))], "v", kind="hist").axes
     assert sum(it.get_height() for it in axes.patches) == 3
 
 
 @pytest.mark.parametrize("kind", ["bar", "line"])
 def test_dollar_signs_and_missing_labels_are_drawn_as_text(kind):
-    outcome = draw([{"$k_$": r"$\oops{$", "v": 1}, {"$k_$": None, "v": 2}], "$k_$", "v", kind, title="$1 ^ $2")
-    assert outcome.value.axes[0].get_title() == r"\$1 ^ \$2"
+    figure = draw([{"$k_$": r"$\oops{$", "v": 1}, {"$k_$": None, "v": 2}], "$k_$", "v", kind, title="$1 ^ $2")
+    figure.savefig(io.BytesIO())
+    assert figure.axes[0].get_title() == r"\$1 ^ \$2"
 
 
 @pytest.mark.parametrize(

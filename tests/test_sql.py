@@ -107,6 +107,6 @@ def test_an_interrupt_stops_a_long_query(sql):
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            sql("SELECT sum(hash(range) % 7) FROM range(10000000000)")
+            sql("SELECT sum(hash(range) % 7) FROM range(2000000000)")
     finally:
         timer.cancel()

@@ -1,12 +1,9 @@
 """The plot:// route: a table to a matplotlib figure, drawn without pyplot and its global state."""
 
-import base64
-import io
-import warnings
 from typing import Annotated, Any
 
 from urirepair_magic.connectors.tables import Table, require_data
-from urirepair_magic.routes.outcome import Outcome, StepError
+from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.route import route
 from urirepair_magic.routes.signature import OBJECT
 
@@ -29,7 +26,7 @@ class Plots:
         y: Annotated[str | list[str], _NAMES] = "",
         kind: Annotated[str, {"type": "string", "enum": _KINDS}] = "bar",
         title: str = "",
-    ) -> Annotated[Outcome, _FIGURE]:
+    ) -> Annotated[Any, _FIGURE]:
         """Draw a bar, line, scatter or histogram chart of a table.
 
         Args:
@@ -57,9 +54,7 @@ class Plots:
         y_label = "count" if kind == "hist" else series[0] if len(series) == 1 else ""
         axes.set(title=_literal(title), xlabel=_literal(x), ylabel=_literal(y_label))
         axes.spines[["top", "right"]].set_visible(False)
-        name = title or (f"Histogram of {x}" if kind == "hist" else f"{', '.join(series)} by {x}")
-        picture = {"image": _png(figure), "name": name, "text": "", "confidence": None, "error": None}
-        return Outcome(figure, pictures=[{**picture, "boxes": []}])
+        return figure
 
 
 def _columns(table: Any, kind: str, x: str, series: list[str]) -> Any:
@@ -122,10 +117,3 @@ def _draw(axes: Any, frame: Any, kind: str, x: str, series: list[str]) -> list[A
 def _literal(text: str) -> str:
     """Between two dollar signs, matplotlib would read a formula."""
     return text.replace("$", r"\$")
-
-
-def _png(figure: Any) -> str:
-    image = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # One for each glyph that the font lacks.
-        figure.savefig(image, format="png", dpi=90, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

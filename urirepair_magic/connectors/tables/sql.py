@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import duckdb
@@ -26,7 +27,7 @@ _ONE_SELECT = "Write one SELECT. To save its result, use table://host/file/comma
 
 def select(sql: str, given: Mapping[str, Any]) -> pd.DataFrame:
     tables = {name: _scannable(table, name) for name, table in given.items()}
-    with duckdb.connect(config=_SEALED) as database:
+    with duckdb.connect(config=_SEALED) as database, ThreadPoolExecutor(1) as thread:
         # The proxy setting comes from the environment, and may hold a password.
         database.execute("SET http_proxy = ''; SET enable_progress_bar = false; SET lock_configuration = true")
         for name, table in tables.items():
@@ -35,13 +36,12 @@ def select(sql: str, given: Mapping[str, Any]) -> pd.DataFrame:
             except duckdb.Error as error:
                 raise StepError(f"SQL cannot read the table {name}: {_cause(error)}", field=name) from None
         try:
-            return _fetch(_relation(database, sql))
+            # DuckDB may not notice an interrupt until its query ends, so the query gets a thread of its own.
+            return thread.submit(lambda: _fetch(_relation(database, sql))).result()
         except duckdb.Error as error:
             raise _explain(error, tables) from None
-        except RuntimeError as error:
-            if str(error) == "Query interrupted":
-                database.interrupt()
-                raise KeyboardInterrupt from None
+        except KeyboardInterrupt:
+            database.interrupt()
             raise
 
 
