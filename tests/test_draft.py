@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from urirepair_magic.connectors.text import Text
@@ -364,7 +364,7 @@ def test_a_long_chain_needs_no_recursion(draft):
     assert skips(draft.apply([add("b0", "read", path="a"), *chain, connect("b1500", "b0")])) == ["cycle_introduced"]
 
 
-IDS = st.sampled_from(["a", "b", "c", "trigger", "a_text"])
+IDS = st.sampled_from(["a", "b", "trigger", "a_text"])
 TYPES = st.sampled_from(["read", "mail", "keep", "keep", "days", "trigger_webhook", MAIL, "mial"])
 KEYS = st.sampled_from(["text", "text_from", "path", "key", "key_from", "date", "date_from", "date_from_from"])
 TEXTS = st.builds(str.format, st.sampled_from(["{}", "{}.result", "{{{{{}}}}}", "see {{{{{}.rows}}}}"]), IDS)
@@ -378,10 +378,11 @@ OPERATIONS = st.one_of(
 )
 
 
-@given(st.lists(st.lists(OPERATIONS, min_size=2, max_size=6), min_size=2, max_size=5))
+@settings(max_examples=200)
+@given(st.lists(st.lists(OPERATIONS, min_size=4, max_size=8), min_size=3, max_size=5))
 def test_no_sequence_of_patches_makes_a_cycle_or_sets_a_hidden_field(patches):
     draft = Draft(policy(), Variables())
-    for ops in [[add(it, "keep") for it in "ab"], *patches]:
+    for ops in [[add(it, "keep") for it in ("a", "b", "trigger")], *patches]:
         answer = draft.apply(ops)
         flow = load(draft.flow)
         try:
