@@ -1,0 +1,145 @@
+"""Where each value stands in a flow's text, and edits that leave its comments and layout alone."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import yaml
+
+from urirepair_magic.document.parse import parse
+from urirepair_magic.document.problem import ProblemError
+from urirepair_magic.document.scalars import Plain
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def apply(text: str, edits: Iterable[Edit]) -> str:
+    """Of edits that overlap, only the first is made. The others wait for the next round."""
+    pieces, done = [], 0
+    for start, end, new in sorted(set(edits)):
+        if start >= done:
+            pieces += [text[done:start], new]
+            done = end
+    return "".join(pieces) + text[done:]
+
+
+def root_of(text: str) -> "Place":
+    """The text must have passed `parse`, which enforces the limits."""
+    documents = (it for it in yaml.compose_all(text, _Loader) if it.value)
+    return Place(text, next(documents, yaml.ScalarNode("", "")))
+
+
+@dataclass(frozen=True)
+class Place:
+    text: str
+    node: Any
+    key_node: Any = None
+    parent: "Place | None" = None
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.node, yaml.MappingNode)
+
+    @property
+    def is_scalar(self) -> bool:
+        return isinstance(self.node, yaml.ScalarNode)
+
+    @property
+    def source(self) -> str:
+        return self.text[self.node.start_mark.index : self._end]
+
+    def __getitem__(self, key: str) -> "Place | None":
+        if isinstance(self.node, yaml.SequenceNode):
+            return self.items()[int(key)] if key.isdecimal() and int(key) < len(self.node.value) else None
+        pairs = self.node.value if self.is_mapping else ()
+        return next((Place(self.text, value, name, self) for name, value in pairs if name.value == key), None)
+
+    def at(self, path: str) -> "Place | None":
+        """The place at a dotted path."""
+        key, _, rest = path.partition(".")
+        return self[path] or (child.at(rest) if rest and (child := self[key]) else None)
+
+    def items(self) -> list["Place"]:
+        """The items of a list. A lone value counts as a list of one."""
+        if isinstance(self.node, yaml.SequenceNode):
+            return [Place(self.text, it, None, self) for it in self.node.value]
+        return [self]
+
+    def entries(self) -> Iterator[tuple[str, "Place"]]:
+        for key, value in self.node.value if self.is_mapping else ():
+            if isinstance(key, yaml.ScalarNode):
+                yield key.value, Place(self.text, value, key, self)
+
+    def rename(self, key: str) -> Edit:
+        return Edit(
+            self.key_node.start_mark.index, self.key_node.end_mark.index, _scalar(key, self.key_node.style, True)
+        )
+
+    def write(self, source: str) -> Edit:
+        """Put this YAML, which must be one line, in the value's place."""
+        if self.key_node and self.node.start_mark.line > self.key_node.end_mark.line:
+            return Edit(self.key_node.end_mark.index, self._end, f": {source}")
+        return Edit(self.node.start_mark.index, self._end, source)
+
+    def set(self, text: str) -> Edit:
+        """Put this text in the value's place, quoted as the value was if that can be."""
+        in_brackets = bool(self.parent and self.parent.node.flow_style)
+        return self.write(_scalar(text, self.node.style if self.is_scalar else None, in_brackets))
+
+    def change(self, change: Callable[[str], str]) -> Edit:
+        """Change words in the text. A block keeps its lines."""
+        return self.write(change(self.source)) if self.node.style in ("|", ">") else self.set(change(self.node.value))
+
+    def remove(self) -> Edit:
+        assert self.parent
+        siblings = [it for _, it in self.parent.entries()] or self.parent.items()
+        at = next(index for index, it in enumerate(siblings) if it._start == self._start)
+        if len(siblings) == 1:
+            return self.parent.write("{}" if self.parent.is_mapping else "[]")
+        line_start = self.text.rfind("\n", 0, self._start) + 1
+        if not self.parent.node.flow_style and (
+            at or not self.key_node or self.text[line_start : self._start].isspace()
+        ):
+            return Edit(line_start, (self.text + "\n").index("\n", self._end) + 1, "")
+        return Edit(siblings[at - 1]._end, self._end, "") if at else Edit(self._start, siblings[1]._start, "")
+
+    @property
+    def _start(self) -> int:
+        return int((self.key_node or self.node).start_mark.index)
+
+    @property
+    def _end(self) -> int:
+        """A block's own end mark lies past the blank lines and comments that follow it."""
+        node = self.node
+        while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+            node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+        start = node.start_mark.index
+        return int(start + len(self.text[start : node.end_mark.index].rstrip()))
+
+
+def quoted(text: str) -> str:
+    if text.isprintable() and ("'" not in text or '"' in text or "\\" in text):
+        return "'" + text.replace("'", "''") + "'"
+    return json.dumps(text, ensure_ascii=False)
+
+
+def read(source: str, in_brackets: bool) -> Any:
+    """What YAML makes of a value, or None if it is not one value."""
+    try:
+        data = parse(f"{{it: {source}}}" if in_brackets else f"it: {source}")
+    except ProblemError:
+        return None
+    return data["it"] if isinstance(data, dict) and len(data) == 1 else None
+
+
+def _scalar(text: str, style: str | None, in_brackets: bool) -> str:
+    if isinstance(text, Plain) or (not style and type(found := read(text, in_brackets)) is str and found == text):
+        return text
+    return json.dumps(text, ensure_ascii=False) if style == '"' else quoted(text)
