@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from urirepair_magic.connectors.plots import Plots
-from urirepair_magic.routes.figure import StepError
+from urirepair_magic.routes.outcome import StepError
 
 RECORDS = [{"region": "south", "revenue": 5, "cost": 1}, {"region": "north", "revenue": 7, "cost": None}]
 draw = Plots().draw
