@@ -1,0 +1,123 @@
+"""A urirun node's routes, over plain HTTP."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from urirepair_magic.connectors.envelope import listed_routes, open_envelope
+from urirepair_magic.connectors.fields import whole_json
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.routes.outcome import Outcome, StepError
+from urirepair_magic.routes.route import Route
+
+if TYPE_CHECKING:
+    import httpx
+
+TOKEN = "URIRUN_NODE_TOKEN"
+CONNECT_SECONDS, LIST_SECONDS, RUN_SECONDS = 5.0, 15.0, 300.0
+_MOST_BYTES = 4 * 1024 * 1024
+_CHECK_IT = "Check the URL, and that `urirun node serve` is running."
+
+
+class Node:
+    def __init__(self, url: str, environment: Mapping[str, str]) -> None:
+        import httpx
+
+        self._environment = environment
+        self._etag: str | None = None
+        self._listing: dict[str, Any] = {}
+        self._routes: list[Route] = []
+        try:
+            address = httpx.URL(url.strip())
+        except httpx.InvalidURL as error:
+            raise UsageError(f"A node's URL is like http://127.0.0.1:8765. {error}") from None
+        self._name = f"The node at {address.copy_with(userinfo=b'', query=None)}".rstrip("/")
+        self._client = httpx.Client(
+            base_url=address,
+            # On a kept connection that went stale, nobody could say whether a command had arrived.
+            limits=httpx.Limits(max_keepalive_connections=0),
+            trust_env=address.host not in ("127.0.0.1", "localhost", "::1"),
+        )
+        try:
+            self._list()
+        except StepError as error:
+            self.close()
+            raise UsageError(f"{error.message} {error.hint or _CHECK_IT}") from None
+
+    def routes(self) -> list[Route]:
+        return self._routes
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _list(self) -> None:
+        answer = self._answer(self._request("GET", "routes", None, LIST_SECONDS))
+        try:
+            self._routes = listed_routes(answer["routes"], self._run)
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise StepError(f"{self._name} gives no valid list of routes at /routes.", _CHECK_IT) from None
+        self._listing, self._etag = {it["uri"]: it for it in answer["routes"]}, answer.get("etag")
+
+    def _run(self, uri: str, payload: dict[str, Any], is_command: bool) -> Outcome:
+        fields = {name: whole_json(value, name) for name, value in payload.items()}
+        request = {"uri": uri, "payload": fields, "mode": "execute", "confirm": is_command}
+        response = self._post(request)
+        if response.status_code == 409:  # Its routes have changed, and nothing ran.
+            try:
+                self._list()
+            except StepError as error:
+                error.unanswered = False
+                raise
+            response = self._post(request)
+        answer = self._answer(response)
+        if response.status_code == 500:
+            said = str(answer.get("error")).removeprefix("node error: ")[:1000]
+            timed_out = "timed out" in said
+            raise StepError(said, category="DEADLINE_EXCEEDED" if timed_out else "UNKNOWN", unanswered=timed_out)
+        return open_envelope(answer, self._name)
+
+    def _post(self, request: dict[str, Any]) -> "httpx.Response":
+        """Pinned to the listing, because a node runs a neighbouring route in place of one that it has lost."""
+        body = json.dumps({**request, "expectEtag": self._etag}, ensure_ascii=False).encode(errors="replace")
+        if request["uri"] not in self._listing:
+            raise StepError(f"{self._name} no longer offers this route.", code="unknown_route", category="NOT_FOUND")
+        if len(body) > _MOST_BYTES:
+            raise StepError(f"The payload has {len(body):,} bytes, and a node takes {_MOST_BYTES:,}.", code="limit")
+        return self._request("POST", "run", body, RUN_SECONDS)
+
+    def _request(self, method: str, path: str, body: bytes | None, seconds: float) -> "httpx.Response":
+        import httpx
+
+        token = self._environment.get(TOKEN, "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise StepError(f"{TOKEN} holds characters that a header cannot.", "Copy it again.", stuck=True)
+        headers = {"Content-Type": "application/json", **({"X-Urirun-Token": token} if token else {})}
+        try:
+            timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
+            response = self._client.request(method, path, content=body, headers=headers, timeout=timeout)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.UnsupportedProtocol) as error:
+            message = f"{self._name} cannot be reached ({error}), so nothing was sent."
+            raise StepError(message, _CHECK_IT, category="UNAVAILABLE", stuck=True) from None
+        except httpx.TimeoutException:
+            message = f"{self._name} did not answer within {seconds:g} s."
+            raise StepError(message, None, None, "timeout", "DEADLINE_EXCEEDED", unanswered=True) from None
+        except httpx.HTTPError:
+            message = f"{self._name} closed the connection before it answered."
+            raise StepError(message, _CHECK_IT, category="UNAVAILABLE", unanswered=True) from None
+        if response.status_code in (401, 403):
+            message = f"{self._name} {'refuses the token' if token else 'wants a token'}."
+            hint = f"Set {TOKEN} to the node's --admin-token, in the environment or in .env."
+            raise StepError(message, hint, category="UNAUTHENTICATED", stuck=True)
+        return response
+
+    def _answer(self, response: "httpx.Response") -> dict[str, Any]:
+        try:
+            answer = response.json()
+        except ValueError:
+            answer = None
+        if isinstance(answer, dict) and "ok" in answer:
+            return answer
+        # A proxy speaks here. Unless it turned the request down, the node may have had it.
+        message = f"{self._name} answered HTTP {response.status_code}, and not as a urirun node does."
+        refused = 300 <= response.status_code < 500
+        raise StepError(message, _CHECK_IT, category="UNAVAILABLE", unanswered=not refused, stuck=refused)
