@@ -95,7 +95,9 @@ class _Reader:
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 1)) != "":
                 if found is not None:
-                    _refuse("syntax", _line(event), "A second document starts here.", "Keep one flow in a cell or file.")
+                    _refuse(
+                        "syntax", _line(event), "A second document starts here.", "Keep one flow in a cell or file."
+                    )
                 found = value
         return found
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -12,7 +13,23 @@ LOST: Any = type("Lost", (), {"__repr__": lambda _: "LOST"})()
 """Stands for a value that did not outlive its process."""
 
 State = Literal["started", "done", "failed"]
-_STORED = ("step", "item", "uri", "state", "once", "written", "sent", "upstream", "code", "round", "order", "degraded")
+_STORED = (
+    "step",
+    "item",
+    "uri",
+    "state",
+    "once",
+    "written",
+    "sent",
+    "listed",
+    "code",
+    "inputs",
+    "round",
+    "order",
+    "since",
+    "degraded",
+)
+_stored_values = attrgetter(*_STORED)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -30,15 +47,19 @@ class Entry:
     """A digest of the step as written."""
     sent: str = ""
     """A digest of a command's payload, with its references filled in."""
-    upstream: int = 0
-    """The `order` of the newest result that it read."""
+    listed: str = ""
+    """A digest of a `for_each`'s list, to know it again if JSON cannot hold it."""
     code: str = ""
     """A digest of the handler's code, to notice a change across processes."""
+    inputs: str | None = ""
+    """A digest of the plain variables that it read, or None if it read any other."""
     round: int = 0
     order: int = 0
+    since: int = 0
+    """The `order` of its last real change. Running again only to regain a lost value is none."""
     degraded: str | None = None
     value: Any = LOST
-    function: object = None
+    function: Any = None
     variables: list[Any] | None = None
     pictures: list[dict[str, Any]] = field(default_factory=list)
 
@@ -82,7 +103,8 @@ class Journal:
     def note(self, entry: Entry, exact: str | None = None) -> None:
         """Record an entry. `exact` is its value as JSON; without it the value is lost with the process."""
         entry.round, entry.order = self.round, self._order + 1
-        line = json.dumps({key: value for key in _STORED if (value := getattr(entry, key)) is not None})
+        entry.since = entry.since or entry.order
+        line = json.dumps(dict(zip(_STORED, _stored_values(entry), strict=True)))
         if entry.state != "started":  # In memory first: a full disk must not make a finished command look undone.
             self._remember(entry)
         self._write(line if exact is None else f'{line[:-1]}, "value": {exact}}}', sync=entry.state == "started")
@@ -94,6 +116,10 @@ class Journal:
         if forget:
             self.entries = {}
         self._write(json.dumps({"new_round": self.round, "forget": forget}))
+
+    def done(self, step: str, item: int | None = None) -> Entry | None:
+        entry = self.entries.get((step, item))
+        return entry if entry and entry.state == "done" else None
 
     def unknown(self) -> list[Entry]:
         """The commands that were sent and never answered."""
@@ -109,7 +135,7 @@ class Journal:
     def _remember(self, entry: Entry) -> None:
         self.entries[entry.step, entry.item] = entry
         self._order = entry.order
-        if entry.state == "done" and entry.sent and not entry.degraded:
+        if entry.state == "done" and entry.sent:
             self.finished[entry.sent] = entry.round
 
     def _write(self, line: str, *, sync: bool = False) -> None:

@@ -45,6 +45,8 @@ class Attempt:
     problems: list[Problem] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
     observed: Any = None
+    steady: Any = None
+    """What was observed, less the volatile results. Recordings are keyed on it."""
     calls: list[ModelCall] = field(default_factory=list)
     replayed: bool = False
     """Whether the proposal came from a recording."""
@@ -60,6 +62,9 @@ class Attempt:
     @property
     def authored(self) -> bool:
         return self.by in ("author", "fixes")
+
+    def has(self, *codes: str) -> bool:
+        return any(problem.code in codes for problem in self.problems)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -145,6 +150,11 @@ class Run:
     @property
     def problems(self) -> list[Problem]:
         return self.attempts[-1].problems if self.attempts else []
+
+    @property
+    def authored(self) -> bool:
+        """Whether its flow is still a person's: no planner has had a hand in it."""
+        return bool(self.attempts) and all(it.authored or not it.yaml for it in self.attempts)
 
     @property
     def usage(self) -> dict[str, int]:

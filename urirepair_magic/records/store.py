@@ -104,8 +104,12 @@ def _run(data: dict[str, Any], journal: Journal) -> Run:
     data["warnings"] = [Problem(**it) for it in data["warnings"]]
     data["rights"], data["flags"] = Rights(**_tuples(data["rights"])), Flags(**_tuples(data["flags"]))
     run = Run(**data, journal=journal)
+    if run.status == "interrupted" and run.attempts:  # A killed run's journal is newer than its snapshot.
+        unknown = {it.step for it in journal.unknown()}
+        for record in (it for it in run.attempts[-1].steps if it.status == "skipped"):
+            record.status = "unknown" if record.id in unknown else "done" if journal.done(record.id) else "skipped"
     previews = {step.id: step.preview for attempt in run.attempts for step in attempt.steps if step.preview is not None}
     for step in run.flow["steps"]:
-        if (entry := journal.entries.get((step["id"], None))) and entry.state == "done":
+        if entry := journal.done(step["id"]):
             run.results[entry.step] = previews.get(entry.step) if entry.value is LOST else entry.value
     return run

@@ -96,7 +96,7 @@ class _Shortener:
     def _mapping(self, mapping: Mapping[Any, Any], parents: tuple[int, ...]) -> dict[str, Any]:
         shown: dict[str, Any] = {}
         for key, value in mapping.items():
-            if self._room < 0 and len(shown) >= 8 and len(parents) < 3 or self._room < -1000:
+            if (self._room < 0 and len(shown) >= 8 and len(parents) < 3) or self._room < -1000:
                 return {**shown, "…": f"{len(mapping) - len(shown):,} more"}
             name = self._text(str(key))
             shown[name] = self.json(value, parents)

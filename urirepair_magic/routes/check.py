@@ -86,7 +86,9 @@ class _Checker:
         for key, names in (("depends_on", step.depends_on), ("degrade", [step.degrade] if step.degrade else ())):
             for name in names:
                 if name not in self._steps:
-                    self._report(step, "bad_reference", key, f"There is no step {name!r}.", self._other_steps(step, name))
+                    self._report(
+                        step, "bad_reference", key, f"There is no step {name!r}.", self._other_steps(step, name)
+                    )
         # Under a misspelt `payload`, every field would seem to be missing.
         if route is None or any(near_key(key, ["payload"]) for key in step.extra):
             return None
@@ -177,7 +179,9 @@ class _Checker:
         found = follow_result(schema, reference.path, schema_child(root))
         if found is root and link and "properties" in root and is_scalar(types_of(link.options)):
             fields = ", ".join(f"{source.id}.result.{name}" for name in root["properties"])
-            raise StepError(f"{reference} is a whole mapping, and {link.field} takes one value.", f"Pick from: {fields}.")
+            raise StepError(
+                f"{reference} is a whole mapping, and {link.field} takes one value.", f"Pick from: {fields}."
+            )
 
     def order(self, steps: list[CheckedStep]) -> list[CheckedStep]:
         """File order, with dependencies pulled forward. No recursion, as a chain may be 10,000 long."""

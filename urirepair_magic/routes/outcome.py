@@ -43,4 +43,6 @@ class StepError(Exception):
 
 
 def missing_extra(extra: str) -> StepError:
-    return StepError(f"This needs the {extra!r} extra.", f'In the project\'s folder: pip install ".[{extra}]"', stuck=True)
+    return StepError(
+        f"This needs the {extra!r} extra.", f'In the project\'s folder: pip install ".[{extra}]"', stuck=True
+    )

@@ -15,6 +15,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _URI = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s]+(/[^/\s]+)+")
 _MARK = "__urirepair_routes__"
+_OUTPUT_CACHE = re.compile(r"_+|_\d+")
+"""The names under which IPython keeps past outputs, and with them deleted functions."""
 
 
 class Route:
@@ -133,3 +135,10 @@ def routes_of(owner: object) -> list[Route]:
     """The routes of an object's marked methods."""
     methods = [name for name, member in vars(type(owner)).items() if isinstance(member, FunctionType)]
     return [it for name in methods for it in marked_routes(getattr(owner, name))]
+
+
+def routes_in(namespace: Mapping[str, Any]) -> list[Route]:
+    """The routes among a module's or a notebook's names. Of two definitions of one URI, the newer wins."""
+    values = (it for name, it in list(namespace.items()) if not _OUTPUT_CACHE.fullmatch(name))
+    found = sorted((it for value in values for it in marked_routes(value)), key=lambda it: it.defined)
+    return list({it.uri: it for it in found}.values())

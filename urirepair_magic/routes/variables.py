@@ -30,8 +30,12 @@ class Variables(dict[str, Any]):
             return False
         return self._paths is None or any(path[: len(allowed)] == allowed for allowed in self._paths)
 
-    def read(self, reference: Reference) -> Any:
+    def root(self, reference: Reference) -> Any:
+        """The variable that a reference starts from."""
         if not self.reaches(reference.path):
             raise PathError(".".join(reference.path[:1]), self.names())
         name = reference.path[0]
-        return follow(self[name] if name in self else self.namespace[name], reference.path[1:], child_of)
+        return self[name] if name in self else self.namespace[name]
+
+    def read(self, reference: Reference) -> Any:
+        return follow(self.root(reference), reference.path[1:], child_of)

@@ -1,0 +1,3 @@
+from urirepair_magic.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,129 @@
+"""What the flags mean. The magics and the terminal both come here."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.planning.adviser import SET_A_MODEL
+from urirepair_magic.records.run import Run
+from urirepair_magic.routes.route import Route
+from urirepair_magic.routes.variables import Variables
+from urirepair_magic.workbench import Workbench
+from urirepair_magic.workspace import write_atomically
+
+
+class NothingToRepair(Exception):
+    """The latest run is finished. That is news, not an error."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(f"Nothing to repair: the latest run {'is done' if run.flags.execute else 'passed its check'}.")
+        self.run = run
+
+
+@dataclass
+class Command:
+    """One command, with its flags as `options.py` names them."""
+
+    bench: Workbench
+    flags: Any
+    namespace: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        flags, settings = self.flags, self.bench._settings
+        chosen = {name: it for name in ("planner", "model", "base_url", "fresh") if (it := getattr(flags, name))}
+        self.bench = self.bench.with_options(
+            allow=[*settings.allow, *flags.allow], deny=[*settings.deny, *flags.deny], **chosen
+        )
+        for source in flags.connect:
+            self.bench.connect(source)
+        if flags.llm and not self.bench._wiring().model:
+            raise UsageError(f"--llm was given, and no model is set. {SET_A_MODEL}")
+
+    def run(self, flow: str | Path) -> Run:
+        flags = self.flags
+        if flags.repair:
+            return self._repair(None, flow, flags.execute)
+        if idle := next((it for it in ("loop", "verify") if getattr(flags, it)), None):
+            raise UsageError(f"--{idle} has no effect on a flow that is only run. Add --repair.")
+        return self._kept(self.bench.run(flow, bool(flags.execute), self._variables(), self._number("jobs") or 1))
+
+    def repair(self, goal: str) -> Run:
+        flags = self.flags
+        if flags.approve and (goal or flags.flow):
+            raise UsageError("--approve executes the plan that waits, so it takes no goal or flow.")
+        if flags.run and flags.flow:
+            raise UsageError("--run continues a saved run, and --flow starts a new one. Give one of them.")
+        if (goal or flags.flow) and not flags.run:
+            return self._repair(goal or None, Path(flags.flow).expanduser() if flags.flow else None, flags.execute)
+        run = self.saved(flags.run)
+        is_only_checked = run.status == "planned" and not run.revision and not (flags.approve and run.effects)
+        if run.status == "done" or is_only_checked:
+            raise NothingToRepair(run)
+        return self.go_on(run, goal or None)
+
+    def go_on(self, run: Run, goal: str | None = None) -> Run:
+        if self.flags.approve:
+            return self._kept(self.bench.approve(run, self._variables()))
+        return self._repair(goal, run, self.flags.execute or run.flags.execute)
+
+    def routes(self, words: str) -> list[Route]:
+        return self.bench.routes(words)
+
+    def saved(self, run_id: str | None) -> Run:
+        """The run with this id, or the latest."""
+        latest = self.bench._find_latest() if run_id else self.bench._require_latest()
+        return latest if latest and run_id in (None, latest.id) else self.bench._store.load(str(run_id))
+
+    def _repair(self, goal: str | None, flow: Any, execute: Any) -> Run:
+        verify = self.flags.verify
+        run = self.bench.repair(
+            goal,
+            flow,
+            bool(execute),
+            self._variables(),
+            jobs=self._number("jobs") or 1,
+            tries=self._number("tries"),
+            loop=self.flags.loop or "repair",
+            verify=verify if not verify or (verify.isidentifier() and not Path(verify).is_file()) else Path(verify),
+        )
+        return self._kept(run)
+
+    def _kept(self, run: Run) -> Run:
+        if self.flags.save and run.ok:
+            try:
+                write_atomically(Path(self.flags.save).expanduser(), run.to_yaml())
+            except OSError as error:
+                run.warnings.append(_unsaved(f"The flow could not be written to {self.flags.save}: {error.strerror}."))
+        elif self.flags.save:
+            run.warnings.append(_unsaved(f"{self.flags.save} was not written, as only a flow that passed is kept."))
+        return run
+
+    def _number(self, name: str) -> int | None:
+        text = getattr(self.flags, name)
+        if text is not None and not (text.isdecimal() and len(text) < 10 and int(text)):
+            raise UsageError(f"--{name} takes a whole number from 1 up, not {text!r}.")
+        return text and int(text)  # type: ignore[no-any-return]
+
+    def _variables(self) -> Variables:
+        given = {}
+        for name, equals, text in (it.partition("=") for it in self.flags.var):
+            if not name.isidentifier() or not (equals or name in self.namespace):
+                raise UsageError(f"There is no variable {name!r} to pass. Define it, or write --var NAME=VALUE.")
+            given[name] = _typed(text) if equals else self.namespace[name]
+        return Variables(given, self.namespace)
+
+
+def _typed(text: str) -> Any:
+    """JSON where it is JSON, but never at the cost of a digit: 1.10 stays text."""
+    try:
+        value = json.loads(text)
+        return value if json.dumps(value, allow_nan=False) == text or text[0] in "[{" else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def _unsaved(message: str) -> Problem:
+    return Problem(code="unsaved", message=message)

@@ -1,0 +1,63 @@
+"""What one execution of a flow leaves behind. This is where results and errors are redacted."""
+
+from dataclasses import replace
+from typing import Any
+
+from urirepair_magic.document.flow import Step
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.records.calls import ModelCall
+from urirepair_magic.records.journal import LOST
+from urirepair_magic.records.run import StepRecord, StepStatus
+from urirepair_magic.records.values import to_json
+from urirepair_magic.redaction import Redactor
+from urirepair_magic.routes.check import CheckedFlow
+from urirepair_magic.routes.outcome import StepError
+
+_MOST_PICTURES = 200
+_LONGEST_MESSAGE = 2000
+
+
+class Report:
+    def __init__(self, flow: CheckedFlow, status: StepStatus, redact: Redactor) -> None:
+        self.steps: dict[str, StepRecord] = {}
+        for it in flow.steps:
+            volatile = it.route.volatile or any(self.steps[name].volatile for name in it.needs)
+            self.steps[it.step.id] = StepRecord(it.step.id, it.route.uri, status, it.needs, volatile=volatile)
+        self.results: dict[str, Any] = {}
+        self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self.calls: list[ModelCall] = []
+        self.exception: BaseException | None = None
+        self.stuck = False
+        self._redact = redact
+        self._preview_size = 4000 if len(flow.steps) <= 100 else 300
+
+    def result(self, name: str, value: Any, pictures: list[dict[str, Any]]) -> None:
+        record = self.steps[name]
+        if value is not LOST:
+            self.results[name] = value
+            record.preview = to_json(value, self._redact, size=self._preview_size, rows=10)
+        self.pictures(name, pictures)
+
+    def pictures(self, name: str, pictures: list[dict[str, Any]]) -> None:
+        if len(pictures) > _MOST_PICTURES:
+            pictures = sorted(pictures, key=lambda it: (not it.get("error"), it.get("confidence") or 1))
+        if pictures:
+            self.steps[name].pictures = self._redact(pictures[:_MOST_PICTURES])
+
+    def failure(self, step: Step, error: StepError, about: str = "") -> None:
+        code, message, hint = error.code, about + self.shortened(error.message), error.hint
+        if error.unanswered:
+            code, hint = "outcome_unknown", UNKNOWN_HINT
+        self.problems.append(step.problem(code, message, hint and self.shortened(hint), field=error.field))
+        self.exception = self.exception or error.__cause__
+        self.stuck = self.stuck or error.stuck
+
+    def spent(self, calls: Any) -> None:
+        self.calls += [replace(it, prompt=self._redact(it.prompt), reply=self._redact(it.reply)) for it in calls]
+
+    def shortened(self, text: str) -> str:
+        return str(to_json(text, self._redact, size=_LONGEST_MESSAGE))
+
+
+UNKNOWN_HINT = "It may have taken effect. Look, and to send it again, run %repair --approve."

@@ -1,0 +1,76 @@
+"""Sending one payload, with the step's `retry` and `fallback`. It touches no shared state, so any thread may."""
+
+import threading
+from collections.abc import Container, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from urirepair_magic.document.flow import Step
+from urirepair_magic.execution.calling import call
+from urirepair_magic.execution.failures import explain, judge
+from urirepair_magic.routes.arguments import build
+from urirepair_magic.routes.outcome import Outcome, StepError
+from urirepair_magic.routes.route import Route
+
+_TRANSIENT = {"UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "ABORTED", "UNKNOWN"}
+
+
+@dataclass(frozen=True)
+class Sender:
+    environment: Mapping[str, str]
+    executor: Executor | None = None
+    local: Container[str] = ()
+    """The URIs that never go to the executor, as they hold a connection or read this machine."""
+    stopped: threading.Event = field(default_factory=threading.Event)
+
+    def send(
+        self, step: Step, route: Route, arguments: dict[str, Any], fallback: tuple[Route, dict[str, Any]] | None
+    ) -> Outcome | StepError:
+        result = self._once(step, route, arguments)
+        retry = step.retry or {}
+        for _ in range(retry.get("max", 0)):
+            if not self._may_go_on(result) or not _is_retryable(result, retry.get("on")):
+                break
+            if self.stopped.wait(retry.get("backoff_ms", 0) / 1000):
+                break
+            result = self._once(step, route, arguments)
+        if fallback and self._may_go_on(result):
+            second = self._once(step, *fallback)
+            if isinstance(second, Outcome):
+                return replace(second, degraded=second.degraded or f"Fell back to {step.fallback}. {result}")
+            second.message = f"{result} Its fallback failed too: {second}"
+            return second
+        return result
+
+    def _may_go_on(self, result: Outcome | StepError) -> bool:
+        return isinstance(result, StepError) and not result.unanswered and not self.stopped.is_set()
+
+    def _once(self, step: Step, route: Route, arguments: dict[str, Any]) -> Outcome | StepError:
+        try:
+            given = build(route, arguments) if route.builders else arguments
+            if route.hidden:
+                given = {**given, **self._hidden(route)}
+            executor = None if route.runs_once or route.uri in self.local else self.executor
+            result = call(route.handler, given, step.timeout_ms, executor)
+            return judge(result, route.is_assertion or step.kind == "assertion")
+        except KeyboardInterrupt:
+            raise
+        except BaseException as raised:
+            error = explain(raised, arguments)
+            error.unanswered = error.unanswered and route.runs_once  # Anything else is safe to send again.
+            return error
+
+    def _hidden(self, route: Route) -> dict[str, str]:
+        for name in route.hidden.values():
+            if not self.environment.get(name):
+                hint = "Set it in the environment or in .env, then run %repair."
+                raise StepError(f"{route.uri} needs {name}, which is not set.", hint, stuck=True)
+        return {parameter: self.environment[name] for parameter, name in route.hidden.items()}
+
+
+def _is_retryable(error: Any, wanted: list[str] | None) -> bool:
+    """`wanted` names categories or exception classes. By default a bad argument or a plain refusal is final."""
+    if wanted is None:
+        return not error.stuck and error.category in _TRANSIENT
+    return error.category in wanted or any(kind.__name__ in wanted for kind in type(error.__cause__).__mro__)

@@ -1,0 +1,47 @@
+"""Going on from a `Run` alone, in this process or another."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.records.run import Run
+from urirepair_magic.records.store import RunStore
+from urirepair_magic.records.values import exact_json
+from urirepair_magic.routes.variables import Variables
+
+_ABSENT = object()
+
+
+def is_finished(run: Run) -> bool:
+    return run.status == "done"
+
+
+def current(run: Run, store: RunStore) -> Run:
+    """The run as it is now, since another call, kernel or terminal may have gone on with it."""
+    newest: Run = run.journal.live.get("newest", run)
+    saved = store.load(run.id) if store.has(run.id) else newest
+    return saved if saved.revision > newest.revision else newest
+
+
+def continuation(old: Run, seen: Run, *, approved: bool) -> Run:
+    """A copy to go on with, so that a `Run` never changes once it has been returned."""
+    if approved and old.revision != seen.revision:
+        raise UsageError("This run has moved on since that plan was shown. Run %repair to see what waits now.")
+    if approved and old.status not in ("needs_approval", "planned") and not old.journal.unknown():
+        raise UsageError(f"Nothing waits for approval: the run is {old.status}. Run %repair to go on with it.")
+    return replace(old, attempts=[replace(it) for it in old.attempts], warnings=list(old.warnings))
+
+
+def variables_of(run: Run, given: Mapping[str, Any] | None) -> Variables:
+    """The variables given now, over those that the run was given before."""
+    known = {**run.flags.variables, **run.journal.live.get("variables", {})}
+    return Variables({**known, **(given or {})}, given.namespace if isinstance(given, Variables) else None)
+
+
+def remember_variables(run: Run, variables: Variables) -> None:
+    """A notebook's variables are not kept, so that a repair sees them as they are by then."""
+    own = {name: it for name, it in variables.items() if variables.namespace.get(name, _ABSENT) is not it}
+    plain = {name: it for name, it in own.items() if (text := exact_json(it)) and not run.redact.finds(text)}
+    run.journal.live["variables"] = own
+    run.flags = replace(run.flags, variables=plain)

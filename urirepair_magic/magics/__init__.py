@@ -1,0 +1,1 @@
+"""The notebook's door. Only this package imports IPython and ipywidgets."""

@@ -1,0 +1,163 @@
+"""What the magics do: read the line, call the workbench, show the run."""
+
+import atexit
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from IPython.core.error import UsageError as OneLineError
+
+from urirepair_magic.commands import Command, NothingToRepair
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.magics.display import live_progress, show
+from urirepair_magic.magics.insertion import cell_text
+from urirepair_magic.options import FlagError, defaults, read_line
+from urirepair_magic.records.progress import Listener
+from urirepair_magic.records.run import Run
+from urirepair_magic.routes.route import routes_in
+from urirepair_magic.views.lists import route_json, route_list
+from urirepair_magic.views.text import headline, printable
+from urirepair_magic.workbench import Workbench
+
+
+class FlowError(Exception):
+    """Stops Run All and nbval in one line. The card above it has the details."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"FlowError: {self}"]
+
+
+class Door:
+    def __init__(self, shell: Any, settings: Callable[[], dict[str, Any]]) -> None:
+        self._shell, self._settings = shell, settings
+        self._bench = Workbench()
+        atexit.register(self._bench.close)
+
+    def bench(self) -> Workbench:
+        """The workbench as `%config` and the notebook's marked functions are now."""
+        bench = self._bench.with_options(**self._settings())
+        given = list(bench._settings.routes)
+        found = [it for it in routes_in(self._shell.user_ns) if it.uri not in {route.uri for route in given}]
+        return bench.with_options(routes=[*given, *found])
+
+    def flow(self, line: str, cell: str | None) -> Run | None:
+        with _in_one_line():
+            flags = self._read(line, "run")
+            if flags.run or flags.insert:
+                return self._reopen(flags)
+            if cell is not None and (flags.text or not cell.strip()):
+                raise UsageError("%%flow takes a YAML flow, on the lines below it. For a goal, use %repair GOAL.")
+            if cell is None and not flags.text:
+                raise UsageError("%flow takes a file. For a flow in the cell, start the cell with %%flow.")
+            with live_progress() as progress:
+                run = self.command(flags, progress).run(Path(flags.text).expanduser() if cell is None else cell)
+        return self._shown(run, flags, returned=cell is None)
+
+    def repair(self, line: str, cell: str | None) -> Run | None:
+        with _in_one_line():
+            flags = self._read(line, "repair")
+            goal = "\n".join(filter(None, [flags.text, (cell or "").strip()]))
+            if cell is not None and not goal:
+                raise UsageError("%%repair takes a goal, on the lines below it. To continue a run, use %repair.")
+            try:
+                with live_progress() as progress:
+                    run = self.command(flags, progress).repair(goal)
+            except NothingToRepair as news:
+                print(news)
+                self.bind(news.run, flags)
+                return self._quietly(news.run)
+        return self._shown(run, flags, returned=cell is None)
+
+    def routes(self, line: str) -> None:
+        with _in_one_line():
+            flags = self._read(line, "routes")
+            routes = self.command(flags).routes(flags.text)
+        print(json.dumps([route_json(it) for it in routes], indent=2) if flags.json else route_list(routes))
+
+    def command(self, flags: Any, progress: Listener | None = None) -> Command:
+        return Command(self.bench().with_options(progress=progress), flags, self._shell.user_ns)
+
+    def bind(self, run: Run, flags: Any) -> None:
+        """A run that goes on is bound again to the name that it had."""
+        if name := flags.out or run.journal.live.get("out"):
+            self._shell.user_ns[name] = run
+            run.journal.live["out"] = name
+
+    def _read(self, line: str, command: str) -> SimpleNamespace:
+        flags = read_line(line, command)
+        if flags.out and not flags.out.isidentifier():
+            raise UsageError(f"--out takes a Python name, such as run, not {flags.out!r}.")
+        return flags
+
+    def _reopen(self, flags: Any) -> Run | None:
+        run = self.command(flags).saved(flags.run)
+        if flags.insert:
+            self._shell.set_next_input(cell_text(run))
+            return None
+        flags.no_raise = True
+        return self._shown(run, flags, returned=True)
+
+    def _shown(self, run: Run, flags: Any, *, returned: bool) -> Run | None:
+        self.bind(run, flags)
+        if flags.json:
+            print(json.dumps(run.to_dict(), indent=2, ensure_ascii=False))
+        else:
+            show(run, _Buttons(self, flags))
+        if run.status == "interrupted" and not flags.run:
+            raise FlowError(f"{headline(run)}. %repair goes on from here.")
+        if not (run.ok or flags.no_raise):
+            first = run.problems[0].message.partition("\n")[0] if run.problems else ""
+            # With the handler's own frames beneath it, %debug lands in the user's function.
+            frames = run.exception and run.exception.__traceback__
+            raise FlowError(printable(f"{headline(run)}: {first:.300}")).with_traceback(frames)
+        return self._quietly(run) if returned else None
+
+    def _quietly(self, run: Run) -> Run:
+        """`run = %repair …` gets the run. As a cell's last value, it is not shown again below its card."""
+        self._shell.display_formatter.ipython_display_formatter.for_type(Run, self._echo)
+        self._just_shown = run, self._shell.execution_count
+        return run
+
+    def _echo(self, run: Run) -> None:
+        if self._just_shown != (run, self._shell.execution_count):
+            show(run, None)
+
+
+@dataclass
+class _Buttons:
+    """The card's actions. They act on the latest run only, so that an old card can run nothing."""
+
+    door: Door
+    flags: Any
+
+    def execute(self, run: Run, *, progress: Listener) -> Run:
+        return self._go_on(run, progress, execute=True)
+
+    def approve(self, run: Run, *, progress: Listener) -> Run:
+        return self._go_on(run, progress, approve=True)
+
+    def repair(self, run: Run, *, progress: Listener) -> Run:
+        return self._go_on(run, progress)
+
+    def _go_on(self, run: Run, progress: Listener, **pressed: bool) -> Run:
+        flags = SimpleNamespace(**{**defaults(), "out": self.flags.out, "save": self.flags.save, **pressed})
+        command = self.door.command(flags, progress)
+        latest = command.saved(self.flags.run)
+        if (latest.id, latest.revision) != (run.id, run.revision):
+            raise UsageError("Nothing to repair or run here: a newer run has taken the place of this card's.")
+        continued = command.go_on(run)
+        self.door.bind(continued, flags)
+        return continued
+
+
+@contextmanager
+def _in_one_line() -> Iterator[None]:
+    """IPython shows its own UsageError, and no subclass of it, without a traceback."""
+    try:
+        yield
+    except (UsageError, FlagError) as error:
+        raise OneLineError(printable(str(error))) from None

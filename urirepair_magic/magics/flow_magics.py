@@ -1,0 +1,98 @@
+"""`%%flow`, `%repair` and `%routes`: their settings and their help. The work starts in `door.py`, on first use."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
+from traitlets import Any as Anything
+from traitlets import Bool, Callable, Enum, Unicode, Union
+
+from urirepair_magic.magics.completion import register_completer
+from urirepair_magic.magics.typing import protect_magics
+from urirepair_magic.options import describe_flags
+
+if TYPE_CHECKING:
+    from urirepair_magic.magics.door import Door
+
+
+def _listing_flags(command: str) -> Any:
+    def decorate(magic: Any) -> Any:
+        text = (magic.__doc__ or "").replace("\n        ", "\n").rstrip()
+        magic.__doc__ = f"{text}\n\nFlags, before or after the text:\n{describe_flags(command)}"
+        return magic
+
+    return decorate
+
+
+@magics_class
+class FlowMagics(Magics):
+    routes = Anything((), help="Routes beside the marked functions of the notebook.").tag(config=True)
+    builtins = Bool(True, help="Offer the built-in routes.").tag(config=True)
+    workspace = Anything(".", help="The folder that flows work in.").tag(config=True)
+    read_roots = Anything((), help="Other folders that flows may read.").tag(config=True)
+    model = Unicode(None, allow_none=True, help="An Ollama model, or litellm's provider/name.").tag(config=True)
+    base_url = Unicode(None, allow_none=True, help="Where the model is served.").tag(config=True)
+    planner = Union(
+        [Enum(["auto", "whole", "stepwise", "offline", "demo"]), Callable()],
+        default_value="auto",
+        help="auto, whole, stepwise, offline, demo, or a function that takes a PlanRequest.",
+    ).tag(config=True)
+    allow = Anything((), help="Globs of the commands that may run.").tag(config=True)
+    deny = Anything((), help="Globs of the routes that may not, whatever is allowed.").tag(config=True)
+    recording = Enum(["auto", "replay", "off"], None, allow_none=True, help="How recordings are used.").tag(config=True)
+    recordings = Anything(None, help="The folder of the recorded model answers.").tag(config=True)
+    executor = Anything(None, help="A concurrent.futures.Executor for queries.").tag(config=True)
+
+    @cached_property
+    def door(self) -> "Door":
+        from urirepair_magic.magics.door import Door
+
+        return Door(self.shell, lambda: {name: getattr(self, name) for name in self.trait_names(config=True)})
+
+    @no_var_expand
+    @line_cell_magic
+    @_listing_flags("run")
+    def flow(self, line: str, cell: str | None = None) -> Any:
+        """Check a flow and, with --execute, run it.
+
+        %%flow --execute
+        steps:
+          - {id: now, uri: time://host/clock/query/now}
+          - uri: note://host/store/command/put
+            payload: {key: started, value_from: now.result.utc}
+
+        %flow FILE reads the flow from a file. FIELD_from: vars.NAME reads a variable of the notebook.
+        """
+        return self.door.flow(line, cell)
+
+    @no_var_expand
+    @line_cell_magic
+    @_listing_flags("repair")
+    def repair(self, line: str, cell: str | None = None) -> Any:
+        """Plan a goal, run it, and repair it until it works.
+
+        %repair --execute save the current time as the note started
+
+        With no goal it continues the latest run, and never repeats a finished command.
+        In %%repair, the body is the goal.
+        """
+        return self.door.repair(line, cell)
+
+    @no_var_expand
+    @line_magic("routes")
+    @_listing_flags("routes")
+    def list_routes(self, line: str) -> None:
+        """Show the action space, or the routes that fit some words.
+
+        %routes note
+        """
+        self.door.routes(line)
+
+
+def register(shell: Any) -> None:
+    magics = FlowMagics(shell)
+    shell.register_magics(magics)
+    transforms = shell.input_transformer_manager.cleanup_transforms
+    if protect_magics not in transforms:
+        transforms.insert(0, protect_magics)
+    register_completer(shell, lambda: magics.door.bench().routes())

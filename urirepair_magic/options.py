@@ -1,0 +1,122 @@
+"""Every flag, declared once, and how a magic's line is read."""
+
+import re
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+
+class Flag(NamedTuple):
+    name: str
+    value: str
+    """What its value is called, or "" for a switch."""
+    commands: str
+    help: str
+    repeats: bool = False
+    notebook_only: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.name.removeprefix("--").replace("-", "_")
+
+
+FLAGS = (
+    Flag("--execute", "", "run repair", "Run the steps. Without it, the flow is only checked."),
+    Flag("--repair", "", "run", "Repair the flow if it fails."),
+    Flag("--flow", "FILE", "repair", "Start from this flow."),
+    Flag("--run", "ID", "repair", "Continue this saved run."),
+    Flag("--run", "ID", "run", "Reopen a saved run.", notebook_only=True),
+    Flag("--insert", "", "run", "Insert the latest run's flow, or that of --run, as a cell.", notebook_only=True),
+    Flag("--approve", "", "repair", "Execute exactly the plan that waits, once."),
+    Flag("--allow", "GLOB", "run repair", "Grant these commands.", repeats=True),
+    Flag("--deny", "GLOB", "run repair routes", "Refuse these routes, whatever is granted.", repeats=True),
+    Flag(
+        "--connect", "SOURCE", "run repair routes", "Add a .py file, node URL, registry or mcp:COMMAND.", repeats=True
+    ),
+    Flag("--var", "NAME[=VALUE]", "run repair", "Pass a variable, which a plan may then read.", repeats=True),
+    Flag("--jobs", "N", "run repair", "Overlap up to N queries and repeatable commands."),
+    Flag("--tries", "N", "run repair", "Ask the planner at most N times (3; 8 in the agent and patch loops)."),
+    Flag("--loop", "NAME", "run repair", "repair, agent or patch."),
+    Flag("--verify", "NAME_OR_FILE", "run repair", "A function, or a flow of queries, that says if the goal is met."),
+    Flag("--planner", "NAME", "run repair", "auto, whole, stepwise, offline or demo."),
+    Flag("--model", "NAME", "run repair", "An Ollama model, or litellm's provider/name."),
+    Flag("--base-url", "URL", "run repair", "Where the model is served."),
+    Flag("--llm", "", "run repair", "Fail if no model is set."),
+    Flag("--fresh", "", "run repair", "Replay no recording, and reuse no query."),
+    Flag("--save", "FILE", "run repair", "Write the flow to this file, if it passed."),
+    Flag("--json", "", "run repair routes runs", "Print JSON."),
+    Flag("--out", "NAME", "run repair", "Bind the Run to this name, on failure too.", notebook_only=True),
+    Flag("--no-raise", "", "run repair", "Let the notebook go on after a failure.", notebook_only=True),
+)
+
+_TOKEN = re.compile(r"""(?:[\w.-]+=){0,2}(?:"[^"]*"|'[^']*')(?!\S)|\S+""")
+_QUOTED = re.compile(r"""((?:[\w.-]+=)?)(?:"([^"]*)"|'([^']*)')""")
+
+
+class FlagError(ValueError):
+    """A line that cannot be read."""
+
+
+def flags_of(command: str, *, notebook: bool) -> dict[str, Flag]:
+    return {it.name: it for it in FLAGS if command in it.commands.split() and (notebook or not it.notebook_only)}
+
+
+def defaults() -> dict[str, Any]:
+    return {it.key: [] if it.repeats else None for it in FLAGS}
+
+
+def describe_flags(command: str) -> str:
+    flags = flags_of(command, notebook=True).values()
+    return "\n".join(f"  {it.name} {it.value}".ljust(26) + it.help for it in flags)
+
+
+def read_line(line: str, command: str) -> SimpleNamespace:
+    """Known flags may lead or trail, and `# ` starts a comment. The rest is `text`, exactly as it was typed."""
+    flags, found = flags_of(command, notebook=True), {**defaults(), "text": ""}
+    tokens = list(_TOKEN.finditer(line))
+    tokens = tokens[: next((index for index, it in enumerate(tokens) if it[0] == "#"), len(tokens))]
+    words = [it[0] for it in tokens]
+    start = _read_flags(words, 0, flags, found)
+    flagged = (index for index in range(start, len(words)) if words[index].partition("=")[0] in flags)
+    end = next((it for it in flagged if _read_flags(words, it, flags, defaults()) == len(words)), len(words))
+    _read_flags(words, end, flags, found)
+    if start < end:
+        _refuse_misspelt(words[start], flags, leading=True)
+        for word in words[max(start, end - 2) : end]:
+            _refuse_misspelt(word, flags, leading=False)
+        text = line[tokens[start].start() : tokens[end - 1].end()]
+        found["text"] = _unquoted(text) if text[0] in "\"'" else text
+    return SimpleNamespace(**found)
+
+
+def _read_flags(words: list[str], at: int, flags: dict[str, Flag], found: dict[str, Any]) -> int:
+    """Read flags from `at` on, and return where they end."""
+    while at < len(words) and (flag := flags.get(words[at].partition("=")[0])):
+        _, equals, value = words[at].partition("=")
+        at += 1
+        if equals and not flag.value:
+            raise FlagError(f"{flag.name} takes no value. Write it alone, or leave it out.")
+        if flag.value and not equals:
+            if at == len(words) or words[at] in flags:
+                raise FlagError(f"{flag.name} needs a value: {flag.name} {flag.value}.")
+            value, at = words[at], at + 1
+        given = _unquoted(value) if flag.value else True
+        found[flag.key] = [*found[flag.key], given] if flag.repeats else given
+    return at
+
+
+def _unquoted(text: str) -> str:
+    """Backslashes are left alone, as a Windows path needs."""
+    quoted = _QUOTED.fullmatch(text)
+    return quoted[1] + (quoted[2] or quoted[3] or "") if quoted else text
+
+
+def _refuse_misspelt(word: str, flags: dict[str, Flag], *, leading: bool) -> None:
+    from difflib import get_close_matches
+
+    name = word.partition("=")[0]
+    if name in flags or not re.fullmatch(r"(--?|[–—])[a-zA-Z][\w-]*", name):
+        return
+    near = get_close_matches("--" + name.lstrip("-–—"), flags, 1, 0.8)
+    if near or (leading and name.startswith("--")):
+        hint = f"Did you mean {near[0]}?" if near else f"The flags are {', '.join(flags)}."
+        raise FlagError(f"There is no flag {name}. {hint} To use it as text, put the whole text in quotes.")

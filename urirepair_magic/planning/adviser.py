@@ -1,0 +1,117 @@
+"""The planner's boundary: a request goes in and a proposal comes out, from a recording where there is one."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from urirepair_magic.document.dump import dump, to_yaml
+from urirepair_magic.document.flow import Flow
+from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.llm.model import Model
+from urirepair_magic.planning.request import Planner, PlanRequest
+from urirepair_magic.records.calls import ModelCall
+from urirepair_magic.records.recordings import Answer, Recordings, digest
+
+PLANNERS = ("auto", "whole", "stepwise", "offline", "demo")
+SET_A_MODEL = "To plan with a model, add --model NAME, or set LLM_MODEL in the environment or in .env."
+_NOTICES = {
+    "offline": Problem(code="offline", message="No model is set, so the offline planner was used.", hint=SET_A_MODEL),
+    "demo": Problem(code="demo", message="The demo planner blanks a required field on purpose, to show a repair."),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """A planner's answer, or the problems that kept it from giving one."""
+
+    by: str
+    answer: Any = None
+    problems: list[Problem] = field(default_factory=list)
+    calls: list[ModelCall] = field(default_factory=list)
+    replayed: bool = False
+    notice: Problem | None = None
+    exception: BaseException | None = None
+
+
+@dataclass(frozen=True)
+class Adviser:
+    choice: str | Planner
+    model: Model | None
+    recordings: Recordings
+
+    @property
+    def name(self) -> str:
+        if not isinstance(self.choice, str):
+            name = str(getattr(self.choice, "__name__", type(self.choice).__name__))
+            return name if name.isidentifier() and name not in ("author", "fixes") else "planner"
+        if self.choice in _NOTICES:
+            return self.choice
+        return self.model.name if self.model else "offline" if self.choice == "auto" else self.choice
+
+    def ask(self, request: PlanRequest, turn: int, observed: Any) -> Proposal:
+        """`observed` is what the request shows of results, less the volatile ones."""
+        first_call = len(self.model.calls) if self.model else 0
+        try:
+            return self._ask(request, turn, observed)
+        except ProblemError as error:
+            calls = self.model.calls[first_call:] if self.model else []
+            return Proposal(by=self.name, problems=error.problems, calls=calls)
+
+    def _ask(self, request: PlanRequest, turn: int, observed: Any) -> Proposal:
+        if not isinstance(self.choice, str):
+            return self._ask_callable(self.choice, request)
+        if self.choice not in _NOTICES:
+            model = self.model and self.model.name
+            if found := self.recordings.answer(_key(request, turn, observed), model, lambda: self._ask_model(request)):
+                problems = [Problem(**it) for it in found.value.get("problems", ())]
+                proposal = Proposal(by=found.model, answer=found.value.get("proposal"), problems=problems)
+                return replace(proposal, calls=found.calls, replayed=found.replayed)
+            if self.choice != "auto":
+                message = f"The {self.choice} planner needs a model, and none is set."
+                raise ProblemError(Problem(code="model_unavailable", message=message, hint=SET_A_MODEL))
+        proposal = Proposal(by=self.name, notice=None if self.choice == "offline" else _NOTICES[self.name])
+        try:
+            return replace(proposal, answer=_planner(self.name, None)(request))
+        except ProblemError as error:
+            return replace(proposal, problems=error.problems)
+
+    def _ask_callable(self, planner: Planner, request: PlanRequest) -> Proposal:
+        try:
+            return Proposal(by=self.name, answer=planner(request))
+        except ProblemError:
+            raise
+        except Exception as error:
+            message = f"The planner raised {type(error).__name__}: {error}"
+            problem = Problem(code="model_unavailable", message=message, hint="Fix the planner, then run %repair.")
+            return Proposal(by=self.name, problems=[problem], exception=error)
+
+    def _ask_model(self, request: PlanRequest) -> Answer:
+        assert self.model is not None
+        first_call = len(self.model.calls)
+        try:
+            answer = _planner(str(self.choice), self.model)(request)
+            is_flow = isinstance(answer, dict) and "steps" in answer
+            value = {"proposal": dump(answer) if isinstance(answer, Flow) else to_yaml(answer) if is_flow else answer}
+        except ProblemError as error:
+            if any(it.code == "model_unavailable" for it in error.problems):
+                raise
+            value = {"problems": [it.to_dict() for it in error.problems]}
+        return Answer(self.model.name, value, self.model.calls[first_call:])
+
+
+def _planner(choice: str, model: Model | None) -> Planner:
+    from urirepair_magic.planning.planners import choose_planner
+
+    return choose_planner(choice, model)
+
+
+def _key(request: PlanRequest, turn: int, observed: Any) -> dict[str, Any]:
+    """What identifies a request. Prompts and messages are left out, so a recording outlives their rewording."""
+    return {
+        "goal": request.goal,
+        "loop": request.loop,
+        "round": turn,
+        "previous": request.previous,
+        "problems": [[it.code, it.step] for it in request.problems],
+        "variables": {name: list(it.get("columns", ())) for name, it in request.variables.items()},
+        "observed": None if observed is None else digest(observed),
+    }

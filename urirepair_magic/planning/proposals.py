@@ -1,0 +1,57 @@
+"""Reading a planner's answer as the loop needs it: as a flow, or as the next action."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.load import load
+from urirepair_magic.document.parse import parse
+from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.document.references import renamed
+from urirepair_magic.document.scalars import untyped
+from urirepair_magic.planning.matching import content
+
+
+def as_flow(answer: Any) -> Flow:
+    if isinstance(answer, str):
+        from urirepair_magic.planning.replies import flow_text
+
+        return load(flow_text(answer))
+    if answer is None or isinstance(answer, dict | list | tuple):
+        return load(answer or "")  # type: ignore[arg-type]
+    message = (
+        f"The planner answered with a {'path' if isinstance(answer, Path) else type(answer).__name__}, not a flow."
+    )
+    return Flow(problems=(Problem(code="shape", message=message, hint="Return YAML text or a dict."),))
+
+
+def done_reason(answer: Any) -> str | None:
+    """Why the planner says that it is done, or None if it does not."""
+    if isinstance(answer, str):
+        try:
+            answer = untyped(parse(as_flow(answer).text))
+        except ProblemError:
+            return None
+    if isinstance(answer, dict) and answer.get("done") is True and not answer.get("uri"):
+        return str(answer.get("reason") or "The planner says that it is done.")
+    return None
+
+
+def next_action(plan: Flow, succeeded: Sequence[Step], failed: Sequence[Step]) -> Step | None:
+    """The first step of a whole flow that is still to do, linked to the actions that did the steps before it.
+
+    A step that failed counts as done once a later action on its route has taken its place.
+    """
+    left, names = list(succeeded), {}
+    mended = {content(it) for it in failed}
+    wanted = {content(it) for it in plan.steps}
+    for step in plan.steps:
+        twin = next((it for it in left if content(it) == content(step)), None)
+        if twin is None and content(step) in mended:
+            twin = next((it for it in left if it.uri == step.uri and content(it) not in wanted), None)
+        if twin is None:
+            return renamed(step, names)
+        left.remove(twin)
+        names[step.id] = twin.id
+    return None

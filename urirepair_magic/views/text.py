@@ -1,0 +1,133 @@
+"""A run as plain text: the terminal's transcript, and the card's twin."""
+
+import difflib
+import json
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.records.run import Attempt, Run, StepRecord
+
+_MARKS = {"done": "✓", "reused": "↺", "planned": "·", "failed": "✗", "skipped": "–", "unknown": "?"}
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MOST_LINES, _MOST_ROWS, _MOST_ATTEMPTS, _WIDTH, _MOST_CHARACTERS = 60, 30, 12, 300, 24_000
+
+
+def headline(run: Run) -> str:
+    count = len(run.attempts)
+    after = f"after {count} attempt{'' if count == 1 else 's'}"
+    if run.status == "planned":
+        return f"ok {after} (a dry run: nothing was executed)"
+    return f"{'ok' if run.ok else run.status.replace('_', ' ')} {after}"
+
+
+def next_step(run: Run, door: str = "notebook") -> str | None:
+    """What to type now. `door` is "notebook" or "terminal"."""
+    if run.status == "done":
+        return None
+    if run.status == "planned":
+        advice = "To run it, add --execute" + (", and then approve it or add --allow." if run.effects else ".")
+    elif run.status == "needs_approval":
+        advice = "To execute exactly this plan, run %repair --approve"
+    elif run.status == "interrupted" or run.attempts[-1].stuck:
+        advice = "To go on from here, run %repair" if run.attempts[-1].yaml or len(run.attempts) > 1 else ""
+    else:
+        advice = "To mend it and go on, run %repair" if run.attempts[-1].by == "author" and not run.reason else ""
+    return _for_door(advice, door) or None
+
+
+def diff(before: str, after: str) -> list[str]:
+    """A unified diff, without its file names."""
+    return list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2))[2:]
+
+
+def transcript(run: Run, door: str = "notebook") -> str:
+    lines = [f"Goal: {run.goal}", ""] if run.goal else []
+    hidden = max(len(run.attempts) - _MOST_ATTEMPTS, 0)
+    lines += [f"… {hidden} earlier attempts", ""] if hidden else []
+    before = ""
+    for attempt in run.attempts[hidden:]:
+        lines += [*_attempt(attempt, before, door), ""]
+        before = attempt.yaml or before
+    ending = [*_ending(run, door), f"{'✓' if run.ok else '✗'} {headline(run)}"]
+    advice = next_step(run, door)
+    body, end = _printable(lines), _printable([advice, *ending] if advice and not run.ok else ending)
+    body = body if len(body) < _MOST_CHARACTERS else "…" + body[-_MOST_CHARACTERS:]
+    return f"{body}\n{end}" + (f"\n{advice}" if advice and run.ok else "")
+
+
+def printable(text: str) -> str:
+    """Terminal escapes are shown, not obeyed."""
+    return _CONTROL.sub(lambda it: ascii(it[0])[1:-1], text).encode(errors="replace").decode()
+
+
+def _printable(lines: list[str]) -> str:
+    parts = (part for line in lines for part in line.split("\n")[:_MOST_LINES])
+    return "\n".join(printable(it if len(it) <= 2 * _WIDTH else it[: 2 * _WIDTH] + "…").rstrip() for it in parts)
+
+
+def _attempt(attempt: Attempt, before: str, door: str) -> Iterator[str]:
+    replayed = ", replayed from a recording" if attempt.replayed else ""
+    yield f"{'✓' if attempt.ok else '✗'} Attempt {attempt.attempt}, by {attempt.by}{replayed}"
+    if attempt.yaml:
+        changes = [it for it in diff(before, attempt.yaml) if not it.startswith("@@")] if before else None
+        shown = attempt.yaml.strip("\n").split("\n") if changes is None else changes or ["(the flow is unchanged)"]
+        yield from (f"    {it}" for it in _capped(shown, _MOST_LINES))
+    elif attempt.action:
+        yield f"    {_short(attempt.action)}"
+    yield from (f"  {it}" for it in _capped([_step(it) for it in _notable(attempt.steps)], _MOST_ROWS, attempt.steps))
+    yield from (f"  {it}" for it in _capped([_problem(it, door) for it in attempt.problems], _MOST_ROWS))
+    if attempt.observed is not None and (not attempt.action or "uri" not in attempt.action):
+        yield f"  Observed: {_short(attempt.observed)}"
+
+
+def _notable(steps: list[StepRecord]) -> list[StepRecord]:
+    """In a long flow, the steps that went wrong come first."""
+    if len(steps) <= _MOST_ROWS:
+        return steps
+    return sorted(steps, key=lambda it: it.status not in ("failed", "unknown"))[:_MOST_ROWS]
+
+
+def _step(step: StepRecord) -> str:
+    items = f" ({', '.join(f'{count:,} {status}' for status, count in step.items.items())})" if step.items else ""
+    degraded = f", degraded: {step.degraded}" if step.degraded else ""
+    result = f" → {_short(step.preview)}" if step.status == "done" and step.preview is not None else ""
+    return f"{_MARKS[step.status]} {step.id}: {step.status}{items}{degraded}{result}"
+
+
+def _problem(problem: Problem, door: str) -> str:
+    hint = f"\n    {_for_door(problem.hint, door)}" if problem.hint else ""
+    place = ", ".join(f"{word} {it}" for word, it in (("line", problem.line), ("step", problem.step)) if it)
+    return f"{problem.code}{f' ({place})' if place else ''}: {problem.message}{hint}"
+
+
+def _ending(run: Run, door: str) -> Iterator[str]:
+    if run.frames:
+        yield textwrap.indent(run.frames, "  ")
+    yield from _capped([f"Note: {_for_door(str(it), door)}" for it in run.warnings], _MOST_ROWS)
+    if run.effects:
+        yield "These commands need approval:"
+        effects = [f"  {it['step']}: {it['uri']} {_short(it['payload'])}" for it in run.effects]
+        yield from _capped(effects, _MOST_ROWS)
+    if run.reason:
+        yield _for_door(run.reason, door)
+    calls = [call for attempt in run.attempts for call in attempt.calls]
+    if calls:
+        tokens, replayed = sum(it.input_tokens + it.output_tokens for it in calls), sum(it.replayed for it in calls)
+        yield f"Model calls: {len(calls)}{f' ({replayed} replayed)' if replayed else ''}, {tokens:,} tokens"
+
+
+def _capped(lines: list[str], most: int, of: list[Any] | None = None) -> list[str]:
+    more = len(lines if of is None else of) - most
+    return [*lines[:most], f"… {more:,} more"] if more > 0 else lines
+
+
+def _short(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _WIDTH else text[:_WIDTH] + "…"
+
+
+def _for_door(text: str, door: str) -> str:
+    return text if door == "notebook" else re.sub(r"%(repair|routes)\b", r"urirepair \1", text)
