@@ -1,180 +1,34 @@
-"""Tab completion in a `%%flow` cell. A flow that is being typed is seldom valid YAML, so this reads lines."""
+"""Tab completion in a `%%flow` cell."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from types import ModuleType
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
 
-from urirepair_magic.document.load import FLOW_KEYS, STEP_KEYS
-from urirepair_magic.document.references import SUFFIX, PathError, child_of, follow, follow_result
-from urirepair_magic.routes.route import Route, Schema
-from urirepair_magic.routes.schemas import branches, schema_child
-from urirepair_magic.routes.space import ActionSpace
-
-Path = tuple[str | int, ...]
-"""The keys down to a place in the flow. A number stands for an item of a list."""
+if TYPE_CHECKING:
+    from urirepair_magic.routes.route import Route
 
 _MATCHER = "urirepair_magic.flow"
-_CURSOR = "\0"
-_WORD = r"""(?:[^\s,\[\]{}'"\0]|(?<=/)\{\w+\})"""
-_FRAGMENT = re.compile(_WORD + "{0,300}$")
-_TOKEN = re.compile(
-    r"""(?P<key>[\w-]+):(?=\s|$) | (?P<dash>-)(?=\s) | (?P<mark>[\[\]{},\0]) | \#.* | "[^"\0]*" | '[^'\0]*'
-    | """
-    + _WORD
-    + "+",
-    re.VERBOSE,
-)
 
 
-def register_completer(shell: Any, routes: Callable[[], list[Route]]) -> None:
+def register_completer(shell: Any, routes: Callable[[], "list[Route]"]) -> None:
     @context_matcher(identifier=_MATCHER, priority=100)
     def flow_matcher(context: CompletionContext) -> SimpleMatcherResult:
         if not re.match(r"\s*%%flow\b", context.full_text):
             return {"completions": []}
-        # IPython's own token would end at the colon of a URI.
-        fragment = _FRAGMENT.search(context.text_until_cursor)[0]  # type: ignore[index]
-        before, after = context.text_until_cursor, context.line_with_cursor[context.cursor_position :]
-        lines = context.full_text.split("\n")
-        lines[context.cursor_line] = before.removesuffix(fragment) + _CURSOR + after
-        body = "\n".join(lines).lstrip().partition("\n")[2]
+        from urirepair_magic.document.problem import UsageError
+        from urirepair_magic.magics.suggestions import suggest_at
+
         variables = {name: it for name, it in shell.user_ns.items() if name not in shell.user_ns_hidden}
-        found = _Completer(ActionSpace(routes()), variables, body).complete(fragment)
-        completions = [SimpleCompletion(text, type=kind) for text, kind in found if text.startswith(fragment)]
+        place = context.full_text.split("\n"), context.cursor_line, context.cursor_position
+        try:
+            fragment, found = suggest_at(*place, routes(), variables)
+        except UsageError:  # Running the cell will say what is wrong with the settings.
+            return {"completions": []}
+        # IPython's own fragment would end at the colon of a URI.
+        completions = [SimpleCompletion(text, type=kind) for text, kind in found]
         return {"completions": completions, "matched_fragment": fragment, "suppress": True, "ordered": True}
 
     matchers = shell.Completer.custom_matchers
     matchers[:] = [*(it for it in matchers if getattr(it, "matcher_identifier", None) != _MATCHER), flow_matcher]
-
-
-@dataclass
-class _Level:
-    """A key or a list item that is still open. Inside brackets, indentation does not count."""
-
-    name: str | int | None
-    column: int
-    bracket: str = ""
-
-
-def _outline(body: str) -> tuple[dict[Path, str], Path | None, bool]:
-    """Each key's path with its first word, the cursor's path, and whether a value is being typed there."""
-    words: dict[Path, str] = {}
-    stack: list[_Level] = []
-    cursor, is_value, items = None, False, 0
-
-    def path() -> Path:
-        return tuple(it.name for it in stack if it.name is not None)
-
-    for line in body.split("\n"):
-        after_key = False
-        for token in _TOKEN.finditer(line):
-            column, mark = token.start(), token["mark"]
-            brackets = [at for at, it in enumerate(stack) if it.bracket]
-            if not brackets and not after_key and (token["key"] or token["dash"] or mark == _CURSOR):
-                # A list may be indented as far as its key.
-                while stack and stack[-1].column >= column + bool(token["dash"] and isinstance(stack[-1].name, str)):
-                    stack.pop()
-            if token["key"]:
-                stack.append(_Level(token["key"], column))
-                words.setdefault(path(), "")
-            elif (token["dash"] and not after_key) or mark == "[":
-                items += 1
-                stack.append(_Level(items, column, "[" if mark else ""))
-            elif mark == "{":
-                stack.append(_Level(None, column, mark))
-            elif mark == _CURSOR:
-                cursor, is_value = path(), after_key
-            elif mark and brackets:
-                del stack[brackets[-1] + (mark == ",") :]
-            elif not mark and words.get(path()) == "" and not token[0].startswith("#"):
-                words[path()] = token[0].strip("'\"")
-            after_key = bool(token["key"]) or (after_key and not mark)
-        if _CURSOR in line:  # A bracket that is not closed yet must not swallow the steps that follow.
-            del stack[next((at for at, it in enumerate(stack) if it.bracket), len(stack)) :]
-    return words, cursor, is_value
-
-
-class _Completer:
-    def __init__(self, space: ActionSpace, variables: Mapping[str, Any], body: str) -> None:
-        self._space, self._variables = space, variables
-        self._words, self._cursor, self._is_value = _outline(body)
-
-    def complete(self, fragment: str) -> Iterable[tuple[str, str]]:
-        """Texts for the cursor's place, each with its kind."""
-        if self._cursor is None:
-            return []
-        depth = next((at + 1 for at, it in enumerate(self._cursor) if isinstance(it, int)), 0)
-        step, inside = self._cursor[:depth], self._cursor[depth:]
-        keys = [it for it in inside if isinstance(it, str)]
-        in_list = bool(inside) and isinstance(inside[-1], int)
-        if self._cursor[:1] == ("allow",) or (keys in (["uri"], ["fallback"]) and self._is_value):
-            return [(it.uri, "route") for it in self._space]
-        if keys == ["depends_on"]:
-            return [(it, "step") for it in self._others(step)]
-        if keys and (self._is_value or in_list) and (keys[-1].endswith(SUFFIX) or keys in (["for_each"], ["degrade"])):
-            return [(it, "reference") for it in self._references(step, fragment)]
-        if keys[:1] == ["payload"]:
-            return self._payload(step, keys[1:], fragment) if keys[1:] or not self._is_value else []
-        if self._is_value or keys or self._cursor[:1] not in ((), ("steps",), step[:1]):
-            return []
-        return self._unused(STEP_KEYS if step else FLOW_KEYS, "key")
-
-    def _unused(self, names: Iterable[str], kind: str) -> list[tuple[str, str]]:
-        taken = {str(path[-1]).removesuffix(SUFFIX) for path in self._words if path[:-1] == self._cursor}
-        return [(f"{it}: ", kind) for it in names if it.removesuffix(SUFFIX) not in taken]
-
-    def _payload(self, step: Path, keys: list[str], fragment: str) -> list[tuple[str, str]]:
-        if not (route := self._space.find(self._words.get((*step, "uri"), ""))):
-            return []
-        root = route.input_schema
-        try:
-            options = branches(follow(root, tuple(keys), schema_child(root)), root)
-        except PathError:
-            return []
-        if self._is_value:
-            return [(it, "value") for option in options for it in option.get("enum", ()) if isinstance(it, str)]
-        names = _fields(options)
-        return self._unused([*names, *(it + SUFFIX for it in names)], "field")
-
-    def _others(self, step: Path) -> dict[str, Route | None]:
-        """The other steps, by id."""
-        steps = [path[:-1] for path in self._words if path[-1] == "id" and path[:-2] == step[:-1] and path[:-1] != step]
-        return {self._words[*it, "id"]: self._space.find(self._words.get((*it, "uri"), "")) for it in steps}
-
-    def _references(self, step: Path, fragment: str) -> list[str]:
-        steps = self._others(step)
-        if "." not in fragment:
-            return [*(f"{it}.result" for it in steps), "vars.", *["item"] * bool(self._words.get((*step, "for_each")))]
-        source, *path, _ = fragment.split(".")
-        names: list[str] = []
-        with suppress(PathError):
-            if source == "vars":
-                names = self._inside_variables(path)
-            elif source in steps and not path:
-                names = ["result"]
-            elif (route := steps.get(source)) and (root := route.output_schema):
-                names = _fields(branches(follow_result(root, tuple(path), schema_child(root)), root))
-        found = [f"{fragment.rpartition('.')[0]}.{it}" for it in names]
-        # On a whole name, go on to what lies inside it.
-        return self._references(step, fragment + ".") or found if fragment in found and len(path) < 8 else found
-
-    def _inside_variables(self, path: list[str]) -> list[str]:
-        if not path:
-            data = {
-                name: it for name, it in self._variables.items() if not (callable(it) or isinstance(it, ModuleType))
-            }
-            return sorted(name for name in data if not name.startswith("_"))
-        value = follow(self._variables, tuple(path), child_of)
-        try:
-            child_of(value, _CURSOR)
-        except PathError as error:  # It names what there is instead.
-            return error.names
-        return []
-
-
-def _fields(options: list[Schema]) -> list[str]:
-    return list(dict.fromkeys(name for option in options for name in option.get("properties", ())))

@@ -8,13 +8,13 @@ import sys
 from typing import Any, Protocol
 
 from IPython.core.display_functions import display
-from urirepair_magic.views.text import transcript
 
 from urirepair_magic.magics.progress import NOTHING, has_widgets, live_progress
 from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Run
 from urirepair_magic.views.card import card, figures
 from urirepair_magic.views.pictures import figure_png
+from urirepair_magic.views.text import transcript
 
 __all__ = ["Actions", "live_progress", "show"]
 

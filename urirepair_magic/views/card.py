@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from urirepair_magic.document.problem import Problem
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.run import Attempt, Run
 from urirepair_magic.views.listings import changes, listing
@@ -19,7 +20,7 @@ from urirepair_magic.views.previews import preview
 from urirepair_magic.views.steps import step_table
 from urirepair_magic.views.text import next_step
 
-MAX_BYTES = 180_000
+MAX_BYTES = 150_000
 """Leaves room, under 200 KB, for the text twin."""
 
 _OUTCOMES = {
@@ -113,7 +114,7 @@ def _attempts(run: Run, room: Room, figures_below: Container[str]) -> Content:
 
 
 def attempt_title(attempt: Attempt, room: Room) -> Html:
-    waits = bool(attempt.problems) and all(it.code == "needs_approval" for it in attempt.problems)
+    waits = attempt.has("needs_approval", "outcome_unknown")
     mark = tag("strong.done", "✓") if attempt.ok else tag("strong.low", "!") if waits else tag("strong.failed", "✗")
     proposer = _PROPOSERS.get(attempt.by) or f"by {room.clip(attempt.by)}"
     replayed = ", replayed from a recording" if attempt.replayed else None
@@ -130,13 +131,13 @@ def attempt_body(
     whole: bool = False,
 ) -> Html:
     """One attempt. Its YAML is folded where something else tells more, unless `whole` is set."""
-    attempt, before = run.attempts[at], run.attempts[at - 1] if at else None
-    problems = [it for it in attempt.problems if it.code != "needs_approval" or not run.effects]
+    attempt, before = run.attempts[at], next((it for it in reversed(run.attempts[:at]) if it.yaml), None)
+    problems = _unlisted(attempt.problems, run) if attempt is run.attempts[-1] else attempt.problems
     yaml = listing(attempt.yaml, problems[: room.count(_PROBLEMS)], room)
     parts: list[Content] = []
     if attempt.action:
         parts.append(_section("Chose", preview(attempt.action, room)))
-    compared = before is not None and bool(before.yaml and attempt.yaml)
+    compared = bool(before and attempt.yaml)
     if before and compared:
         diff = changes(before.yaml, attempt.yaml, room)
         same = tag("p.label", f"The same flow as in attempt {before.attempt}")
@@ -173,20 +174,23 @@ def _calls(calls: list[ModelCall], room: Room) -> Content:
         yield tag("p.dim", f"… and {counted(len(calls) - len(shown), 'more model call')}")
 
 
+def _unlisted(problems: list[Problem], run: Run) -> list[Problem]:
+    """The problems, less those that say no more than the list of commands to approve."""
+    listed = {it["step"]: it["uri"] for it in run.effects}
+    return [it for it in problems if not (it.code == "needs_approval" and listed.get(it.step, "\0") in it.message)]
+
+
+def _effect(effect: dict[str, Any], room: Room) -> Html:
+    name = tag("strong", room.clip(effect["step"])), " ", tag("code", room.clip(effect["uri"]))
+    repeats = f", once for each item of {room.clip(effect['for_each'])}" if effect.get("for_each") else None
+    return tag("li", name, repeats, preview(effect["payload"], room) if effect["payload"] else None)
+
+
 def _effects(run: Run, room: Room) -> Html | None:
     if not run.effects:
         return None
     shown = run.effects[: room.count(_EFFECTS)]
-    items = [
-        tag(
-            "li",
-            tag("strong", room.clip(str(it["step"]))),
-            " ",
-            tag("code.uri", room.clip(it["uri"])),
-            preview(it["payload"], room) if it["payload"] else None,
-        )
-        for it in shown
-    ]
+    items = [_effect(it, room) for it in shown]
     more = len(run.effects) - len(shown)
     wait = "would need" if run.status == "planned" else "waits for" if len(run.effects) == 1 else "wait for"
     title = tag("p", tag("strong", f"{counted(len(run.effects), 'command')} {wait} your approval"))
@@ -194,10 +198,11 @@ def _effects(run: Run, room: Room) -> Html | None:
 
 
 def _footer(run: Run, footnote: str | None, room: Room) -> Html | None:
-    shown = run.warnings[: room.count(_WARNINGS)]
+    warnings = _unlisted(run.warnings, run)
+    shown = warnings[: room.count(_WARNINGS)]
     notes = [tag("p", tag("strong", "Note: "), room.clip(str(it), 1000)) for it in shown]
-    if len(run.warnings) > len(shown):
-        notes.append(tag("p", f"… and {counted(len(run.warnings) - len(shown), 'more note')}"))
+    if len(warnings) > len(shown):
+        notes.append(tag("p", f"… and {counted(len(warnings) - len(shown), 'more note')}"))
     if footnote:
         notes.append(tag("p", _with_commands(footnote)))
     if advice := next_step(run, "notebook"):
