@@ -50,7 +50,8 @@ class Abilities:
 
     context: int
     tools: bool
-    parameters: int | None = None
+    vision: bool
+    parameters: int | None
 
 
 class RefusalError(Exception):

@@ -45,6 +45,7 @@ class HostedModel(Model):
         return Abilities(
             context=facts.get("max_input_tokens") or _UNKNOWN_WINDOW,
             tools=bool(facts.get("supports_function_calling", not facts)),
+            vision=bool(facts.get("supports_vision", not facts)),
             parameters=_size_in(self.name),
         )
 

@@ -39,6 +39,7 @@ class OllamaModel(Model):
         return Abilities(
             context=int(own[1]) if own else min(trained, _LARGEST_WINDOW),
             tools="tools" in facts.get("capabilities", ()),
+            vision="vision" in facts.get("capabilities", ["vision"]),
             parameters=info.get("general.parameter_count"),
         )
 
@@ -58,7 +59,7 @@ class OllamaModel(Model):
         if question.tools:
             body["tools"] = question.tools
         if question.images:
-            if "vision" not in self._facts.get("capabilities", ["vision"]):
+            if not self.abilities.vision:
                 raise self._error("model_unavailable", f"{self.name} cannot see images.", "Use a vision model.")
             messages[question.last_user]["images"] = [base64.b64encode(it).decode() for it in question.images]
         answer = self._post("chat", body, self.timeout)

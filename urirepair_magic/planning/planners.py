@@ -1,0 +1,82 @@
+"""The planners by name."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from urirepair_magic.document.load import load
+from urirepair_magic.document.problem import Problem, ProblemError, UsageError
+from urirepair_magic.llm.base import Abilities
+from urirepair_magic.llm.model import Model
+from urirepair_magic.planning.request import Planner, PlanRequest
+from urirepair_magic.planning.stepwise.planner import StepwisePlanner
+from urirepair_magic.planning.whole import WholePlanner
+
+_UNUSABLE = {"syntax", "shape", "empty_flow", "truncated_reply", "unknown_route"}
+
+
+def choose_planner(choice: str, model: Model | None) -> Planner:
+    """No model is contacted until the planner is called."""
+    if choice == "demo":
+        return demo
+    if choice == "offline" or (choice == "auto" and model is None):
+        return StepwisePlanner()
+    if choice not in ("auto", "whole", "stepwise"):
+        raise UsageError(f"There is no planner {choice!r}. Choose auto, whole, stepwise, offline or demo.")
+    if model is None:
+        message = f"The {choice} planner needs a model, and none is set."
+        raise ProblemError(Problem(code="model_unavailable", message=message, hint="Add --model, or set LLM_MODEL."))
+    return AutoPlanner(model) if choice == "auto" else WholePlanner(model) if choice == "whole" else StepwisePlanner(model)
+
+
+@dataclass(frozen=True)
+class AutoPlanner:
+    """`stepwise` for a small model. `whole` for any other, unless it answers an unusable flow with another."""
+
+    model: Model
+
+    def __call__(self, request: PlanRequest) -> Any:
+        if _is_small(self.model.abilities):
+            return StepwisePlanner(self.model)(request)
+        was_unusable = any(it.code in _UNUSABLE for it in request.problems)
+        try:
+            answer = WholePlanner(self.model)(request)
+        except ProblemError as error:
+            if was_unusable and error.problems[0].code == "truncated_reply" and (flow := self._stepwise(request)):
+                return flow
+            raise
+        return (was_unusable and _is_unusable(answer, request) and self._stepwise(request)) or answer
+
+    def _stepwise(self, request: PlanRequest) -> dict[str, Any] | None:
+        with suppress(ProblemError):
+            return StepwisePlanner(self.model, needs_model=True)(request)
+        return None
+
+
+def _is_small(abilities: Abilities) -> bool:
+    """Training for tool use is worth a few billion parameters. A model of unknown size counts as capable."""
+    return abilities.parameters is not None and abilities.parameters < (1.5e9 if abilities.tools else 3e9)
+
+
+def _is_unusable(answer: Any, request: PlanRequest) -> bool:
+    if not isinstance(answer, str):
+        return False
+    schemes = {it.uri.partition(":")[0] for it in request.routes}
+    flow = load(answer)
+    return bool(flow.problems) or any(step.uri.partition(":")[0] not in schemes for step in flow.steps)
+
+
+def demo(request: PlanRequest) -> dict[str, Any]:
+    """The offline planner, except that its first plan blanks a required field: a `key`, where there is one."""
+    flow = StepwisePlanner()(request)
+    if request.previous or request.problems or request.history:
+        return flow
+    required = {it.uri: it.input_schema["required"] for it in request.routes}
+    fields = [(step["payload"], name) for step in flow["steps"] for name in required[step["uri"]] if name in step["payload"]]
+    if fields:
+        payload, name = next((it for it in fields if it[1] == "key"), fields[0])
+        if name == "key":
+            payload[name] = ""
+        else:  # Another route might take an empty text, and act on it.
+            del payload[name]
+    return flow

@@ -1,0 +1,77 @@
+"""Which routes a goal's words point at."""
+
+import heapq
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from urirepair_magic.planning.words import is_vague, split, stem, stems, synonyms
+from urirepair_magic.routes.route import Route
+
+_FRAME = frozenset(stems("query command api call host http https mcp"))
+"""Parts of a URI that say nothing about what it does."""
+_NAME, _DESCRIPTION, _FIELD, _NOTE, _SYNONYM = 1.0, 0.7, 0.4, 0.2, 0.7
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A route's words: those of its name, those that say what it does, and the weight of each word that it knows."""
+
+    name: frozenset[str]
+    purpose: frozenset[str]
+    weights: dict[str, float]
+
+
+_profiles: WeakKeyDictionary[Route, Profile] = WeakKeyDictionary()
+
+
+def profile(route: Route) -> Profile:
+    if route not in _profiles:
+        scheme, _, rest = route.uri.partition("://")
+        name = frozenset(stems(f"{scheme} {rest.partition('/')[2]}")) - _FRAME
+        named = [*name, *stems(route.name or ""), *map(stem, split(" ".join(route.keywords)))]
+        described = stems(route.description[:400])
+        fields = route.input_schema["properties"]
+        results = (route.output_schema or {}).get("properties", {})
+        notes = [f"{it.get('description', '')} {it.get('enum', '')}" for it in fields.values() if isinstance(it, dict)]
+        weights: dict[str, float] = {}
+        for weight, roots in (
+            (_NOTE, stems(" ".join(it[:300] for it in notes))),
+            (_FIELD, stems(" ".join([*fields, *results]))),
+            (_DESCRIPTION, described),
+            (_NAME, named),
+        ):
+            for root in roots:
+                for other in synonyms(root):
+                    weights[other] = max(weights.get(other, 0), weight * _SYNONYM)
+                weights[root] = weight
+        _profiles[route] = Profile(name, frozenset([*named, *described]), weights)
+    return _profiles[route]
+
+
+def rarities(roots: Iterable[str], routes: Sequence[Route]) -> dict[str, float]:
+    """How well each stem tells these routes apart, from 1 (one route knows it) towards 0."""
+    known = [profile(it).weights for it in routes]
+    scale = math.log(len(routes) + 3)
+    return {
+        root: math.log((len(routes) + 3) / max(1.0, sum(it.get(root, 0) for it in known))) / scale * (0.4 if is_vague(root) else 1)
+        for root in set(roots)
+    }
+
+
+def relevance(goal: str, routes: Sequence[Route]) -> list[float]:
+    """Each route's score for the goal. It is 0 where they share no word."""
+    rarity = rarities(stems(goal[:5000]), routes)
+    scores = []
+    for it in map(profile, routes):
+        shared = sum(it.weights[root] * rarity[root] for root in sorted(it.weights.keys() & rarity.keys()))
+        named = len(it.name & rarity.keys()) / (len(it.name) or 1)
+        scores.append(shared * (1 + named / 2))
+    return scores
+
+
+def shortlist(goal: str, routes: Sequence[Route], size: int) -> list[Route]:
+    """Up to `size` routes that share a word with the goal, best first."""
+    scores = relevance(goal, routes)
+    return [routes[at] for at in heapq.nlargest(size, range(len(routes)), key=scores.__getitem__) if scores[at]]

@@ -1,0 +1,95 @@
+"""Values that show their kind by their shape: quotes, lists, dates, paths, numbers."""
+
+import ast
+import re
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTH = (
+    r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
+_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()
+_NUMBERS = {word: at for at, word in enumerate(_COUNTS)} | {"twice": 2, "fifteen": 15, "twenty": 20, "thirty": 30}
+_NUMBERS |= {"dwa": 2, "dwie": 2, "trzy": 3, "cztery": 4, "pięć": 5, "dziesięć": 10}
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+_DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?"
+_CURRENCIES = {
+    "CAD": r"canadian dollars?",
+    "AUD": r"australian dollars?",
+    "USD": r"(?:(?:us|u\.s\.|united states|american) )?dollars?|\$|dolar\w*",
+    "EUR": r"euros?|€",
+    "GBP": r"british pounds?(?: sterling)?|pounds?(?: sterling)?|£",
+    "JPY": r"(?:japanese )?yen",
+    "CHF": r"(?:swiss )?francs?",
+    "CNY": r"(?:chinese )?yuan",
+    "INR": r"(?:indian )?rupees?",
+    "PLN": r"z[lł]ot\w+|zł",
+}
+_FILE_KINDS = {"image": "png jpg jpeg gif bmp tif tiff webp", "table": "csv tsv xlsx xls parquet", "text": "txt md log"}
+CURRENCY = re.compile("|".join(f"(?P<{code}>{code}|{names})" for code, names in _CURRENCIES.items()), re.IGNORECASE)
+
+SHAPES = {
+    "quoted": r"""(?<![\w'])"[^"]*"|[“„][^“”]*[”“"]|`[^`]+`|(?<!\w)['‘](?:[^'’]|['’](?=\w))*['’](?!\w)""",
+    "list": r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]|\(\s*-?[\d.]+(?:\s*,\s*-?[\d.]+)+\s*\)",
+    "mapping": r"\{[^{}]*:[^{}]*\}",
+    "url": r"(?:https?://|www\.)[^\s,]*[\w/]",
+    "email": r"\w[\w.+-]*@[\w-]+(?:\.[\w-]+)+",
+    "tag": r"[#@]\w(?:[\w.-]*\w)?",
+    "date": rf"\d{{4}}[-/]\d\d?[-/]\d\d?(?:[T ]{_CLOCK}Z?)?|\d\d?[-/.]\d\d?[-/.]\d{{4}}"
+    rf"|(?:{_MONTH} ?{_DAY}|{_DAY} (?:of )?{_MONTH}(?!\w))(?:,? ?\d{{4}})?",
+    "time": rf"(?:{_CLOCK}|\d\d?) ?(?i:[ap]m)\b|{_CLOCK}",
+    "formula": r"(?:[\w.]+ ?[-+] ?)*[\w(]+\)?(?:\^|\*\*)[\w)]+(?: ?[-+*/] ?[\w(][\w()^*]*)*",
+    "path": r"(?:[A-Za-z]:\\|\.{0,2}/|~/)?(?:[\w*.-]+[/\\])*[\w*][\w*.-]*\.(?:[a-z][a-z0-9]{1,6}|[A-Z]{3,4})\b"
+    r"|(?<![\w)])(?:\.{0,2}|~)/[\w./-]*\w|\w[\w-]+/(?!\S)",
+    "code": r"\d+(?:\.\d+){2,}|\d+(?:[-/]\d+)*[-/][A-Z\d]+\b|[^\W\d_]+[-_]?\d\w*(?:[-.]\w+)*",
+    "number": rf"(?:(?<![\w)])-)?[$€£]?{_DIGITS}(?:st|nd|rd|th)?(?: ?%| percent\b| (?:{'|'.join(_SCALES)})\b)?"
+    rf"|(?i:{'|'.join(_NUMBERS)})\b",
+}
+_WHOLE = re.compile("|".join(f"(?P<{kind}>{shape})" for kind, shape in SHAPES.items() if kind != "quoted"))
+
+
+def shape_of(text: str) -> str | None:
+    found = _WHOLE.fullmatch(text) if len(text) < 200 else None
+    return found.lastgroup if found else None
+
+
+def file_kind(path: str) -> str | None:
+    ending = path.rpartition(".")[2].lower()
+    return next((kind for kind, endings in _FILE_KINDS.items() if ending in endings.split()), None)
+
+
+def as_number(text: str) -> int | float | None:
+    if text.lower() in _NUMBERS:
+        return _NUMBERS[text.lower()]
+    if shape_of(text) != "number" or not (digits := re.search(_DIGITS, text)):
+        return None
+    plain = digits[0].replace(",", "")
+    number = (int(plain) if plain.isdecimal() else float(plain)) * _SCALES.get(text.rpartition(" ")[2], 1)
+    return -number if text.startswith("-") else number
+
+
+def as_data(text: str) -> Any:
+    """A list or a mapping, written as in Python or JSON, or with bare words."""
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+        value = ast.literal_eval(text)
+        return list(value) if isinstance(value, tuple) else value
+    return [it.strip() for it in text[1:-1].split(",")] if text.startswith("[") else None
+
+
+def as_date(text: str, about: str) -> str:
+    """The date in the layout that a field's description asks for, or else as ISO. An ambiguous one stays as typed."""
+    numbers = [int(it) for it in re.findall(r"\d+", text)]
+    month = next((at + 1 for at, name in enumerate(_MONTHS) if name in text.lower()), None)
+    try:
+        day = date(numbers[1], month, numbers[0]) if month else date(*numbers)
+    except (ValueError, TypeError, IndexError):
+        return text
+    layout = re.search(r"(?:yyyy|mm|dd)([-/.])(?:mm|dd)\1(?:yyyy|mm|dd)", about.lower())
+    if not layout:
+        return day.isoformat() if month else text
+    return day.strftime(layout[0].replace("yyyy", "%Y").replace("mm", "%m").replace("dd", "%d"))

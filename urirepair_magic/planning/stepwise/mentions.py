@@ -1,0 +1,137 @@
+"""Every stretch of a goal that could be a value."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from urirepair_magic.planning.stepwise.goal import Goal
+from urirepair_magic.planning.stepwise.literals import CURRENCY, as_number, file_kind, shape_of
+from urirepair_magic.planning.words import is_vague
+
+_INSIDE_NAMES = {"of", "the", "de", "von", "van", "&"}
+_BEFORE_FREE_TEXT = {":", "=", "that", "saying", "says", "about", "o", "ze"}
+_RELATIVE_DAYS = re.compile(r"today|tomorrow|yesterday|(?:next|last) (?:mon|tues|wednes|thurs|fri|satur|sun)day")
+_PERIODS = {"day", "week", "month", "year", "hour"}
+_LONGEST = 6
+
+
+@dataclass(frozen=True)
+class Mention:
+    """The kind is a literal's shape, or one of currency, name (capitalised), phrase, tail (free text) and series."""
+
+    span: range
+    text: str
+    kind: str
+    is_quoted: bool = False
+    items: tuple["Mention", ...] = ()
+
+    @property
+    def traits(self) -> set[str]:
+        """Its kind and, for a number, what it seems to count."""
+        if self.kind == "path" and ("*" in self.text or self.text.endswith("/")):
+            return {"folder"}
+        if self.kind != "number":
+            return {self.kind}
+        signs = {"percent": r".*(%|percent)", "money": r"-?[$€£].*", "year": r"(1[4-9]|20)\d\d"}
+        return {trait for trait, sign in signs.items() if re.fullmatch(sign, self.text)} or {"number"}
+
+
+def find_mentions(goal: Goal) -> list[Mention]:
+    found = [*_literals(goal), *_words(goal)]
+    return [*found, *_series(goal, found), *_tails(goal)]
+
+
+def _literals(goal: Goal) -> Iterator[Mention]:
+    for at, token in enumerate(goal.tokens):
+        span = range(at, at + 1)
+        if token.kind == "quoted":
+            text = token.text[1:-1]
+            yield Mention(span, text, shape_of(text) or "quoted", is_quoted=True)
+        elif token.is_literal:
+            yield Mention(span, token.text, token.kind)
+            if token.kind == "number" and CURRENCY.fullmatch(token.text[0]):
+                yield Mention(range(at, at), token.text[0], "currency")
+        elif file_kind(token.word) and goal.word(at + 1) == "files" and token.word != "log":
+            yield Mention(span, f"*.{token.word}", "path")
+        elif token.word in ("next", "last", "past") and goal.word(at + 1) in _PERIODS:
+            yield Mention(span, "1", "number")
+
+
+def _words(goal: Goal) -> Iterator[Mention]:
+    verbs = {goal.verb(clause) for clause in goal.clauses}
+    for start in range(len(goal.tokens)):
+        for stop in range(start + 1, min(start + _LONGEST, len(goal.tokens)) + 1):
+            span = range(start, stop)
+            text, tokens = re.sub(r"['’]s$", "", goal.quote(span)), goal.tokens[start:stop]
+            if CURRENCY.fullmatch(text):
+                yield Mention(span, text, "currency")
+            if _RELATIVE_DAYS.fullmatch(text.lower()):
+                yield Mention(span, text, "date")
+            elif start in verbs:
+                break
+            elif _is_name(goal, span):
+                yield Mention(span, text, "name")
+            elif all(it.root for it in tokens) and not all(is_vague(it.root) for it in tokens):
+                yield Mention(span, text, "phrase")
+
+
+def is_capitalised(goal: Goal, at: int) -> bool:
+    """Whether a capital marks this word as part of a name."""
+    if not 0 <= at < len(goal.tokens):
+        return False
+    token = goal.tokens[at]
+    if token.kind not in ("word", "code") or token.text.islower() or token.word.partition("'")[0] == "i":
+        return False
+    return not goal.opens_sentence(at) or (bool(token.root) and token.text.isupper())
+
+
+def _is_name(goal: Goal, span: range) -> bool:
+    if not is_capitalised(goal, span.start) or (len(span) == 1 and goal.tokens[span.start].is_literal):
+        return False
+    last = goal.tokens[span[-1]]
+    ends_well = is_capitalised(goal, span[-1]) or (last.text.isdecimal() and is_capitalised(goal, span[-1] - 1))
+    # "Paris, France" is one name, but "Anna, Bob, Carl" is a series.
+    is_qualified = [goal.word(at) for at in span].count(",") == 1 and goal.word(span.start - 1) != ","
+    joins = _INSIDE_NAMES | {","} if is_qualified else _INSIDE_NAMES
+    return ends_well and all(is_capitalised(goal, at) or goal.word(at) in joins for at in span[1:-1])
+
+
+def _series(goal: Goal, found: list[Mention]) -> Iterator[Mention]:
+    """Runs of like values: 3, 5 and 8."""
+    longest: dict[int, Mention] = {}
+    for it in sorted(found, key=lambda it: len(it.span)):
+        if it.span and it.kind != "currency" and not (it.kind == "name" and "," in it.text):
+            longest[it.span.start] = it
+    inner: set[int] = set()
+    for first in sorted(longest.values(), key=lambda it: it.span.start):
+        items = [first]
+        while first.span.start not in inner and (following := _next_item(goal, items[-1], longest)):
+            items.append(following)
+            span = range(first.span.start, following.span.stop)
+            yield Mention(span, goal.quote(span), "series", items=tuple(items))
+        inner.update(it.span.start for it in items[1:])
+
+
+def _next_item(goal: Goal, item: Mention, longest: dict[int, Mention]) -> Mention | None:
+    at = item.span.stop
+    if item.kind == "number" and goal.word(at + 1) in ("x", "×"):
+        at += 1  # A unit, as in 4 ft x 3 ft.
+    joined = at
+    while goal.word(at) in (",", "and", "or", "x", "×", "i", "oraz") or (at > joined and goal.word(at) in ("a", "an")):
+        at += 1
+    following = longest.get(at) if at > joined else None
+    is_alike = following and (following.is_quoted, following.kind) == (item.is_quoted, item.kind)
+    return following if is_alike and (item.kind != "number" or as_number(item.text) is not None) else None
+
+
+def _tails(goal: Goal) -> Iterator[Mention]:
+    """Free text, which runs to the end of a clause, or to where its destination is named."""
+    ends = [goal.trimmed(it).stop for it in goal.clauses]
+    ends += [at for at in range(len(goal.tokens) - 1) if goal.word(at) in ("to", "as", "in", "under", "do", "jako")]
+    for start in range(1, len(goal.tokens)):
+        before, first = goal.tokens[start - 1], goal.tokens[start]
+        if first.kind != "mark" and first.word not in _BEFORE_FREE_TEXT and (before.word in _BEFORE_FREE_TEXT or before.root or before.kind == "tag"):
+            for stop in sorted({it for it in ends if start < it <= start + 60}):
+                span = range(start, stop)
+                if not any(it.kind == "quoted" for it in goal.tokens[start:stop]):
+                    yield Mention(span, goal.quote(span), "tail")

@@ -1,0 +1,175 @@
+"""Choose the steps: the way of grouping the goal's clauses, and a route for each group, that explains it best."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from urirepair_magic.planning.ranking import profile, rarities, shortlist
+from urirepair_magic.planning.stepwise.evidence import Choice, Evidence
+from urirepair_magic.planning.stepwise.filling import Draft, fill, label_for, offers_for
+from urirepair_magic.planning.stepwise.goal import Token
+from urirepair_magic.planning.stepwise.literals import file_kind
+from urirepair_magic.planning.stepwise.slots import Slot, read_slots
+from urirepair_magic.planning.words import is_vague, split, stems, synonyms
+from urirepair_magic.routes.route import Route
+
+_WORD = 2.5
+"""What one telling word of a route's name is worth, beside the scores of values."""
+_STEP = 3.0
+_BY_SEPARATION = (-1.5, 0.0, 1.0)
+_MOST_CLAUSES = 12
+_RIVALS = 5
+_HARD = ("quoted", "path", "tag", "email", "url")
+"""Literals that nobody types without meaning them to be used."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    score: float = 0.0
+    drafts: tuple[Draft, ...] = ()
+
+
+class Outliner:
+    def __init__(self, evidence: Evidence, routes: Sequence[Route]) -> None:
+        self.evidence, self._goal = evidence, evidence.goal
+        likely = [it for clause in self._goal.clauses for it in shortlist(self._goal.quote(clause), routes, 8)]
+        self._routes = list(routes) if len(routes) <= 40 else list(dict.fromkeys([*shortlist(self._goal.text, routes, 10), *likely]))
+        self._roots = [[] if self._goal.is_forbidden(self._goal.clause_of[at]) else _roots(it) for at, it in enumerate(self._goal.tokens)]
+        self._rarity = rarities((root for it in self._roots for root in it), routes)
+        self._slots: dict[Route, list[Slot]] = {}
+
+    def slots(self, route: Route) -> list[Slot]:
+        if route not in self._slots:
+            self._slots[route] = read_slots(route)
+        return self._slots[route]
+
+    def best(self) -> tuple[Draft, ...]:
+        """Dynamic programming over the clauses. Each one is left out, or ends a group that makes a step."""
+        clauses = self._goal.clauses
+        best = [Outline()]
+        for stop, last in enumerate(clauses, 1):
+            options = [best[-1]]
+            for start in range(max(0, stop - _MOST_CLAUSES), stop):
+                before = best[start]
+                span = range(clauses[start].start, last.stop)
+                shape = _BY_SEPARATION[self._goal.separation(clauses[start])] if before.drafts else 0
+                shape -= sum(0.05 + 0.5 * (self._goal.separation(it) == 2) for it in clauses[start + 1 : stop])
+                for score, drafts in self._readings(span, before.drafts):
+                    options.append(Outline(before.score + score + shape, before.drafts + drafts))
+            best.append(max(options, key=lambda it: it.score))
+        return self._spread(best[-1].drafts)
+
+    def _spread(self, drafts: tuple[Draft, ...]) -> tuple[Draft, ...]:
+        """A value that stands in a series, as in "for Oslo and Bergen", gives a step for each of the others too."""
+        spread: list[Draft] = []
+        used = {at for draft in drafts for it in draft.values.values() for at in it.span}
+        series = [it for it in self.evidence.mentions if it.items and self._goal.word(it.items[-1].span.start - 1) in ("and", "i", "oraz")]
+        for draft in drafts:
+            spread.append(draft)
+            for slot, choice in draft.values.items():
+                items = max((it.items for it in series if choice.span in [item.span for item in it.items]), key=len, default=())
+                others = [it.span for it in items if it.span != choice.span]
+                twins = [next((it for it in self.evidence.choices(slot) if it.span == span), None) for span in others]
+                if all(twins) and not any(used.intersection(it) for it in others) and choice.kind != "series":
+                    for twin in filter(None, twins):
+                        name = _new_id(draft.route, [*drafts, *spread])
+                        spread.append(replace(draft, id=name, values={**draft.values, slot: twin}))
+                        used.update(twin.span)
+        return tuple(spread)
+
+    def _readings(self, span: range, earlier: tuple[Draft, ...]) -> Iterator[tuple[float, tuple[Draft, ...]]]:
+        """The steps that these words could ask for: one route, or a route and another that feeds it."""
+        said = self.said(span)
+        ranked = sorted(((self._match(it, said), it) for it in self._routes), key=lambda it: -it[0])
+        rivals = [route for score, route in ranked[:_RIVALS] if score > 0.3 * ranked[0][0] and self.is_named(route, said)]
+        if earlier and earlier[-1].route not in rivals:
+            rivals.append(earlier[-1].route)
+        for route in rivals:
+            if (obedience := self._obedience(route, span)) is None:
+                continue
+            score, drafts = self._reading([route], span, earlier)
+            if not _is_idle(drafts[0], earlier):
+                yield score + obedience, drafts
+            values = drafts[0].values
+            weak = [it for it in self.slots(route) if it.is_required and (it not in values or values[it].score < 2.5)]
+            for feeder in self._feeders(route, weak, rivals) if weak else ():
+                score, (first, second) = self._reading([feeder, route], span, earlier)
+                feeds = any(it.kind == "reference" and it.value.startswith(f"{first.id}.") for it in second.values.values())
+                if feeds and not first.missing and not _is_idle(first, earlier):
+                    yield score + obedience, (first, second)
+
+    def _feeders(self, route: Route, weak: list[Slot], rivals: list[Route]) -> list[Route]:
+        wanted = {it.name for it in weak if len(split(it.name)) > 1}
+        feeders = []
+        for other in self._routes:
+            results = (other.output_schema or {}).get("properties", {}).keys() - other.input_schema["properties"].keys()
+            takes_text = any("text" in it.roles and it.is_required for it in self.slots(other))
+            is_source = (other.output_schema or route.runs_once) and not (other.runs_once and takes_text)
+            if other is not route and is_source and (other in rivals or wanted & results):
+                feeders.append(other)
+        return feeders
+
+    def _reading(self, routes: list[Route], span: range, earlier: tuple[Draft, ...]) -> tuple[float, tuple[Draft, ...]]:
+        drafts: list[Draft] = []
+        offers: dict[Slot, list[Choice]] = {}
+        for route in routes:
+            offers |= {it: offers_for(it, span, [*earlier, *drafts], self.evidence) for it in self.slots(route)}
+            drafts.append(Draft(_new_id(route, [*earlier, *drafts]), route, span))
+        score, values = fill(offers)
+        for draft in drafts:
+            draft.values = {slot: it for slot, it in values.items() if slot.route is draft.route}
+            text = next((it.value for it in draft.values.values() if it.kind == "tail"), "")
+            for slot in self.slots(draft.route):
+                if slot.is_required and slot not in values and (label := label_for(slot, text)):
+                    draft.values, score = {slot: label, **draft.values}, score + 2.0
+            draft.missing = [it for it in self.slots(draft.route) if it.is_required and it not in draft.values]
+        said = self.said(span, [it.span for it in values.values() if it.kind in ("tail", "phrase")])
+        score += sum(1.0 for it in values.values() if it.span and self._goal.tokens[it.span.start].kind in _HARD)
+        for route in reversed(routes):
+            score += _WORD * self._match(route, said) * (0.6 if any(it.route is route for it in earlier) else 1) - _STEP
+            said = {it for it in said if profile(route).weights.get(it, 0) < 0.7}
+        return score, tuple(drafts)
+
+    def said(self, span: range, apart_from: Sequence[range] = ()) -> set[str]:
+        return {root for at in span if not any(at in it for it in apart_from) for root in self._roots[at]}
+
+    def _match(self, route: Route, said: set[str]) -> float:
+        words = profile(route)
+        name = [it for it in words.name if not is_vague(it)]
+        named = sum(it in said or bool(synonyms(it) & said) for it in name) / (len(name) or 1)
+        return sum(words.weights.get(it, 0) * self._rarity[it] for it in sorted(said)) + named
+
+    def is_named(self, route: Route, said: set[str]) -> bool:
+        return any(profile(route).weights.get(it, 0) >= 0.4 and not is_vague(it) for it in said)
+
+    def _obedience(self, route: Route, span: range) -> float | None:
+        """How well the route suits the verb. None rules it out: no other route stands in for one that removes."""
+        clause = self._goal.clause_of[span.start]
+        verb, intent = self._goal.verb(clause), self._goal.intent(clause)
+        if verb is not None and profile(route).weights.get(self._goal.tokens[verb].root, 0) > 0.45:
+            return 0.5
+        if intent == "remove":
+            return None
+        return -2.0 if intent == ("read" if route.runs_once else "write") else 0.0
+
+
+def _roots(token: Token) -> list[str]:
+    """What a token says about the route: a word says itself, and photo.png says "image" and "file"."""
+    if token.kind == "path":
+        return stems(f"file {file_kind(token.text) or ''}")
+    if token.kind in ("tag", "email", "url"):
+        return stems({"tag": "channel"}.get(token.kind, token.kind))
+    return [token.root] if token.root else []
+
+
+def _is_idle(draft: Draft, earlier: Sequence[Draft]) -> bool:
+    """Whether it only echoes an earlier step, as a closing "can you work these out?" does."""
+    twins = [it for it in earlier if it.route is draft.route]
+    is_new = any(it.span or it.kind in ("switch", "reference") for it in draft.values.values())
+    return bool(twins) and (not is_new or bool(draft.missing) or any(draft.payload.items() <= it.payload.items() for it in twins))
+
+
+def _new_id(route: Route, earlier: Sequence[Draft]) -> str:
+    parts = [it for it in route.uri.split("/")[3:] if it not in ("query", "command", "call")]
+    name = "_".join(split(route.name or (parts[-1] if parts else ""))) or "step"
+    taken = {"vars", "item", *(it.id for it in earlier)}
+    return next(it for it in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 2))) if it not in taken)

@@ -1,0 +1,148 @@
+"""What each field of a route wants, read from its name, its description and its schema."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from urirepair_magic.planning.words import is_vague, split, stem, stems, synonyms
+from urirepair_magic.routes.route import Route, Schema
+from urirepair_magic.routes.schemas import branch_for, branches, types_of
+
+
+class Role(NamedTuple):
+    """A common sort of field: the words that name it, the values that suit it, and the words around such a value."""
+
+    names: str
+    traits: str = ""
+    before: str = ""
+    after: str = ""
+    is_strict: bool = False
+    """Other kinds of value are unlikely."""
+
+
+ROLES = {
+    "path": Role("path file filename image", "path", is_strict=True),
+    "folder": Role("pattern glob folder directory", "folder", is_strict=True),
+    "url": Role("url website link", "url path", is_strict=True),
+    "email": Role("email recipient to", "email"),
+    "channel": Role("channel", "tag", is_strict=True),
+    "date": Role("date birthdate deadline", "date", "on", is_strict=True),
+    "time": Role("time", "time date", "at"),
+    "currency": Role("currency", "currency", is_strict=True),
+    "source code": Role("sql template expression equation function formula", "formula", ":", is_strict=True),
+    "id": Role("id number phone account code zip version", "code"),
+    "place": Role("location city country state region area place address", "", "in near at w"),
+    "maker": Role("artist author director creator", "", "by"),
+    "label": Role("name key title label", "", "called named titled as under jako nazwie kluczem"),
+    "text": Role(
+        "text value message content body event prompt description sentence question data subject",
+        "quoted",
+        ": = that saying says about o ze wartoscia wartosc trescia tresci",
+    ),
+    "column": Role("column columns by x y", "column", "of by"),
+    "origin": Role("from source start origin min minimum lower departure base", "", "from between since z od"),
+    "target": Role("to target end destination max maximum upper arrival", "", "to into until under do na"),
+    "count": Role("limit count number num n top k", "", "top first last"),
+    "year": Role("year", "year", is_strict=True),
+    "share": Role("rate percent percentage ratio probability discount", "percent"),
+    "money": Role("amount price cost budget principal total income revenue investment salary", "money", "", "dollars euros usd"),
+    "period": Role("duration period term time timeframe days years months", "", "", "seconds minutes hours days nights weeks months years"),
+    "length": Role("height width length distance radius depth", "", "", "m cm km meters centimeters kilometers miles ft feet inches"),
+    "mass": Role("weight mass", "", "", "g kg grams kilograms lbs pounds"),
+}
+
+
+@dataclass(eq=False)
+class Slot:
+    """One value to find. A mapping's own fields are slots too, with a longer `path`."""
+
+    route: Route
+    path: tuple[str, ...]
+    schema: Schema
+    types: set[str] | None
+    is_required: bool
+    about: str
+    item_types: set[str] | None = None
+    options: list[Any] = field(default_factory=list)
+    """The only values allowed, if the schema lists them."""
+    examples: list[str] = field(default_factory=list)
+    roles: set[str] = field(default_factory=set)
+    cues: dict[str, float] = field(default_factory=dict)
+    """The stems that point at this slot rather than at its siblings."""
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+    def takes(self, kind: str) -> bool:
+        return self.types is None or kind in self.types
+
+
+_known: WeakKeyDictionary[Route, list[Slot]] = WeakKeyDictionary()
+
+
+def read_slots(route: Route) -> list[Slot]:
+    slots = list(_slots(route, route.input_schema, (), True))
+    for slot in slots:
+        slot.roles = _roles(slot)
+        slot.cues = dict.fromkeys(stems(slot.about), 0.45)
+        for root in stems(slot.name) or [stem(slot.name)]:
+            slot.cues |= {it: 0.7 for it in synonyms(root) if not is_vague(it)} | {root: 1.0}
+    sharers: Counter[str] = Counter()
+    for slot in slots:
+        sharers.update({root: weight**2 for root, weight in slot.cues.items()})
+    for slot in slots:
+        slot.cues = {root: weight * (weight**2 / sharers[root]) ** 0.5 for root, weight in slot.cues.items()}
+    return slots
+
+
+def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: bool) -> Iterator[Slot]:
+    root = route.input_schema
+    for name, schema in holder.get("properties", {}).items():
+        schema = schema if isinstance(schema, dict) else {}
+        options = branches(schema, root)
+        needed = is_required and name in holder.get("required", holder["properties"] if path else ())
+        if (inner := branch_for("object", options)).get("properties") and len(path) < 2:
+            yield from _slots(route, inner, (*path, name), needed)
+            continue
+        items = branches(branch_for("array", options).get("items"), root)
+        about = str(schema.get("description", ""))[:400]
+        yield Slot(
+            route,
+            (*path, name),
+            {key: value for it in (*options, schema) for key, value in it.items()},
+            types_of(options),
+            needed,
+            about,
+            item_types=types_of(items),
+            options=[value for it in (*options, *items) for value in it.get("enum", [it["const"]] if "const" in it else ())],
+            examples=_examples(about),
+        )
+
+
+def _examples(about: str) -> list[str]:
+    """The values that a description quotes or lists."""
+    quoted = re.findall(r"""(?<!\w)['"]([^'"]{1,40})['"](?!\w)""", about)
+    listed = re.search(r"(?:e\.g\.?|such as|like|examples?|options?(?: are| include)?|can be|[:(])[,: ]*([^.()]+)", about, re.IGNORECASE)
+    parts = [it.strip() for it in re.split(r",|\bor\b|\band\b", listed[1])] if listed and not quoted else []
+    return quoted or [it for it in parts if 0 < len(it.split()) <= 3 and it != "etc"]
+
+
+def _roles(slot: Slot) -> set[str]:
+    """The roles that its name shows or, failing that, the start of its description."""
+    named = set(split(slot.name)) | set(split(str(slot.schema.get("format", ""))))
+    described = set(split(slot.about)[:6]) - {"to", "from", "by", "number", "value", "data", "function"}
+    roles = {name for name, role in ROLES.items() if named & set(role.names.split())}
+    if not roles - {"origin", "target", "email", "label"}:
+        roles |= {name for name, role in ROLES.items() if described & set(role.names.split())}
+    if re.search("yyyy|YYYY", slot.about):
+        roles.add("date")
+    if "path" in roles and "target" not in roles and "origin" not in roles:
+        roles.add("target" if slot.route.runs_once and len(slot.route.input_schema["required"]) > 1 else "origin")
+    numeric = {"count", "year", "share", "money", "period", "length", "mass"}
+    if slot.types and slot.types <= {"integer", "number", "null"}:
+        return roles & (numeric | {"origin", "target"})
+    return roles - numeric if slot.types == {"string"} and "year" not in named else roles

@@ -1,0 +1,41 @@
+"""The planner for capable models: one call gives the whole flow, the next action, or a patch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.llm.model import Model
+from urirepair_magic.planning.prompts import TOOLS, messages
+from urirepair_magic.planning.replies import flow_text, reply_data
+from urirepair_magic.planning.request import PlanRequest
+
+
+@dataclass(frozen=True)
+class WholePlanner:
+    model: Model
+
+    def __call__(self, request: PlanRequest) -> Any:
+        abilities = self.model.abilities
+        has_tools = request.loop == "patch" and abilities.tools
+        reply = self.model.ask(
+            messages(request, abilities.context, has_tools=has_tools),
+            tools=TOOLS if has_tools else None,
+            images=request.images if abilities.vision else (),
+        )
+        if has_tools and reply.tool_calls:
+            return {"tool_calls": list(reply.tool_calls)}
+        data = reply_data(reply.text)
+        if isinstance(data, dict) and data.keys() == {"no_route"}:
+            message = f"The model found no route for this goal: {str(data['no_route'])[:300].rstrip('.')}."
+            raise ProblemError(Problem(code="no_route", message=message, hint="%routes lists what can be done."))
+        if request.loop == "patch" and (operations := _operations(data)):
+            return operations
+        is_action = request.loop == "agent" and isinstance(data, dict) and data.keys() & {"uri", "done"}
+        return data if is_action else flow_text(reply.text)
+
+
+def _operations(data: Any) -> list[Any] | None:
+    """The operations in a reply: a list of them, a lone one, or `{ops: […]}`."""
+    found = data.get("ops", [data]) if isinstance(data, dict) else data
+    is_patch = isinstance(found, list) and any(isinstance(it, dict) and "operation_type" in it for it in found)
+    return found if is_patch else None
