@@ -8,7 +8,7 @@ import nbformat
 from nbclient import NotebookClient
 
 HERE = Path(__file__).parent
-NO_MODEL = {"LLM_MODEL": "", "NODE_URL": "", "URIREPAIR_RECORDING": "replay"}
+NO_MODEL = {"LLM_MODEL": "", "NODE_URL": "", "URIREPAIR_RECORDING": "auto"}
 """What a reader with no key and no server has. Empty values also mask those of a `.env` file."""
 KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -22,6 +22,7 @@ def execute(lesson: Path, settings: dict[str, str]) -> nbformat.NotebookNode:
         store_widget_state=False,
         record_timing=False,
         coalesce_streams=True,
+        extra_arguments=["--log-level=ERROR"],
         resources={"metadata": {"path": str(lesson.parent)}},
     )
     client.execute(env={**os.environ, **settings})
@@ -49,7 +50,7 @@ def main() -> None:
     for lesson in lessons:
         print(lesson.name, flush=True)
         if options.record:
-            execute(lesson, {"LLM_MODEL": options.record, "URIREPAIR_RECORDING": "auto"})
+            execute(lesson, {**NO_MODEL, "LLM_MODEL": options.record})
         rebuild(lesson)
 
 
