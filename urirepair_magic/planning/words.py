@@ -9,20 +9,20 @@ STOP = frozenset(
     a about above according across additionally after afterwards again all along already also am among an and another
     any are around as at based be because been before being below between both but by called can could did do does
     doing done during each either etc every finally for from further given had has have having he her here him his how
-    i if in including inside instead into is it its just kindly lastly later let like many may me might more most much
-    must my named near need needs next no nor not now of off on once only onto or other our out over per please
-    plus same saying shall she should so some such than that the their them then there these they this those through
+    i if in including inside instead into is it its just kindly last lastly later let like many may me might more most much
+    must my named near need needs next no nor not now of off on once only onto or other our out over per past please
+    plus same saying secondly thirdly shall she should so some such than that the their them then there these they this those through
     titled to too towards under until up upon us using versus very via vs want wants was we well were what when where
     whether which while who whom whose why will with within without would you your
     albo ale aby by co czy dla do go ich jak jaka jaki jako je jest jesli jezeli ja ktora ktory ktore lub mi mnie na nastepnie
-    nie o od oraz po pod potem prosze przez sie ta te tego ten tez to tym u w we z za ze zeby
+    nie o od oraz po pod potem prosze przez sie wszystkie ta te tego ten tez to tym u w we z za ze zeby
     """.split()
 )
 
 _VAGUE = """
     analyze assess assist calculate check compute curious detail determine display estimate fetch figure find function
     get give help info information interested know locate look lookup make obtain option particular perform provide
-    result retrieve return search see show specific specified take task tell thing try use certain various
+    result retrieve return say search see show specific specified take task tell thing try use certain various
 """
 _POLISH = """
     save zapisz zapisac zapamietaj zanotuj | note notatka notatce notatek | value wartosc wartoscia | key klucz kluczem

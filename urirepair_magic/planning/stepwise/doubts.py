@@ -28,7 +28,7 @@ def refuse_if_unsure(drafts: Sequence[Draft], outliner: Outliner) -> None:
         if verb is None or goal.is_forbidden(clause) or used.intersection(clause):
             continue
         asked = {it for it in outliner.said(clause) if not is_vague(it)}
-        is_chatter = is_vague(goal.tokens[verb].root) and (not asked or goal.word(clause.stop - 1) == "?")
+        is_chatter = is_vague(goal.tokens[verb].root) and (not asked or goal.word(clause.stop - 1) == "?" or any(goal.word(at) in ("them", "it", "its", "their") for at in clause))
         if not is_chatter and not asked & known:
             _refuse(f"No route fits this part of the goal: {goal.quote(goal.trimmed(clause))!r}.", _REWORD)
     for at, token in enumerate(goal.tokens):

@@ -30,12 +30,15 @@ class Choice:
     score: float
     span: range
     kind: str
+    source: range = range(0)
+    """Where the goal says it, if that is outside the step's own words. Then `span` is empty."""
 
 
 class Evidence:
     def __init__(self, goal: Goal, variables: Mapping[str, Mapping[str, Any]]) -> None:
         self.goal, self._variables = goal, variables
         self.mentions = find_mentions(goal)
+        self._has_names = any(it.kind == "name" for it in self.mentions)
         self._columns = {tuple(split(it)): it for facts in variables.values() for it in facts.get("columns", ())}
         self.votes: dict[Slot, Any] = {}
         self._choices: dict[Slot, list[Choice]] = {}
@@ -92,8 +95,12 @@ class Evidence:
         if mention.kind == "path" and suits and (kind := file_kind(mention.text)):
             is_known = not profile(slot.route).weights.keys().isdisjoint(stems(f"{kind} {mention.text.rpartition('.')[2]}"))
             worth += 0.7 if is_known else -2.0 * (kind == "image")
-        if mention.kind == "number" and "id" in slot.roles:
-            worth += 2
+        if mention.kind == "number":
+            worth += 2 * ("id" in slot.roles) - 3 * mention.text.isalpha()
+        if mention.kind == "date" and not any(map(str.isdigit, mention.text)):
+            worth -= 1
+        if fold(mention.text) in slot.foreign or (len(named := set(stems(mention.text))) > 1 and named == profile(slot.route).name):
+            worth -= 2
         if mention.kind in ("name", "phrase", "tail"):
             worth += self._wording(slot, mention)
         text = column or (as_date(mention.text, slot.about) if mention.kind == "date" else mention.text)
@@ -105,18 +112,21 @@ class Evidence:
         own = profile(slot.route).purpose | {it for it, weight in slot.cues.items() if weight > 0.5}
         roots = [goal.tokens[at].root for at in span]
         if mention.kind == "name":
-            cuts = is_capitalised(goal, span.start - 1) + is_capitalised(goal, span.stop)
-            cuts += goal.word(span.stop) == "of" and is_capitalised(goal, span.stop + 1)
+            edges = [at for at in (span.start - 1, span.stop) if is_capitalised(goal, at)]
+            cuts = sum(0.9 if goal.tokens[at].root in own or not goal.tokens[at].root else 2.5 for at in edges)
+            cuts += sum(goal.word(at) in ("of", ",") and is_capitalised(goal, 2 * at - inner) and (goal.word(at) == "of" or at < inner) for at, inner in ((span.start - 1, span.start), (span.stop, span[-1])))
+            cuts += 0.5 * (goal.tokens[span.stop % len(goal.tokens)].text.isdecimal() and len(span) > 1)
             inside = max(slot.cues.get(it, 0) for it in roots) if len(span) > 1 else 0
             is_place = bool(slot.roles & {"place", "origin", "target"})
             pair = (0.2 if is_place else -1.5) if "," in mention.text else 0
-            return 1.8 * inside + pair - 0.9 * cuts - 1.5 * all(it in own for it in roots) - 0.4 * mention.text[-1].isdigit()
+            return 1.8 * inside + pair - cuts - 1.5 * all(it in own for it in roots)
         if mention.kind == "tail":
             literals = sum(goal.tokens[at].kind in ("path", "tag") for at in span)
             orders = sum(goal.verb(it) is not None for it in goal.clauses if span.start < it.start < span.stop)
             opening = next(filter(None, roots), "")
             is_announced = goal.word(span.start - 1) in ROLES["text"].before.split()
             doubt = -1 if is_announced else 1.2 * (opening in own or not roots[0]) + literals
+            doubt += 1.5 * (slot.route.is_query and goal.word(span.start - 1) != ":")
             return 0.8 + 0.03 * len(span) - doubt - 2 * orders
         neighbours = [goal.tokens[at] for at in (span.start - 1, span.stop) if 0 <= at < len(goal.tokens)]
         known = profile(slot.route).weights
@@ -124,7 +134,9 @@ class Evidence:
         examples = stems(" ".join(slot.examples))
         borrowed = sum((it in own or is_vague(it)) and it not in examples for it in roots)
         is_mixed = any(is_capitalised(goal, at) for at in span)
-        return -0.4 * cuts - 1.0 * borrowed - 0.6 * is_mixed - 0.1 * (len(span) - 1)
+        is_verb = mention.text.endswith(("ed", "ly")) and "text" not in slot.roles and "label" not in slot.roles
+        is_proper = bool(slot.roles & {"place", "maker"}) and self._has_names
+        return -0.7 * is_verb - 0.8 * is_proper - 0.4 * cuts - 1.0 * borrowed - 0.6 * is_mixed - 0.1 * (len(span) - 1)
 
     def _context(self, slot: Slot, span: range, kind: str = "") -> float:
         """What the words on either side say."""
@@ -229,7 +241,8 @@ def _wants_fraction(slot: Slot, types: set[str]) -> bool:
     text = f"{slot.name} {slot.about}".lower()
     if "number" not in types:
         return False
-    return slot.schema.get("maximum") == 1 or bool(re.search(r"decimal|fraction|\b0\.\d", text)) or not re.search("percent|%", text)
+    is_fraction = slot.schema.get("maximum") == 1 or re.search(r"decimal|fraction|\b0\.\d", text)
+    return bool(is_fraction) or not re.search("percent|%", text)
 
 
 def _is_within(number: float, slot: Slot) -> bool:

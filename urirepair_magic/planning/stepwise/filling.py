@@ -14,7 +14,7 @@ from urirepair_magic.routes.schemas import branches, types_of
 from urirepair_magic.routes.signature import OBJECT
 
 _POINTERS = {"it", "them", "that", "result", "results", "output", "answer", "their", "its", "go", "je", "wynik"}
-_SPECIFIC = {"label", "place", "date", "channel", "currency", "path", "folder"}
+_SPECIFIC = {"label", "place", "date", "channel", "currency", "path", "folder", "url", "language", "unit", "time", "share", "period", "id"}
 """Roles that a result seldom fills, unless its name says so."""
 _MISSING = -2.5
 _OPTIONAL = {"number": 1.7, "reference": 4.0, "phrase": 2.4}
@@ -83,6 +83,8 @@ def offers_for(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evid
             own.append(choice)
         elif choice.kind not in ("tail", "phrase") and choice.score > 1.4 and not overlap(choice, replace(choice, span=span)):
             elsewhere.append(choice)
+    produced = {root for draft in earlier[-3:] for path, _ in _results(draft.route) for root in stems(path)}
+    own = [it for it in own if it.kind not in ("phrase", "tail") or it.score > 2.5 or not produced.intersection(stems(str(it.value)))]
     offers = [*own[:5], *sorted(_references(slot, span, earlier, evidence), key=lambda it: -it.score)[:3]]
     offers += _repeated(slot, span, earlier, evidence)
     if slot.is_required:
@@ -90,8 +92,9 @@ def offers_for(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evid
         for choice in elsewhere[:4]:
             distance = min(abs(choice.span.start - span.start), abs(choice.span.start - span.stop))
             is_spent = any(overlap(choice, it) for it in used)
-            if choice.score > 2.5 or not is_spent or choice.kind in ("name", "quoted"):
-                offers.append(replace(choice, score=min(choice.score, 4) / 3 - 1.6 - distance / 100, span=_NOWHERE))
+            if not is_spent or (choice.kind != "number" and "text" not in slot.roles):
+                score = min(choice.score, 4) / 3 - 1.6 - 0.8 * (choice.span.start > span.start) - 0.3 * is_spent - distance / 100
+                offers.append(replace(choice, score=score, span=_NOWHERE, source=choice.span))
         if variable := evidence.unnamed_variable(slot):
             offers.append(Choice(variable, 0.5, _NOWHERE, "reference"))
     return offers
@@ -108,12 +111,11 @@ def _repeated(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evide
     for draft in reversed(earlier):
         for other, choice in draft.values.items():
             if other.path == slot.path and other.types == slot.types and choice.value in (slot.options or [choice.value]):
-                is_same = any(evidence.goal.word(at) == "same" for at in span)
+                is_same = any(evidence.goal.word(at) in ("same", "these", "those") for at in span)
                 is_elliptic = draft is earlier[-1] and draft.route is slot.route and not evidence.goal.separation(evidence.goal.clause_of[span.start])
-                if slot.is_required:
-                    yield replace(choice, score=0.3 + 0.7 * is_same, span=_NOWHERE)
-                elif is_same or is_elliptic:
-                    yield replace(choice, score=_OPTIONAL.get(choice.kind, 2.1) + 0.01, span=_NOWHERE)
+                score = 1.2 + is_same if slot.is_required else _OPTIONAL.get(choice.kind, 2.1) + 0.01
+                if slot.is_required or is_same or is_elliptic:
+                    yield replace(choice, score=score, span=_NOWHERE, source=choice.span or choice.source)
                 return
 
 
@@ -123,6 +125,7 @@ def _references(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evi
     said = {it.root for it in tokens if it.root and not is_vague(it.root)}
     is_pointed_at = any(it.word in _POINTERS for it in tokens)
     wanted = set(stems(slot.name))
+    is_first = slot.name == next(iter(slot.route.input_schema["properties"]))
     age = 0.0
     for draft in reversed(earlier[-4:]):
         # What a command gives back for a text that it took is a receipt, and "it" still means the text.
@@ -131,13 +134,15 @@ def _references(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evi
         for rank, (path, types) in enumerate(_results(draft.route)):
             if not _can_hold(slot, types) or (draft.route is slot.route and not is_pointed_at):
                 continue
+            if any(it.name == path for it in draft.values) and path == slot.name:
+                continue  # It only echoes a value that the goal gave.
             named = set(stems(path))
             is_twin = bool(path) and split(path) == split(slot.path[-1]) and len(named) > 1
             score = 3.0 * is_twin + 1.0 * bool(named & wanted) + 1.2 * is_pointed_at * (age == 0)
             score += 1.6 * len(named & said) / (len(named) or 1) + 0.8 * bool(subject & said)
-            score += 0.8 * ("text" in slot.roles) + 1.5 * (OBJECT in (types or ()))
+            score += 0.8 * ("text" in slot.roles) + 0.3 * is_first + 1.5 * (OBJECT in (types or ()))
             score -= 0.3 * age + 0.02 * rank + 2.0 * is_receipt + 1.0 * (draft.route.output_schema is None)
-            score -= 1.5 * (not is_twin and bool(slot.roles & _SPECIFIC) and not named & wanted)
+            score -= 3.0 * (bool(slot.roles & _SPECIFIC) and not named & wanted)
             if score > 0.5:
                 yield Choice(f"{draft.id}.result{'.' * bool(path)}{path}", score, _NOWHERE, "reference")
         age += not is_receipt

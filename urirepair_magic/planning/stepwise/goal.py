@@ -49,10 +49,18 @@ class Goal:
             is_name = token.word == "a" and (at + 1 == len(self.tokens) or self.word(at + 1) in _AFTER_NAMES)
             if is_name or (at == 0 and len(self.tokens) == 2 and token.kind == "word"):
                 self.tokens[at] = replace(token, root=stem(token.word))
-        cuts = [at for at in range(1, len(self.tokens)) if self._is_break(at - 1) and not self._is_break(at)]
+        cuts = [at for at in range(1, len(self.tokens)) if self._is_cut(at)]
         self.clauses = [range(*it) for it in pairwise([0, *cuts, len(self.tokens)])]
         self.clause_of = [clause for clause in self.clauses for _ in clause]
         self._verbs = {it: self._find_verb(it) for it in self.clauses}
+
+    def _is_cut(self, at: int) -> bool:
+        """Whether a clause starts here. None starts inside a series of like literals."""
+        if self._is_break(at) or not self._is_break(at - 1):
+            return False
+        joint = range(len(self.trimmed(range(at))), at)
+        is_series = joint.start and self.tokens[at].is_literal and self.tokens[joint.start - 1].kind == self.tokens[at].kind
+        return not (is_series and all(self.word(it) in (",", "and") for it in joint))
 
     def _is_break(self, at: int) -> bool:
         token = self.tokens[at]
@@ -83,7 +91,8 @@ class Goal:
         for at in clause:
             token = self.tokens[at]
             is_plain = not token.word.endswith(("ed", "ing", "s", "ion", "er")) or token.word in ("order", "transfer", "filter", "remember")
-            if token.root and is_plain and (token.root in known or (at == clause.start and self.word(at + 1) in _OBJECTS)):
+            is_order = at == clause.start and self.word(at + 1) in _OBJECTS
+            if token.root and is_plain and (token.root in known or is_order):
                 return at
             if token.word in _OBJECTS or token.is_literal:
                 break

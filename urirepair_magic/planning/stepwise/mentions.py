@@ -12,6 +12,7 @@ _INSIDE_NAMES = {"of", "the", "de", "von", "van", "&"}
 _BEFORE_FREE_TEXT = {":", "=", "that", "saying", "says", "about", "o", "ze"}
 _RELATIVE_DAYS = re.compile(r"today|tomorrow|yesterday|(?:next|last) (?:mon|tues|wednes|thurs|fri|satur|sun)day")
 _PERIODS = {"day", "week", "month", "year", "hour"}
+_BEFORE_VERBS = {"you", "we", "he", "she", "will", "would", "could", "can", "should"}
 _LONGEST = 6
 
 
@@ -67,12 +68,17 @@ def _words(goal: Goal) -> Iterator[Mention]:
                 yield Mention(span, text, "currency")
             if _RELATIVE_DAYS.fullmatch(text.lower()):
                 yield Mention(span, text, "date")
-            elif start in verbs:
+            elif start in verbs or _is_verb(goal, start):
                 break
             elif _is_name(goal, span):
                 yield Mention(span, text, "name")
             elif all(it.root for it in tokens) and not all(is_vague(it.root) for it in tokens):
                 yield Mention(span, text, "phrase")
+
+
+def _is_verb(goal: Goal, at: int) -> bool:
+    is_infinitive = goal.word(at - 1) == "to" and goal.word(at - 2) in ("want", "like", "need", "how", "planning")
+    return is_infinitive or (goal.word(at - 1) in _BEFORE_VERBS and goal.tokens[at].text.islower())
 
 
 def is_capitalised(goal: Goal, at: int) -> bool:
@@ -133,5 +139,6 @@ def _tails(goal: Goal) -> Iterator[Mention]:
         if first.kind != "mark" and first.word not in _BEFORE_FREE_TEXT and (before.word in _BEFORE_FREE_TEXT or before.root or before.kind == "tag"):
             for stop in sorted({it for it in ends if start < it <= start + 60}):
                 span = range(start, stop)
-                if not any(it.kind == "quoted" for it in goal.tokens[start:stop]):
+                tokens = goal.tokens[start:stop]
+                if any(it.root or it.is_literal for it in tokens) and not any(it.kind == "quoted" for it in tokens):
                     yield Mention(span, goal.quote(span), "tail")

@@ -1,5 +1,6 @@
 """Choose the steps: the way of grouping the goal's clauses, and a route for each group, that explains it best."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,7 @@ _WORD = 2.5
 _STEP = 3.0
 _BY_SEPARATION = (-1.5, 0.0, 1.0)
 _MOST_CLAUSES = 12
+_DISCOUNT = {"phrase": 0.5, "reference": 0.5}
 _RIVALS = 5
 _HARD = ("quoted", "path", "tag", "email", "url")
 """Literals that nobody types without meaning them to be used."""
@@ -62,19 +64,26 @@ class Outliner:
         """A value that stands in a series, as in "for Oslo and Bergen", gives a step for each of the others too."""
         spread: list[Draft] = []
         used = {at for draft in drafts for it in draft.values.values() for at in it.span}
-        series = [it for it in self.evidence.mentions if it.items and self._goal.word(it.items[-1].span.start - 1) in ("and", "i", "oraz")]
+        shared: set[range] = set()
         for draft in drafts:
             spread.append(draft)
             for slot, choice in draft.values.items():
-                items = max((it.items for it in series if choice.span in [item.span for item in it.items]), key=len, default=())
-                others = [it.span for it in items if it.span != choice.span]
-                twins = [next((it for it in self.evidence.choices(slot) if it.span == span), None) for span in others]
-                if all(twins) and not any(used.intersection(it) for it in others) and choice.kind != "series":
-                    for twin in filter(None, twins):
-                        name = _new_id(draft.route, [*drafts, *spread])
-                        spread.append(replace(draft, id=name, values={**draft.values, slot: twin}))
+                place = choice.span or choice.source
+                others = self._others_in_series(place) if choice.kind != "series" else []
+                twins = [it for span in others if (it := next((it for it in self.evidence.choices(slot) if it.span == span), None))]
+                is_free = place in shared if choice.source else not any(used.intersection(it) for it in others)
+                if twins and len(twins) == len(others) and is_free:
+                    shared.add(place)
+                    for twin in twins:
+                        values = {**draft.values, slot: twin}
+                        spread.append(replace(draft, id=_new_id(draft.route, [*drafts, *spread]), values=values))
                         used.update(twin.span)
         return tuple(spread)
+
+    def _others_in_series(self, span: range) -> list[range]:
+        series = [[item.span for item in it.items] for it in self.evidence.mentions if it.items]
+        closed = [it for it in series if span in it and self._goal.word(it[-1].start - 1) in ("and", "i", "oraz")]
+        return [it for it in max(closed, key=len, default=[]) if it != span]
 
     def _readings(self, span: range, earlier: tuple[Draft, ...]) -> Iterator[tuple[float, tuple[Draft, ...]]]:
         """The steps that these words could ask for: one route, or a route and another that feeds it."""
@@ -91,20 +100,25 @@ class Outliner:
                 yield score + obedience, drafts
             values = drafts[0].values
             weak = [it for it in self.slots(route) if it.is_required and (it not in values or values[it].score < 2.5)]
-            for feeder in self._feeders(route, weak, rivals) if weak else ():
+            if not weak or any(it.route is route for it in earlier) and not any(it.span for it in values.values()):
+                continue
+            for feeder in self._feeders(route, weak, rivals, span, earlier):
                 score, (first, second) = self._reading([feeder, route], span, earlier)
                 feeds = any(it.kind == "reference" and it.value.startswith(f"{first.id}.") for it in second.values.values())
                 if feeds and not first.missing and not _is_idle(first, earlier):
                     yield score + obedience, (first, second)
 
-    def _feeders(self, route: Route, weak: list[Slot], rivals: list[Route]) -> list[Route]:
+    def _feeders(self, route: Route, weak: list[Slot], rivals: list[Route], span: range, earlier: Sequence[Draft]) -> list[Route]:
         wanted = {it.name for it in weak if len(split(it.name)) > 1}
+        spoken = {self._goal.tokens[at].root or root for at in span if self._goal.tokens[at].kind != "path" for root in self._roots[at]}
         feeders = []
         for other in self._routes:
             results = (other.output_schema or {}).get("properties", {}).keys() - other.input_schema["properties"].keys()
             takes_text = any("text" in it.roles and it.is_required for it in self.slots(other))
             is_source = (other.output_schema or route.runs_once) and not (other.runs_once and takes_text)
-            if other is not route and is_source and (other in rivals or wanted & results):
+            if other is route or not is_source or not _tells_apart(route, other, spoken):
+                continue
+            if wanted & results or (other in rivals and (_tells_apart(other, route, self.said(span)) or self._has_paths(span))):
                 feeders.append(other)
         return feeders
 
@@ -115,6 +129,8 @@ class Outliner:
             offers |= {it: offers_for(it, span, [*earlier, *drafts], self.evidence) for it in self.slots(route)}
             drafts.append(Draft(_new_id(route, [*earlier, *drafts]), route, span))
         score, values = fill(offers)
+        # A guess may fill a field, but it is no reason to make a step.
+        score -= sum(_DISCOUNT.get(it.kind, 0) * it.score if it.span or it.kind == "reference" else max(it.score, 0) * bool(it.source) for slot, it in values.items() if slot.is_required)
         for draft in drafts:
             draft.values = {slot: it for slot, it in values.items() if slot.route is draft.route}
             text = next((it.value for it in draft.values.values() if it.kind == "tail"), "")
@@ -128,6 +144,9 @@ class Outliner:
             score += _WORD * self._match(route, said) * (0.6 if any(it.route is route for it in earlier) else 1) - _STEP
             said = {it for it in said if profile(route).weights.get(it, 0) < 0.7}
         return score, tuple(drafts)
+
+    def _has_paths(self, span: range) -> bool:
+        return any(self._goal.tokens[at].kind == "path" for at in span)
 
     def said(self, span: range, apart_from: Sequence[range] = ()) -> set[str]:
         return {root for at in span if not any(at in it for it in apart_from) for root in self._roots[at]}
@@ -158,13 +177,21 @@ def _roots(token: Token) -> list[str]:
         return stems(f"file {file_kind(token.text) or ''}")
     if token.kind in ("tag", "email", "url"):
         return stems({"tag": "channel"}.get(token.kind, token.kind))
+    if re.fullmatch(r"\W?[a-zA-Z]+([_.][a-zA-Z]+)+\W?", token.text):  # A function's name.
+        return stems(token.text)
     return [token.root] if token.root else []
+
+
+def _tells_apart(route: Route, other: Route, said: set[str]) -> bool:
+    """Whether a word names this route rather than the other one, or is its verb."""
+    ours, theirs = profile(route).weights, profile(other).weights
+    return any(ours.get(it, 0) > max(0.45, theirs.get(it, 0)) and not is_vague(it) for it in said)
 
 
 def _is_idle(draft: Draft, earlier: Sequence[Draft]) -> bool:
     """Whether it only echoes an earlier step, as a closing "can you work these out?" does."""
     twins = [it for it in earlier if it.route is draft.route]
-    is_new = any(it.span or it.kind in ("switch", "reference") for it in draft.values.values())
+    is_new = any((it.span and (it.kind != "phrase" or it.score > 1)) or it.kind in ("switch", "reference") for it in draft.values.values())
     return bool(twins) and (not is_new or bool(draft.missing) or any(draft.payload.items() <= it.payload.items() for it in twins))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from urirepair_magic.planning.words import is_vague, split, stem, stems, synonyms
+from urirepair_magic.planning.words import fold, is_vague, split, stem, stems, synonyms
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branch_for, branches, types_of
 
@@ -35,6 +35,8 @@ ROLES = {
     "source code": Role("sql template expression equation function formula", "formula", ":", is_strict=True),
     "id": Role("id number phone account code zip version", "code"),
     "place": Role("location city country state region area place address", "", "in near at w"),
+    "language": Role("language lang", "", "in"),
+    "unit": Role("unit units", "", "in"),
     "maker": Role("artist author director creator", "", "by"),
     "label": Role("name key title label", "", "called named titled as under jako nazwie kluczem"),
     "text": Role(
@@ -69,6 +71,8 @@ class Slot:
     options: list[Any] = field(default_factory=list)
     """The only values allowed, if the schema lists them."""
     examples: list[str] = field(default_factory=list)
+    foreign: set[str] = field(default_factory=set)
+    """The options of its siblings."""
     roles: set[str] = field(default_factory=set)
     cues: dict[str, float] = field(default_factory=dict)
     """The stems that point at this slot rather than at its siblings."""
@@ -88,6 +92,7 @@ def read_slots(route: Route) -> list[Slot]:
     slots = list(_slots(route, route.input_schema, (), True))
     for slot in slots:
         slot.roles = _roles(slot)
+        slot.foreign = {fold(str(it)) for other in slots if other is not slot for it in other.options}
         slot.cues = dict.fromkeys(stems(slot.about), 0.45)
         for root in stems(slot.name) or [stem(slot.name)]:
             slot.cues |= {it: 0.7 for it in synonyms(root) if not is_vague(it)} | {root: 1.0}
