@@ -15,7 +15,7 @@ READ_ONLY = ToolAnnotations(read_only_hint=True)
 
 class Paged(MCPServer):
     async def _handle_list_tools(self, context, params):
-        tools, start = await self.list_tools(), int(params and params.cursor or 0)
+        tools, start = await self.list_tools(), int((params and params.cursor) or 0)
         return ListToolsResult(
             tools=tools[start : start + 3], next_cursor=str(start + 3) if tools[start + 3 :] else None
         )

@@ -59,11 +59,18 @@ def _runs(command: Command, run_id: str) -> Output:
     return Output(run_list(runs), lambda: [it.to_dict() for it in runs])
 
 
+def _export(command: Command, file: str) -> Output:
+    """Write a flow and a registry that urirun-flow runs."""
+    export = command.export(Path(file))
+    return Output(printable(str(export)), export.to_dict, FAILED if export.problems else OK)
+
+
 _COMMANDS: dict[str, tuple[Callable[[Command, str], Output], str, Any]] = {
     "run": (_run, "FILE", 1),
     "repair": (_repair, "GOAL", "*"),
     "routes": (_routes, "WORDS", "*"),
     "runs": (_runs, "ID", "*"),
+    "export": (_export, "FILE", 1),
 }
 
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from urirepair_magic.connectors.export import Export, export
+from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.planning.adviser import SET_A_MODEL
-from urirepair_magic.records.run import Run
+from urirepair_magic.records.run import Flags, Run
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.variables import Variables
-from urirepair_magic.workbench import Workbench
+from urirepair_magic.workbench import Workbench, _registry
 from urirepair_magic.workspace import write_atomically
 
 
@@ -72,6 +74,13 @@ class Command:
     def routes(self, words: str) -> list[Route]:
         return self.bench.routes(words)
 
+    def export(self, file: Path) -> Export:
+        if not self.flags.to:
+            raise UsageError("Say where to export, with --to FOLDER.")
+        flow = load(file)
+        policy = self.bench._policy(Run(goal="", flags=Flags(registry=_registry(file, flow))))
+        return export(flow, Path(self.flags.to).expanduser(), policy, self._variables())
+
     def saved(self, run_id: str | None) -> Run:
         """The run with this id, or the latest."""
         latest = self.bench._find_latest() if run_id else self.bench._require_latest()
@@ -105,7 +114,7 @@ class Command:
         text = getattr(self.flags, name)
         if text is not None and not (text.isdecimal() and len(text) < 10 and int(text)):
             raise UsageError(f"--{name} takes a whole number from 1 up, not {text!r}.")
-        return text and int(text)  # type: ignore[no-any-return]
+        return int(text) if text else None
 
     def _variables(self) -> Variables:
         given = {}

@@ -30,9 +30,13 @@ FLAGS = (
     Flag("--allow", "GLOB", "run repair", "Grant these commands.", repeats=True),
     Flag("--deny", "GLOB", "run repair routes", "Refuse these routes, whatever is granted.", repeats=True),
     Flag(
-        "--connect", "SOURCE", "run repair routes", "Add a .py file, node URL, registry or mcp:COMMAND.", repeats=True
+        "--connect",
+        "SOURCE",
+        "run repair routes export",
+        "Add a .py file, node URL, registry or mcp:COMMAND.",
+        repeats=True,
     ),
-    Flag("--var", "NAME[=VALUE]", "run repair", "Pass a variable, which a plan may then read.", repeats=True),
+    Flag("--var", "NAME[=VALUE]", "run repair export", "Pass a variable, which a plan may then read.", repeats=True),
     Flag("--jobs", "N", "run repair", "Overlap up to N queries and repeatable commands."),
     Flag("--tries", "N", "run repair", "Ask the planner at most N times (3; 8 in the agent and patch loops)."),
     Flag("--loop", "NAME", "run repair", "repair, agent or patch."),
@@ -43,7 +47,8 @@ FLAGS = (
     Flag("--llm", "", "run repair", "Fail if no model is set."),
     Flag("--fresh", "", "run repair", "Replay no recording, and reuse no query."),
     Flag("--save", "FILE", "run repair", "Write the flow to this file, if it passed."),
-    Flag("--json", "", "run repair routes runs", "Print JSON."),
+    Flag("--to", "FOLDER", "export", "Where to write flow.yaml and registry.json."),
+    Flag("--json", "", "run repair routes runs export", "Print JSON."),
     Flag("--out", "NAME", "run repair", "Bind the Run to this name, on failure too.", notebook_only=True),
     Flag("--no-raise", "", "run repair", "Let the notebook go on after a failure.", notebook_only=True),
 )

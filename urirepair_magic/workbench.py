@@ -181,9 +181,9 @@ class Workbench:
             settings, run.flags = replace(settings, **kept) if kept else settings, replace(run.flags, **chosen)
         return Wiring(settings, self._connections, run.flags if run else Flags())
 
-    def _policy(self) -> Policy:
+    def _policy(self, run: Run | None = None) -> Policy:
         rights = Rights(allow=tuple(self._settings.allow), deny=tuple(self._settings.deny))
-        return Policy(self._wiring().space(), rights)
+        return Policy(self._wiring(run).space(), rights)
 
     def _find_latest(self) -> Run | None:
         run = self._latest.get(self._settings.workspace)

@@ -1,7 +1,9 @@
 """A urirun node's routes, over plain HTTP."""
 
 import json
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.connectors.envelope import listed_routes, open_envelope
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 TOKEN = "URIRUN_NODE_TOKEN"
 CONNECT_SECONDS, LIST_SECONDS, RUN_SECONDS = 5.0, 15.0, 300.0
+RELIST_SECONDS = 2.0
+"""How old the list of routes may be when a run starts, and how long the run waits for a new one."""
 _MOST_BYTES = 4 * 1024 * 1024
 _CHECK_IT = "Check the URL, and that `urirun node serve` is running."
 
@@ -25,6 +29,7 @@ class Node:
 
         self._environment = environment
         self._etag: str | None = None
+        self._listed_at = 0.0
         self._listing: dict[str, Any] = {}
         self._routes: list[Route] = []
         try:
@@ -45,18 +50,24 @@ class Node:
             raise UsageError(f"{error.message} {error.hint or _CHECK_IT}") from None
 
     def routes(self) -> list[Route]:
+        if time.monotonic() - self._listed_at > RELIST_SECONDS:
+            with suppress(StepError):  # If the node is down, the step that needs it will say so.
+                self._list(RELIST_SECONDS)
+            self._listed_at = time.monotonic()
         return self._routes
 
     def close(self) -> None:
         self._client.close()
 
-    def _list(self) -> None:
-        answer = self._answer(self._request("GET", "routes", None, LIST_SECONDS))
+    def _list(self, seconds: float = LIST_SECONDS) -> None:
+        answer = self._answer(self._request("GET", "routes", None, seconds))
         try:
-            self._routes = listed_routes(answer["routes"], self._run)
+            listing = {it["uri"]: it for it in answer["routes"]}
+            if listing != self._listing:  # New handlers would make a repair run its finished queries again.
+                self._routes = listed_routes(listing.values(), self._run)
         except (KeyError, TypeError, ValueError, AttributeError):
             raise StepError(f"{self._name} gives no valid list of routes at /routes.", _CHECK_IT) from None
-        self._listing, self._etag = {it["uri"]: it for it in answer["routes"]}, answer.get("etag")
+        self._listing, self._etag, self._listed_at = listing, answer.get("etag"), time.monotonic()
 
     def _run(self, uri: str, payload: dict[str, Any], is_command: bool) -> Outcome:
         fields = {name: whole_json(value, name) for name, value in payload.items()}
@@ -93,7 +104,7 @@ class Node:
             raise StepError(f"{TOKEN} holds characters that a header cannot.", "Copy it again.", stuck=True)
         headers = {"Content-Type": "application/json", **({"X-Urirun-Token": token} if token else {})}
         try:
-            timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
+            timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
             response = self._client.request(method, path, content=body, headers=headers, timeout=timeout)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.UnsupportedProtocol) as error:
             message = f"{self._name} cannot be reached ({error}), so nothing was sent."

@@ -1,6 +1,7 @@
 """From what `--connect` was given to an open source of routes."""
 
 import threading
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,18 @@ class Connections:
     def __init__(self) -> None:
         self.open: dict[str, Source] = {}
         self._lock = threading.Lock()
+        self._environment = ChainMap[str, str]()
+
+    def refresh(self, environment: Mapping[str, str]) -> None:
+        """Open sources see the environment as it is now, so a token that is added later needs no restart."""
+        self._environment.maps[0] = dict(environment)
 
     def connect(self, source: str | Path, workspace: Path, environment: Mapping[str, str]) -> None:
+        self.refresh(environment)
         name = _full_name(str(source).strip(), workspace)
         with self._lock:
             if name not in self.open:
-                self.open[name] = open_source(name, workspace, environment)
+                self.open[name] = open_source(name, workspace, self._environment)
 
     def drop(self, name: str) -> None:
         self.open.pop(name).close()
@@ -37,13 +44,13 @@ class Connections:
 
 
 def _full_name(source: str, workspace: Path) -> str:
-    if source.startswith(("mcp:", "http://", "https://")):
+    if source.startswith(("mcp:", "urirun:", "http://", "https://")):
         return source.rstrip("/") if source.startswith("http") else source
     path = Path(source).expanduser()
     if not (found := next((it for it in (path, workspace / path) if it.is_file()), None)):
         raise UsageError(
             f"Cannot connect {source!r}: there is no such file. "
-            "Give a .py file, a urirun registry file, a node's http:// URL, or mcp:COMMAND."
+            "Give a .py file, a urirun registry file, a node's http:// URL, mcp:COMMAND or urirun:SCHEME."
         )
     return str(found.resolve())
 
@@ -57,6 +64,10 @@ def open_source(name: str, workspace: Path, environment: Mapping[str, str]) -> S
         from urirepair_magic.connectors.node import Node
 
         return Node(name, environment)
+    if name.startswith("urirun:"):
+        from urirepair_magic.connectors.registry import InstalledConnectors
+
+        return InstalledConnectors(name.removeprefix("urirun:").strip())
     if name.lower().endswith(".py"):
         return PythonFile(Path(name))
     from urirepair_magic.connectors.registry import Registry

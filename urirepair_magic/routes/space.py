@@ -27,6 +27,9 @@ class ActionSpace:
     def is_builtin(self, route: Route) -> bool:
         return route.uri not in self._sources
 
+    def source_of(self, route: Route) -> str | None:
+        return self._sources.get(route.uri)
+
     def find(self, uri: str) -> Route | None:
         """The route with exactly this URI. A `{host}` target matches if only one route has that scheme and path."""
         if route := self._routes.get(uri):

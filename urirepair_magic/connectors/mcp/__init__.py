@@ -4,12 +4,14 @@ import base64
 import re
 import threading
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from urirepair_magic.connectors.envelope import with_json
 from urirepair_magic.connectors.fields import whole_json
+from urirepair_magic.connectors.images import picture
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.routes.outcome import Outcome, StepError, missing_extra
 from urirepair_magic.routes.route import Route, Schema
@@ -22,7 +24,7 @@ _TEXT: Schema = {"type": "object", "properties": {"text": {"type": "string"}}, "
 
 
 class McpServer:
-    """`target` is a command or a URL. Before it, each `NAME=value` is a variable for the one, a header for the other."""
+    """`target` is a command or a URL. Each `NAME=value` before it is the command's variable, or the URL's header."""
 
     def __init__(self, target: str, environment: Mapping[str, str], cwd: str | Path) -> None:
         try:
@@ -31,7 +33,7 @@ class McpServer:
             missing = missing_extra("mcp")
             raise UsageError(f"{missing.message} {missing.hint}") from None
         parsed = Target.parse(target, environment)
-        self._open = lambda: Connection(parsed, Path(cwd))
+        self._open = partial(Connection, parsed, Path(cwd))
         self._lock = threading.Lock()
         try:
             self._connection = self._open()
@@ -111,4 +113,12 @@ def _value(result: "CallToolResult", wrapped: bool) -> Any:
 
 
 def _pictures(result: "CallToolResult", name: str) -> list[dict[str, Any]]:
-    return []
+    images = [it for it in result.content if it.type == "image"][:_MOST_PICTURES]
+    return [picture(_decoded(it.data), name) for it in images]
+
+
+def _decoded(data: str) -> bytes:
+    try:
+        return base64.b64decode(data)
+    except ValueError:
+        return b""

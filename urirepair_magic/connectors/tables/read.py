@@ -155,17 +155,17 @@ def _under_header(cells: pd.DataFrame, skip: int | None, name: str) -> tuple[pd.
     # A title fills few cells. A header fills most, though pandas leaves the first one blank.
     wide = (top.sum(axis="columns") + ~top.iloc[:, 0]) * 2 > top.sum(axis="columns").quantile(0.75)
     start = 0 if skip is not None else int(wide.to_numpy().argmax())
-    header, body, row = cells.iloc[start], cells.iloc[start + 1 :], cells.index[start]
+    row = cells.index[start]
+    header, body = cells.iloc[start], cells.iloc[start + 1 :]
     doubts = [f"Row {row} is taken as the header, and what stands above is left out. skip sets that."] if start else []
     names = {}
-    first: Any
     for number, (key, label) in enumerate(header.items(), 1):
         if pd.notna(label):
             names[key] = unicodedata.normalize("NFC", label)
         elif (first := body[key].first_valid_index()) is not None:
             names[key] = f"column{number}"
             if number > 1:
-                cause = f"Row {first} has a value in column {number}, which has no name in the header (row {row})."
+                cause = f"Row {first!s} has a value in column {number}, which has no name in the header (row {row})."
                 doubts.append(f"{cause} Look for a stray separator, or give skip.")
     names = dict(zip(names, distinct(names.values()), strict=True))
     return body[list(names)].rename(columns=names), names, doubts + _footer(body)
