@@ -29,7 +29,7 @@ class Redactor:
 
     def __call__(self, value: Data) -> Data:
         """A copy of text or JSON data, with every secret masked."""
-        return self._mask(value) if self._secrets else value  # type: ignore[no-any-return]
+        return self._mask(value) if self._secrets else value
 
     def finds(self, text: str) -> bool:
         return any(secret in text for secret in self._secrets)

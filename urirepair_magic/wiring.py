@@ -10,6 +10,8 @@ from urirepair_magic.connectors.sources import Connections
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.environment import read_environment
 from urirepair_magic.llm.model import open_model
+from urirepair_magic.loops.keeping import Keeper
+from urirepair_magic.loops.rights import widened
 from urirepair_magic.loops.session import Session
 from urirepair_magic.planning.adviser import Adviser
 from urirepair_magic.records.recordings import MODES, Recordings
@@ -28,6 +30,7 @@ class Wiring:
         self._settings, self._connections, self._flags = settings, connections, flags
         self.workspace = Workspace(settings.workspace, settings.read_roots, settings.recordings)
         self.environment = read_environment(self.workspace.root)
+        connections.refresh(self.environment)
         self.model = settings.model or self.environment.get("LLM_MODEL", "").strip() or None
         self._notices: list[Problem] = []
 
@@ -56,25 +59,20 @@ class Wiring:
 
     def session(self, run: Run, variables: Variables, execute: bool, *, claimed: bool = False) -> Session:
         """What the user allows or passes now is added to the run's rights. Nothing else ever is."""
-        settings, space, rights = self._settings, self.space(), run.rights
+        settings, space = self._settings, self.space()
         run.redact, run.goal = self.redact, self.redact(run.goal)
         run.flags = replace(
             run.flags,
             sources=tuple(self.redact(list(self._connections.open))),
             base_url=self.redact(run.flags.base_url),
         )
-        run.rights = replace(
-            rights,
-            allow=tuple(dict.fromkeys([*rights.allow, *settings.allow])),
-            deny=tuple(dict.fromkeys([*rights.deny, *settings.deny])),
-            variables=tuple(dict.fromkeys([*rights.variables, *variables])),
-            models=tuple(dict.fromkeys([*rights.models, *filter(None, [self.model])])),
-        )
+        models = [self.model] if self.model else []
+        run.rights = widened(run.rights, allow=settings.allow, deny=settings.deny, variables=variables, models=models)
         model = open_model(self.model, settings.base_url, self.environment) if self.model else None
         return Session(
             run=run,
             space=space,
-            store=RunStore(self.workspace),
+            keeper=Keeper(run, RunStore(self.workspace), claimed=claimed),
             adviser=Adviser(settings.planner, model, self._recordings),
             variables=variables,
             environment=self.environment,
@@ -84,7 +82,6 @@ class Wiring:
             local=self._local(space) if settings.executor else (),
             fresh=settings.fresh,
             notices=self._notices,
-            claimed=claimed,
         )
 
     @cached_property

@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from urirepair_magic.connectors.sources import Connections
+from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import UsageError, suggest
 from urirepair_magic.loops.choice import LOOPS, enter_loop
-from urirepair_magic.loops.resuming import continuation, current, is_finished, remember_variables, variables_of
+from urirepair_magic.loops.resuming import continuation, current, remember_variables, variables_of
+from urirepair_magic.loops.session import Session
+from urirepair_magic.loops.verify import find_probe
 from urirepair_magic.planning.request import Planner
 from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Attempt, Flags, Rights, Run
@@ -88,8 +91,8 @@ class Workbench:
         self, flow: FlowSource, execute: bool = False, variables: Mapping[str, Any] | None = None, jobs: int = 1
     ) -> Run:
         """Check a flow and, with `execute`, run it. Nothing in the flow is changed."""
-        start = load(_flow_source(flow))
-        run = self._new_run("", Flags(execute=execute, jobs=_count("jobs", jobs), registry=_registry(flow, start)))
+        start = load(flow)
+        run = Run(flags=Flags(execute=bool(execute), jobs=_count("jobs", jobs), registry=_registry(flow, start)))
         session = self._wiring(run).session(run, variables_of(run, variables), execute)
         with self._working(session):
             session.attempt(start, Attempt(attempt=0, by="author", yaml=""))
@@ -123,10 +126,10 @@ class Workbench:
         changes |= {"execute": True} if execute else {}
         if isinstance(flow, Run) or (flow is None and goal is None):
             return self._continue(flow or self._require_latest(), goal, changes, execute, variables, verify)
-        start = None if flow is None else load(_flow_source(flow))
-        run = self._new_run(goal or "", Flags(**changes, registry=start and _registry(flow, start)))
+        start = None if flow is None else load(flow)
+        run = Run(goal=goal or "", flags=Flags(**changes, registry=_registry(flow, start)))
         session = self._wiring(run).session(run, variables_of(run, variables), execute)
-        probe = self._probe(session, verify)
+        probe = find_probe(session, verify, self._connections.function)
         with self._working(session):
             enter_loop(session, start, probe)
         return run
@@ -177,8 +180,9 @@ class Workbench:
         settings = self._settings
         if run:  # A run goes on with the planner and the model that were chosen for it.
             kept = {name: it for name in _REMEMBERED if (it := getattr(run.flags, name)) and name not in self._chosen}
-            chosen = {name: it for name, it in self._chosen.items() if name in _REMEMBERED and isinstance(it, str)}
-            settings, run.flags = replace(settings, **kept) if kept else settings, replace(run.flags, **chosen)
+            chosen: dict[str, Any] = {name: self._chosen[name] for name in _REMEMBERED if name in self._chosen}
+            run.flags = replace(run.flags, **{name: None if callable(it) else it for name, it in chosen.items()})
+            settings = replace(settings, **kept) if kept else settings
         return Wiring(settings, self._connections, run.flags if run else Flags())
 
     def _policy(self, run: Run | None = None) -> Policy:
@@ -194,9 +198,6 @@ class Workbench:
             return run
         raise UsageError("Nothing to repair: this workspace has no unfinished run. Give a goal, or run a flow first.")
 
-    def _new_run(self, goal: str, flags: Flags) -> Run:
-        return Run(goal=goal, flags=flags)
-
     def _continue(
         self,
         seen: Run,
@@ -210,55 +211,29 @@ class Workbench:
     ) -> Run:
         with self._store.claim(seen.id):
             old = current(seen, self._store)
-            if is_finished(old):
+            if old.status == "done":
                 return old
             run = continuation(old, seen, approved=approved)
             run.goal, run.flags = goal or run.goal, replace(run.flags, **changes)
             session = self._wiring(run).session(run, variables_of(run, variables), execute, claimed=True)
-            probe = self._probe(session, verify)
+            probe = find_probe(session, verify, self._connections.function)
             with self._working(session):
                 enter_loop(session, None, probe, approved=approved)
         return run
 
-    def _probe(self, session: Any, verify: Any) -> Any:
-        """The goal's probe: the one given or else the run's own, which a new process finds by its name."""
-        run = session.run
-        known = run.flags.verify or {}
-        if verify is None and "flow" in known:
-            verify = known["flow"]
-        name = known.get("function") if verify is None else verify if str(verify).isidentifier() else None
-        if name and isinstance(name, str):
-            found = session.variables.namespace.get(name) or self._connections.function(name)
-            verify = found or (run.journal.live.get("probe") if verify is None else None)
-            if not callable(verify):
-                raise UsageError(f"There is no function {name!r} to verify with. Define it, or name a flow file.")
-        if verify is None:
-            return None
-        if callable(verify):
-            run.flags = replace(run.flags, verify={"function": name or getattr(verify, "__name__", "probe")})
-            run.journal.live["probe"] = verify
-            return verify
-        flow = load(_flow_source(verify))
-        run.flags = replace(run.flags, verify={"flow": run.redact(flow.text)})
-        return flow
-
     @contextmanager
-    def _working(self, session: Any) -> Iterator[None]:
+    def _working(self, session: Session) -> Iterator[None]:
         remember_variables(session.run, session.variables)
         with session.opened():
             yield
         self._latest[self._settings.workspace] = session.run.journal.live["newest"] = session.run
 
 
-def _flow_source(flow: Any) -> FlowSource:
-    if not isinstance(flow, str | Path | dict | list):
-        raise UsageError(f"A flow is YAML text, a dict or a Path, not a {type(flow).__name__}.")
-    return flow
-
-
-def _registry(source: Any, flow: Any) -> str | None:
+def _registry(source: Any, flow: Flow | None) -> str | None:
     """The registry file that a person's flow names, which lies beside the flow's own file."""
-    return flow.registry and str(source.resolve().parent / flow.registry if isinstance(source, Path) else flow.registry)
+    if flow is None or flow.registry is None:
+        return None
+    return str(source.resolve().parent / flow.registry) if isinstance(source, Path) else flow.registry
 
 
 def _count(name: str, value: Any) -> int:

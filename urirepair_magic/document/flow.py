@@ -29,7 +29,7 @@ class Step(NamedTuple):
     lines: Mapping[str, int] = {}
 
     def to_dict(self) -> dict[str, Any]:
-        data = {"id": self.id, "uri": self.uri, "payload": self.payload}
+        data: dict[str, Any] = {"id": self.id, "uri": self.uri, "payload": self.payload}
         if any(options := self[3:-2]):
             data.update((key, value) for key, value in zip(OPTIONS, options, strict=True) if value)
             if self.depends_on:

@@ -20,6 +20,8 @@ _EXAMPLE = "A step looks like: - {id: now, uri: time://host/clock/query/now, pay
 
 def load(source: str | Path | dict[str, Any] | list[Any]) -> Flow:
     """Read a flow. Whatever the text holds, the answer is a `Flow`, with `problems` if it is faulty."""
+    if not isinstance(source, str | Path | dict | list | tuple):
+        raise UsageError(f"A flow is YAML text, a dict or a Path, not a {type(source).__name__}.")
     text = ""
     try:
         if isinstance(source, Path):

@@ -73,11 +73,11 @@ def follow_result(result: Any, path: tuple[str, ...], child: Callable[[Any, str]
 def child_of(value: Any, segment: str) -> Any:
     """One key, index, column or declared field. No method or property is ever reached."""
     index = int(segment) if _INDEX.fullmatch(segment) else None
-    if isinstance(value, Mapping) or _is_instance(value, "pandas", "Series"):
+    if isinstance(value, Mapping) or is_instance(value, "pandas", "Series"):
         return _by_key(value, value.keys(), segment, index)
-    if _is_instance(value, "pandas", "DataFrame") or _is_instance(value, "polars", "DataFrame"):
+    if is_instance(value, "pandas", "DataFrame") or is_instance(value, "polars", "DataFrame"):
         return _by_key(value, value.columns, segment, index)
-    if index is not None and (isinstance(value, list | tuple) or _is_instance(value, "numpy", "ndarray")):
+    if index is not None and (isinstance(value, list | tuple) or is_instance(value, "numpy", "ndarray")):
         try:
             return value[index]
         except IndexError:
@@ -103,7 +103,8 @@ def _declared_fields(value: Any) -> list[str]:
     return [name for name in names if not name.startswith("_")]
 
 
-def _is_instance(value: Any, module: str, name: str) -> bool:
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """Without importing the module: if it is not loaded, nothing is an instance of its classes."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 

@@ -1,5 +1,6 @@
 """What one execution of a flow leaves behind. This is where results and errors are redacted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,8 @@ from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.check import CheckedFlow
 from urirepair_magic.routes.outcome import StepError
 
+INTERRUPTED = Problem(code="interrupted", message="The run was interrupted.", hint="%repair goes on from here.")
+UNKNOWN_HINT = "It may have taken effect. Look, and to send it again, run %repair --approve."
 _MOST_PICTURES = 200
 _LONGEST_MESSAGE = 2000
 
@@ -29,21 +32,21 @@ class Report:
         self.calls: list[ModelCall] = []
         self.exception: BaseException | None = None
         self.stuck = False
-        self._redact = redact
+        self.redact = redact
         self._preview_size = 4000 if len(flow.steps) <= 100 else 300
 
-    def result(self, name: str, value: Any, pictures: list[dict[str, Any]]) -> None:
+    def result(self, name: str, value: Any, pictures: Sequence[dict[str, Any]]) -> None:
         record = self.steps[name]
         if value is not LOST:
             self.results[name] = value
-            record.preview = to_json(value, self._redact, size=self._preview_size, rows=10)
+            record.preview = to_json(value, self.redact, size=self._preview_size, rows=10)
         self.pictures(name, pictures)
 
-    def pictures(self, name: str, pictures: list[dict[str, Any]]) -> None:
+    def pictures(self, name: str, pictures: Sequence[dict[str, Any]]) -> None:
         if len(pictures) > _MOST_PICTURES:
             pictures = sorted(pictures, key=lambda it: (not it.get("error"), it.get("confidence") or 1))
         if pictures:
-            self.steps[name].pictures = self._redact(pictures[:_MOST_PICTURES])
+            self.steps[name].pictures = self.redact(list(pictures[:_MOST_PICTURES]))
 
     def failure(self, step: Step, error: StepError, about: str = "") -> None:
         code, message, hint = error.code, about + self.shortened(error.message), error.hint
@@ -53,11 +56,8 @@ class Report:
         self.exception = self.exception or error.__cause__
         self.stuck = self.stuck or error.stuck
 
-    def spent(self, calls: Any) -> None:
-        self.calls += [replace(it, prompt=self._redact(it.prompt), reply=self._redact(it.reply)) for it in calls]
+    def spent(self, calls: Sequence[ModelCall]) -> None:
+        self.calls += [replace(it, prompt=self.redact(it.prompt), reply=self.redact(it.reply)) for it in calls]
 
     def shortened(self, text: str) -> str:
-        return str(to_json(text, self._redact, size=_LONGEST_MESSAGE))
-
-
-UNKNOWN_HINT = "It may have taken effect. Look, and to send it again, run %repair --approve."
+        return str(to_json(text, self.redact, size=_LONGEST_MESSAGE))

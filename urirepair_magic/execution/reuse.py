@@ -14,6 +14,7 @@ from urirepair_magic.routes.variables import Variables
 
 LIST = -1
 """The `item` of the entry that holds a `for_each`'s list."""
+AFRESH = "To start afresh, run the flow's cell again."
 
 
 def short_digest(value: Any) -> str:
@@ -169,5 +170,4 @@ class Reuse:
         return self._fingerprints[step.route]
 
     def _warn(self, step: CheckedStep, why: str) -> None:
-        hint = "To start afresh, run the flow's cell again."
-        self.warnings.append(step.step.problem("stale", f"This step keeps its earlier result. {why}", hint))
+        self.warnings.append(step.step.problem("stale", f"This step keeps its earlier result. {why}", AFRESH))

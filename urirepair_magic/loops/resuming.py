@@ -13,10 +13,6 @@ from urirepair_magic.routes.variables import Variables
 _ABSENT = object()
 
 
-def is_finished(run: Run) -> bool:
-    return run.status == "done"
-
-
 def current(run: Run, store: RunStore) -> Run:
     """The run as it is now, since another call, kernel or terminal may have gone on with it."""
     newest: Run = run.journal.live.get("newest", run)

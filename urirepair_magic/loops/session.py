@@ -1,28 +1,28 @@
 """What every loop shares: ask the planner, try a flow under the run's rights, and keep the record."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError, UsageError
-from urirepair_magic.document.references import PathError, Reference, links
+from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.execution.failures import user_frames
 from urirepair_magic.execution.gate import waiting_effects
-from urirepair_magic.execution.report import Report
+from urirepair_magic.execution.report import INTERRUPTED, Report
 from urirepair_magic.execution.reuse import Reuse
-from urirepair_magic.execution.runner import Runner
+from urirepair_magic.execution.runner import run_flow
 from urirepair_magic.execution.sending import Sender
+from urirepair_magic.loops.keeping import Keeper
+from urirepair_magic.loops.rights import with_authors
 from urirepair_magic.planning.adviser import Adviser, Proposal
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.records.progress import Listener, Progress
 from urirepair_magic.records.run import Attempt, Run, RunStatus
-from urirepair_magic.records.store import RunStore
 from urirepair_magic.records.values import describe
 from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.check import CheckedFlow, check
@@ -30,7 +30,6 @@ from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
 
-INTERRUPTED = Problem(code="interrupted", message="The run was interrupted.", hint="%repair goes on from here.")
 _EXECUTOR_JOBS = 64
 """How much to keep in an executor's queue when `jobs` is not set."""
 
@@ -41,7 +40,7 @@ class Session:
 
     run: Run
     space: ActionSpace
-    store: RunStore
+    keeper: Keeper
     adviser: Adviser
     variables: Variables
     environment: Mapping[str, str]
@@ -51,12 +50,6 @@ class Session:
     local: Collection[str] = ()
     fresh: bool = False
     notices: list[Problem] = field(default_factory=list)
-    claimed: bool = False
-    """Whether the caller already keeps other threads and kernels out of the run."""
-
-    def __post_init__(self) -> None:
-        self._held = ExitStack()
-        self._on_disk = False
 
     @property
     def policy(self) -> Policy:
@@ -78,24 +71,15 @@ class Session:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        """Save the run however the loop ends. A person's dry run that passed leaves nothing behind."""
-        with self._held:
+        """Save the run when the loop ends, or is interrupted."""
+        with closing(self.keeper):
             try:
                 yield
             except KeyboardInterrupt:
                 self.refuse(Attempt(attempt=0, by=self.adviser.name, yaml="", stuck=True), [INTERRUPTED])
             self.run.warnings = [*dict.fromkeys(map(self._redacted, [*self.notices, *self.run.warnings]))]
             self.run.reason = self.run.redact(self.run.reason)
-            try:
-                if self._on_disk or self.run.revision or not (self.run.ok and self.run.authored):
-                    self.store.save(self.run)
-                if not self._on_disk:
-                    self.store.mark_latest(self.run.id if self.run.revision else "")
-            except OSError as error:
-                message = f"The run could not be saved: {error.strerror}."
-                self.run.warnings.append(
-                    Problem(code="unsaved", message=message, hint="It goes on in this process only.")
-                )
+            self.keeper.save()
 
     def flow_of(self, attempt: Attempt) -> Flow:
         """An attempt's flow, with the secrets that its record hides."""
@@ -143,7 +127,7 @@ class Session:
         self.run.exception = exception
         self.run.frames = self.run.redact(user_frames(exception)) if exception else None
 
-    def attempt(self, flow: Flow, attempt: Attempt, *, keep: Iterable[str] = (), approved: bool = False) -> None:
+    def attempt(self, flow: Flow, attempt: Attempt, *, keep: Collection[str] = (), approved: bool = False) -> None:
         """Check a flow and, if it may, run it. The finished steps in `keep` stand whatever has changed."""
         attempt.yaml = self.run.redact(flow.text)
         listed = {it["step"] for it in self.run.effects} if approved else set()
@@ -151,7 +135,8 @@ class Session:
         self.run.journal.live.setdefault("flows", {})[attempt.attempt] = flow
         self.run.warnings = list(flow.warnings)
         if self.run.authored:
-            self._adopt_rights(flow)
+            self.run.goal = self.run.goal or self.run.redact(flow.goal)
+            self.run.rights = with_authors(self.run.rights, flow, self.variables)
         try:
             checked = check(flow, self.policy, self.readable)
         except ProblemError as error:
@@ -177,7 +162,7 @@ class Session:
         self.run.warnings += [] if self.execute else waits
         self.conclude(waits if self.execute else [])
 
-    def again(self, *, keep: Iterable[str] = (), approved: bool = False) -> None:
+    def again(self, *, keep: Collection[str] = (), approved: bool = False) -> None:
         """Try the last flow unchanged. If it only waited, the new attempt takes its place."""
         last = next(it for it in reversed(self.run.attempts) if it.yaml)
         flow, attempt = self.flow_of(last), Attempt(attempt=0, by=last.by, yaml="", action=last.action)
@@ -199,30 +184,21 @@ class Session:
     def next_round(self, *, forget: bool = False) -> None:
         """Begin new work, in which a command identical to a finished one needs approval."""
         if self.run.journal.entries:
-            self._open_journal()
+            self.keeper.checkpoint()
             self.run.journal.next_round(forget=forget)
 
     def sender(self) -> Sender:
         return Sender(self.environment, self.executor, self.local)
 
-    def _execute(self, checked: CheckedFlow, keep: Iterable[str], approved: Collection[str]) -> None:
+    def _execute(self, checked: CheckedFlow, keep: Collection[str], approved: Collection[str]) -> None:
         run, attempt = self.run, self.run.attempts[-1]
         report = Report(checked, "skipped", run.redact)
         attempt.steps = list(report.steps.values())
         self.conclude([INTERRUPTED])  # What stays on disk if the process is killed.
-        self._checkpoint()
-        Runner(
-            flow=checked,
-            journal=run.journal,
-            reuse=Reuse(checked, run.journal, self.variables, fresh=self.fresh, keep=keep),
-            report=report,
-            sender=self.sender(),
-            variables=self.readable,
-            redact=run.redact,
-            progress=self.progress,
-            jobs=_EXECUTOR_JOBS if self.executor and run.flags.jobs == 1 else run.flags.jobs,
-            approved=approved,
-        ).run()
+        self.keeper.checkpoint()
+        jobs = _EXECUTOR_JOBS if self.executor and run.flags.jobs == 1 else run.flags.jobs
+        given = (checked, report, run.journal, self.sender(), self.readable, self.progress)
+        run_flow(*given, jobs=jobs, fresh=self.fresh, keep=keep, approved=approved)
         self.fresh = False  # What has just run is fresh.
         run.results, run.warnings = report.results, run.warnings + report.warnings
         attempt.calls, attempt.stuck = attempt.calls + report.calls, report.stuck
@@ -231,43 +207,10 @@ class Session:
         if held:
             run.effects = run.redact(waiting_effects(checked, self.policy, run.journal, also=held)[0])
 
-    def _checkpoint(self) -> None:
-        try:
-            self._open_journal()
-            self.store.save(self.run)
-        except OSError as error:
-            raise UsageError(
-                f"Nothing was run, as the workspace cannot be written: {error.strerror}. Make room, or choose another."
-            ) from None
-
-    def _open_journal(self) -> None:
-        if not self._on_disk:
-            if not self.claimed:
-                self._held.enter_context(self.store.claim(self.run.id))
-            self._held.enter_context(self.run.journal.writing_to(self.store.journal_path(self.run.id)))
-            self.store.mark_latest(self.run.id)
-            self._on_disk = True
-
     def _add(self, attempt: Attempt) -> None:
         attempt.attempt = len(self.run.attempts) + 1
         self.run.attempts.append(attempt)
         self.run.effects, self.run.reason = [], None
-
-    def _adopt_rights(self, flow: Flow) -> None:
-        """What a person's flow grants, reads and names, its repairs may too."""
-        rights = self.run.rights
-        read = [it for step in flow.steps for it in links(step)] if "vars" in flow.text else []
-        read += [] if flow.steps else map(Reference, re.findall(r"\bvars\.[\w.]*\w", flow.text))
-        paths = [".".join(it.path) for it in read if it.source == "vars" and self.variables.reaches(it.path)]
-        models = [str(step.payload["model"]) for step in flow.steps if isinstance(step.payload.get("model"), str)]
-        self.run.goal = self.run.goal or self.run.redact(flow.goal)
-        self.run.rights = replace(
-            rights,
-            allow=tuple(dict.fromkeys([*(flow.allow or ()), *rights.allow])),
-            defaults=rights.defaults and flow.allow is None,
-            variables=tuple(dict.fromkeys([*rights.variables, *paths])),
-            models=tuple(dict.fromkeys([*rights.models, *models])),
-        )
 
     def _described(self) -> Iterator[tuple[str, dict[str, Any]]]:
         for path in self.run.rights.variables:

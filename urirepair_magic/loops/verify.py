@@ -1,16 +1,17 @@
 """Goal-verify: plan, execute and probe, and if the goal is not met, plan again from what the probe saw."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from urirepair_magic.document.flow import Flow
+from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError, UsageError
 from urirepair_magic.execution.calling import call
-from urirepair_magic.execution.report import Report
-from urirepair_magic.execution.reuse import Reuse
-from urirepair_magic.execution.runner import Runner
+from urirepair_magic.execution.report import INTERRUPTED, Report
+from urirepair_magic.execution.runner import run_flow
 from urirepair_magic.loops.repair import RepairLoop
-from urirepair_magic.loops.session import INTERRUPTED, Session
+from urirepair_magic.loops.session import Session
 from urirepair_magic.records.journal import Journal
 from urirepair_magic.records.values import to_json
 from urirepair_magic.routes.check import CheckedFlow, check
@@ -39,6 +40,22 @@ def verify(session: Session, start: Flow | None, probe: Probe, *, approved: bool
     RepairLoop(session, judge).go(start, approved=approved, goes_on=True)
 
 
+def find_probe(session: Session, given: Any, in_files: Callable[[str], Any]) -> Probe | None:
+    """The probe that is given (a function, its name, or a flow) or else the run's own."""
+    run, known = session.run, session.run.flags.verify or {}
+    probe = (known.get("flow") or known.get("function")) if given is None else given
+    name = getattr(probe, "__name__", "probe")
+    if isinstance(probe, str) and (probe.isidentifier() or (given is None and "function" in known)):
+        name, earlier = probe, run.journal.live.get("probe") if given is None else None
+        if not callable(probe := session.variables.namespace.get(name) or in_files(name) or earlier):
+            raise UsageError(f"There is no function {name!r} to verify with. Define it, or name a flow file.")
+    if probe is None:
+        return None
+    probe = run.journal.live["probe"] = probe if callable(probe) else load(probe)
+    run.flags = replace(run.flags, verify={"function": name} if callable(probe) else {"flow": run.redact(probe.text)})
+    return probe
+
+
 def _checked(session: Session, probe: Flow) -> CheckedFlow:
     try:
         checked = check(probe, session.policy, session.variables)
@@ -62,17 +79,8 @@ def _look(session: Session, probe: Callable[[], Any] | CheckedFlow) -> tuple[boo
 
 
 def _run_flow(session: Session, probe: CheckedFlow) -> tuple[bool, Any, Any]:
-    journal, report = Journal(), Report(probe, "skipped", session.run.redact)
-    Runner(
-        flow=probe,
-        journal=journal,
-        reuse=Reuse(probe, journal, session.variables, fresh=True),
-        report=report,
-        sender=session.sender(),
-        variables=session.variables,
-        redact=session.run.redact,
-        progress=session.progress,
-    ).run()
+    report = Report(probe, "skipped", session.run.redact)
+    run_flow(probe, report, Journal(), session.sender(), session.variables, session.progress)
     if any(it.code == "interrupted" for it in report.problems):
         raise KeyboardInterrupt
     if report.stuck:

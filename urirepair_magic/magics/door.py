@@ -112,7 +112,7 @@ class Door:
         if not (run.ok or flags.no_raise):
             first = run.problems[0].message.partition("\n")[0] if run.problems else ""
             # With the handler's own frames beneath it, %debug lands in the user's function.
-            frames = run.exception and run.exception.__traceback__
+            frames = run.exception.__traceback__ if run.exception else None
             raise FlowError(printable(f"{headline(run)}: {first:.300}")).with_traceback(frames)
         return self._quietly(run) if returned else None
 

@@ -60,7 +60,7 @@ class Adviser:
         if not isinstance(self.choice, str):
             return self._ask_callable(self.choice, request)
         if self.choice not in _NOTICES:
-            model = self.model and self.model.name
+            model = self.model.name if self.model else None
             if found := self.recordings.answer(_key(request, turn, observed), model, lambda: self._ask_model(request)):
                 problems = [Problem(**it) for it in found.value.get("problems", ())]
                 proposal = Proposal(by=found.model, answer=found.value.get("proposal"), problems=problems)

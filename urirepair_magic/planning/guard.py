@@ -140,8 +140,9 @@ class _Guard:
 
     def _with_authors_options(self, step: Step, old: Step | None) -> Step:
         """Whatever makes a failure look like success stays as it was, and a planner cannot add it."""
-        step = step._replace(**{key: getattr(old, key, None) for key in ("catch", "degrade", "fallback")})
-        return step._replace(limit=old.limit if old and step.for_each else None) if self._before else step
+        kept = old or Step("", "", {})
+        step = step._replace(catch=kept.catch, degrade=kept.degrade, fallback=kept.fallback)
+        return step._replace(limit=kept.limit if step.for_each else None) if self._before else step
 
     def _placed(self, steps: list[Step], restored: set[str]) -> tuple[Step, ...]:
         """A finished step goes back after those that ran before it, and an assertion before those that it guards."""

@@ -43,7 +43,8 @@ def next_action(plan: Flow, succeeded: Sequence[Step], failed: Sequence[Step]) -
 
     A step that failed counts as done once a later action on its route has taken its place.
     """
-    left, names = list(succeeded), {}
+    left = list(succeeded)
+    names: dict[str, str] = {}
     mended = {content(it) for it in failed}
     wanted = {content(it) for it in plan.steps}
     for step in plan.steps:

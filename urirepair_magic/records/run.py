@@ -52,6 +52,8 @@ class Attempt:
     """Whether the proposal came from a recording."""
     action: dict[str, Any] | None = None
     """In the agent and patch loops, what the planner chose."""
+    patch: dict[str, Any] | None = None
+    """In the patch loop, the draft as this round left it, and the round's tool calls."""
     stuck: bool = False
     """Whether it failed in a way that no other plan can mend."""
 
@@ -108,6 +110,8 @@ class Flags:
     """The probe: `{flow: YAML}` or `{function: name}`."""
     variables: dict[str, Any] = field(default_factory=dict)
     """The given variables that JSON can hold exactly."""
+    workflow: str | None = None
+    """The stored workflow that a client of the server ran."""
 
 
 def _new_id() -> str:

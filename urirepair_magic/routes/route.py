@@ -114,9 +114,9 @@ def marked_routes(value: object) -> tuple[Route, ...]:
     """The routes that `value` stands for: none, unless it is a `Route` or a marked function."""
     if type(value) is Route:
         return (value,)
+    function = value.__func__ if type(value) is MethodType else value
     if not callable(value):
         return ()
-    function = value.__func__ if type(value) is MethodType else value
     try:  # Not getattr, which would wake a lazy proxy or a mock in the notebook's namespace.
         routes: tuple[Route, ...] = object.__getattribute__(function, "__dict__").get(_MARK, ())
     except AttributeError:

@@ -1,0 +1,45 @@
+"""Keeping a run on disk while a loop works on it, so that a killed process loses nothing."""
+
+from contextlib import ExitStack
+
+from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.records.run import Run
+from urirepair_magic.records.store import RunStore
+
+
+class Keeper:
+    """With `claimed`, the caller already keeps other threads and kernels out of the run."""
+
+    def __init__(self, run: Run, store: RunStore, *, claimed: bool) -> None:
+        self._run, self._store, self._claimed = run, store, claimed
+        self._held = ExitStack()
+        self._is_open = False
+
+    def checkpoint(self) -> None:
+        """Called before anything is sent. What cannot be journalled is not run."""
+        try:
+            if not self._is_open:
+                if not self._claimed:
+                    self._held.enter_context(self._store.claim(self._run.id))
+                self._held.enter_context(self._run.journal.writing_to(self._store.journal_path(self._run.id)))
+                self._store.mark_latest(self._run.id)
+                self._is_open = True
+            self._store.save(self._run)
+        except OSError as error:
+            cause = f"Nothing more was run, as the workspace cannot be written: {error.strerror}."
+            raise UsageError(f"{cause} Make room, or choose another workspace.") from None
+
+    def save(self) -> None:
+        """A person's dry run that passed leaves nothing behind, but it is the latest all the same."""
+        run = self._run
+        try:
+            if run.revision or not (run.ok and run.authored):
+                self._store.save(run)
+            if not self._is_open:
+                self._store.mark_latest(run.id if run.revision else "")
+        except OSError as error:
+            message = f"The run could not be saved: {error.strerror}."
+            run.warnings.append(Problem(code="unsaved", message=message, hint="It can go on in this process only."))
+
+    def close(self) -> None:
+        self._held.close()
