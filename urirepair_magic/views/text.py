@@ -7,6 +7,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from urirepair_magic.document.dump import dump
+from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.records.run import Attempt, Run, StepRecord
 
@@ -39,7 +41,15 @@ def next_step(run: Run, door: str = "notebook") -> str | None:
 
 
 def diff(before: str, after: str) -> list[str]:
-    """A unified diff, without its file names."""
+    """A unified diff, without its file names. A planner lays a flow out anew, and that alone is no change."""
+    if len(before) + len(after) > _MOST_CHARACTERS:
+        return _unified(before, after)
+    old, new = load(before), load(after)
+    laid_out = [] if old.problems or new.problems else [_unified(dump(old), dump(new))]
+    return min([_unified(before, after), *laid_out], key=lambda lines: sum(it[0] in "+-" for it in lines))
+
+
+def _unified(before: str, after: str) -> list[str]:
     return list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2))[2:]
 
 
