@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -31,14 +32,15 @@ def profile(route: Route) -> Profile:
         scheme, _, rest = route.uri.partition("://")
         name = frozenset(stems(f"{scheme} {rest.partition('/')[2]}")) - _FRAME
         named = [*name, *stems(route.name or ""), *map(stem, split(" ".join(route.keywords)))]
-        described = stems(route.description[:400])
+        # "List the saved notes" does not save.
+        described = stems(re.sub(r"\b\w{3,}ed\b", "", route.description[:400]))
         fields = route.input_schema["properties"]
         results = (route.output_schema or {}).get("properties", {})
         notes = [f"{it.get('description', '')} {it.get('enum', '')}" for it in fields.values() if isinstance(it, dict)]
         weights: dict[str, float] = {}
         for weight, roots in (
             (_NOTE, stems(" ".join(it[:300] for it in notes))),
-            (_FIELD, stems(" ".join([*fields, *results]))),
+            (_FIELD, stems(" ".join([*fields, *results, route.description[:400]]))),
             (_DESCRIPTION, described),
             (_NAME, named),
         ):

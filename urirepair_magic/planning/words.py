@@ -8,7 +8,7 @@ STOP = frozenset(
     """
     a about above according across additionally after afterwards again all along already also am among an and another
     any are around as at based be because been before being below between both but by called can could did do does
-    doing done during each either etc every finally for from further given had has have having he her here him his how
+    doing during each either etc every finally for from further given had has have having he her here him his how
     i if in including inside instead into is it its just kindly last lastly later let like many may me might more most much
     must my named near need needs next no nor not now of off on once only onto or other our out over per past please
     plus same saying secondly thirdly shall she should so some such than that the their them then there these they this those through
@@ -40,7 +40,7 @@ _SYNONYMS = """
     | book reserve | predict forecast | mean average | sum total | count number | image picture photo scan
     | price cost | largest biggest highest top maximum | smallest lowest minimum | movie film | song track
     | location place city | speed velocity | weight mass weigh | height tall | folder directory | plot chart graph
-    | current now latest | text content | detail info information | width breadth wide | length long | copy write | log record
+    | current now latest | text content | detail info information | width breadth wide | length long | copy write | copy save | log record
 """
 
 

@@ -4,7 +4,7 @@ A score near 1 is a bare possibility, and one above 3 has a clear sign, such as 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from urirepair_magic.planning.stepwise.literals import CURRENCY, as_data, as_dat
 from urirepair_magic.planning.stepwise.mentions import Mention, find_mentions, is_capitalised
 from urirepair_magic.planning.stepwise.slots import ROLES, Slot
 from urirepair_magic.planning.words import fold, is_vague, split, stem, stems, vocabulary
+from urirepair_magic.routes.route import Route
 
 _AS_TEXT = {"quoted": 2.0, "name": 1.5, "code": 1.3, "phrase": 0.4, "tail": -0.3, "number": -0.8, "formula": 0.5}
 """What a mention of each kind is worth in a text field. Other kinds need a field of their own role."""
@@ -35,7 +36,8 @@ class Choice:
 
 
 class Evidence:
-    def __init__(self, goal: Goal, variables: Mapping[str, Mapping[str, Any]]) -> None:
+    def __init__(self, goal: Goal, variables: Mapping[str, Mapping[str, Any]], routes: Sequence[Route]) -> None:
+        self._route_words = {root for it in routes for root, weight in profile(it).weights.items() if weight == 1}
         self.goal, self._variables = goal, variables
         self.mentions = find_mentions(goal)
         self._has_names = any(it.kind == "name" for it in self.mentions)
@@ -91,10 +93,10 @@ class Evidence:
             return (code.lastgroup, 3.0 + 0.3 * len(mention.span)) if code and suits else None
         if mention.kind == "tail" and not slot.roles & {"text", "source code"}:
             return None
-        worth = 3.0 if suits else max(_AS_TEXT.get(mention.kind, -0.5), 1.2 * mention.is_quoted) - 1.2 * clashes
+        worth = 3.0 if suits else max(_AS_TEXT.get(mention.kind, -0.5), 1.2 * mention.is_quoted) - (1.2 if mention.is_quoted else 2.0) * clashes
         if mention.kind == "path" and suits and (kind := file_kind(mention.text)):
             is_known = not profile(slot.route).weights.keys().isdisjoint(stems(f"{kind} {mention.text.rpartition('.')[2]}"))
-            worth += 0.7 if is_known else -2.0 * (kind == "image")
+            worth += 0.7 if is_known else -3.5 * (kind == "image")
         if mention.kind == "number":
             worth += 2 * ("id" in slot.roles) - 3 * mention.text.isalpha()
         if mention.kind == "date" and not any(map(str.isdigit, mention.text)):
@@ -119,13 +121,14 @@ class Evidence:
             inside = max(slot.cues.get(it, 0) for it in roots) if len(span) > 1 else 0
             is_place = bool(slot.roles & {"place", "origin", "target"})
             pair = (0.2 if is_place else -1.5) if "," in mention.text else 0
-            return 1.8 * inside + pair - cuts - 1.5 * all(it in own for it in roots)
+            return 1.8 * inside + pair - cuts - 1.5 * all(it in own or it in self._route_words for it in roots)
         if mention.kind == "tail":
             literals = sum(goal.tokens[at].kind in ("path", "tag") for at in span)
             orders = sum(goal.verb(it) is not None for it in goal.clauses if span.start < it.start < span.stop)
             opening = next(filter(None, roots), "")
             is_announced = goal.word(span.start - 1) in ROLES["text"].before.split()
             doubt = -1 if is_announced else 1.2 * (opening in own or not roots[0]) + literals
+            doubt += 1.0 * (not is_announced and opening in self._route_words)
             doubt += 1.5 * (slot.route.is_query and goal.word(span.start - 1) != ":")
             return 0.8 + 0.03 * len(span) - doubt - 2 * orders
         neighbours = [goal.tokens[at] for at in (span.start - 1, span.stop) if 0 <= at < len(goal.tokens)]
@@ -133,6 +136,7 @@ class Evidence:
         cuts = sum(bool(it.root) and it.root not in known and it.text.islower() and not is_vague(it.root) for it in neighbours)
         examples = stems(" ".join(slot.examples))
         borrowed = sum((it in own or is_vague(it)) and it not in examples for it in roots)
+        borrowed += 0.5 * sum(it in self._route_words and it not in own for it in roots) * ("label" not in slot.roles)
         is_mixed = any(is_capitalised(goal, at) for at in span)
         is_verb = mention.text.endswith(("ed", "ly")) and "text" not in slot.roles and "label" not in slot.roles
         is_proper = bool(slot.roles & {"place", "maker"}) and self._has_names

@@ -51,7 +51,7 @@ def fill(offers: dict[Slot, list[Choice]]) -> tuple[float, dict[Slot, Choice]]:
         grown = []
         order = list(offers)
         for total, values in beam:
-            grown.append((total + _MISSING * slot.is_required, values))
+            grown.append((total + (-1.0 if _can_be_named(slot) else _MISSING) * slot.is_required, values))
             for choice in offers[slot]:
                 gain = choice.score - (0 if slot.is_required else _OPTIONAL.get(choice.kind, 2.1))
                 if not any(_collide(choice, it) and other.route is slot.route or overlap(choice, it) for other, it in values.items()) and (slot.is_required or gain > 0):
@@ -84,15 +84,16 @@ def offers_for(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evid
         elif choice.kind not in ("tail", "phrase") and choice.score > 1.4 and not overlap(choice, replace(choice, span=span)):
             elsewhere.append(choice)
     produced = {root for draft in earlier[-3:] for path, _ in _results(draft.route) for root in stems(path)}
-    own = [it for it in own if it.kind not in ("phrase", "tail") or it.score > 2.5 or not produced.intersection(stems(str(it.value)))]
+    own = [it for it in own if it.kind not in ("phrase", "tail") or "label" in slot.roles and it.score > 2.0 and len(it.span) == 1 or not produced.intersection(stems(str(it.value)))]
     offers = [*own[:5], *sorted(_references(slot, span, earlier, evidence), key=lambda it: -it.score)[:3]]
     offers += _repeated(slot, span, earlier, evidence)
     if slot.is_required:
-        used = [it for draft in earlier for it in draft.values.values()]
+        used = [(other, it) for draft in earlier for other, it in draft.values.items()]
         for choice in elsewhere[:4]:
             distance = min(abs(choice.span.start - span.start), abs(choice.span.start - span.stop))
-            is_spent = any(overlap(choice, it) for it in used)
-            if not is_spent or (choice.kind != "number" and "text" not in slot.roles):
+            users = [other for other, it in used if overlap(choice, it)]
+            is_spent = bool(users)
+            if not users or any(_are_alike(slot, it) for it in users):
                 score = min(choice.score, 4) / 3 - 1.6 - 0.8 * (choice.span.start > span.start) - 0.3 * is_spent - distance / 100
                 offers.append(replace(choice, score=score, span=_NOWHERE, source=choice.span))
         if variable := evidence.unnamed_variable(slot):
@@ -103,7 +104,16 @@ def offers_for(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evid
 def label_for(slot: Slot, text: str) -> Choice | None:
     """A name for what a command saves, where the goal gives none: the first words of `text`."""
     name = "_".join([it for it in split(text) if it not in STOP][:3])
-    return Choice(name, 0, _NOWHERE, "phrase") if name and slot.name == "key" and slot.route.runs_once else None
+    return Choice(name, 0, _NOWHERE, "phrase") if name and _can_be_named(slot) else None
+
+
+def _can_be_named(slot: Slot) -> bool:
+    return slot.name == "key" and slot.route.runs_once
+
+
+def _are_alike(slot: Slot, other: Slot) -> bool:
+    shared = (slot.roles & other.roles) - {"text", "origin", "target", "email", "label", "count"}
+    return bool(shared) or ("text" not in slot.roles and any(other.cues.get(it, 0) > 0.25 for it, weight in slot.cues.items() if weight > 0.6 and not is_vague(it)))
 
 
 def _repeated(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evidence) -> Iterator[Choice]:

@@ -13,6 +13,8 @@ _BEFORE_FREE_TEXT = {":", "=", "that", "saying", "says", "about", "o", "ze"}
 _RELATIVE_DAYS = re.compile(r"today|tomorrow|yesterday|(?:next|last) (?:mon|tues|wednes|thurs|fri|satur|sun)day")
 _PERIODS = {"day", "week", "month", "year", "hour"}
 _BEFORE_VERBS = {"you", "we", "he", "she", "will", "would", "could", "can", "should"}
+_ANSWERS = {"on", "off", "no", "up", "out", "over", "next", "later", "nie"}
+"""Stop words that can be a whole value."""
 _LONGEST = 6
 
 
@@ -140,5 +142,6 @@ def _tails(goal: Goal) -> Iterator[Mention]:
             for stop in sorted({it for it in ends if start < it <= start + 60}):
                 span = range(start, stop)
                 tokens = goal.tokens[start:stop]
-                if any(it.root or it.is_literal for it in tokens) and not any(it.kind == "quoted" for it in tokens):
+                is_word = len(span) == 1 and first.word in _ANSWERS
+                if (is_word or any(it.root or it.is_literal for it in tokens)) and not any(it.kind == "quoted" for it in tokens):
                     yield Mention(span, goal.quote(span), "tail")

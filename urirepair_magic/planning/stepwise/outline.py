@@ -1,13 +1,14 @@
 """Choose the steps: the way of grouping the goal's clauses, and a route for each group, that explains it best."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from urirepair_magic.planning.ranking import profile, rarities, shortlist
 from urirepair_magic.planning.stepwise.evidence import Choice, Evidence
 from urirepair_magic.planning.stepwise.filling import Draft, fill, label_for, offers_for
-from urirepair_magic.planning.stepwise.goal import Token
+from urirepair_magic.planning.stepwise.goal import Goal, Token
 from urirepair_magic.planning.stepwise.literals import file_kind
 from urirepair_magic.planning.stepwise.slots import Slot, read_slots
 from urirepair_magic.planning.words import is_vague, split, stems, synonyms
@@ -19,6 +20,7 @@ _STEP = 3.0
 _BY_SEPARATION = (-1.5, 0.0, 1.0)
 _MOST_CLAUSES = 12
 _DISCOUNT = {"phrase": 0.5, "reference": 0.5}
+_MOST_ROUTES = 40
 _RIVALS = 5
 _HARD = ("quoted", "path", "tag", "email", "url")
 """Literals that nobody types without meaning them to be used."""
@@ -31,10 +33,12 @@ class Outline:
 
 
 class Outliner:
-    def __init__(self, evidence: Evidence, routes: Sequence[Route]) -> None:
-        self.evidence, self._goal = evidence, evidence.goal
-        likely = [it for clause in self._goal.clauses for it in shortlist(self._goal.quote(clause), routes, 8)]
-        self._routes = list(routes) if len(routes) <= 40 else list(dict.fromkeys([*shortlist(self._goal.text, routes, 10), *likely]))
+    def __init__(self, goal: Goal, variables: Mapping[str, Mapping[str, Any]], routes: Sequence[Route]) -> None:
+        self._goal, self._routes = goal, list(routes)
+        if len(routes) > _MOST_ROUTES:
+            parts = [goal.text, *map(goal.quote, goal.clauses)]
+            self._routes = list(dict.fromkeys(it for part in parts for it in shortlist(part, routes, 8)))
+        self.evidence = Evidence(goal, variables, self._routes)
         self._roots = [[] if self._goal.is_forbidden(self._goal.clause_of[at]) else _roots(it) for at, it in enumerate(self._goal.tokens)]
         self._rarity = rarities((root for it in self._roots for root in it), routes)
         self._slots: dict[Route, list[Slot]] = {}
@@ -96,19 +100,17 @@ class Outliner:
             if (obedience := self._obedience(route, span)) is None:
                 continue
             score, drafts = self._reading([route], span, earlier)
-            if not _is_idle(drafts[0], earlier):
+            if not self._is_echo(drafts[0], earlier):
                 yield score + obedience, drafts
             values = drafts[0].values
             weak = [it for it in self.slots(route) if it.is_required and (it not in values or values[it].score < 2.5)]
-            if not weak or any(it.route is route for it in earlier) and not any(it.span for it in values.values()):
-                continue
-            for feeder in self._feeders(route, weak, rivals, span, earlier):
+            for feeder in self._feeders(route, weak, rivals, span) if weak else ():
                 score, (first, second) = self._reading([feeder, route], span, earlier)
                 feeds = any(it.kind == "reference" and it.value.startswith(f"{first.id}.") for it in second.values.values())
-                if feeds and not first.missing and not _is_idle(first, earlier):
+                if feeds and not first.missing and not self._is_echo(first, earlier) and not self._is_echo(second, earlier, is_fed=True):
                     yield score + obedience, (first, second)
 
-    def _feeders(self, route: Route, weak: list[Slot], rivals: list[Route], span: range, earlier: Sequence[Draft]) -> list[Route]:
+    def _feeders(self, route: Route, weak: list[Slot], rivals: list[Route], span: range) -> list[Route]:
         wanted = {it.name for it in weak if len(split(it.name)) > 1}
         spoken = {self._goal.tokens[at].root or root for at in span if self._goal.tokens[at].kind != "path" for root in self._roots[at]}
         feeders = []
@@ -118,7 +120,7 @@ class Outliner:
             is_source = (other.output_schema or route.runs_once) and not (other.runs_once and takes_text)
             if other is route or not is_source or not _tells_apart(route, other, spoken):
                 continue
-            if wanted & results or (other in rivals and (_tells_apart(other, route, self.said(span)) or self._has_paths(span))):
+            if wanted & results or (other in rivals and self._first(route, other, span) <= self._first(other, route, span) and (_tells_apart(other, route, self.said(span)) or self._has_paths(span))):
                 feeders.append(other)
         return feeders
 
@@ -136,7 +138,7 @@ class Outliner:
             text = next((it.value for it in draft.values.values() if it.kind == "tail"), "")
             for slot in self.slots(draft.route):
                 if slot.is_required and slot not in values and (label := label_for(slot, text)):
-                    draft.values, score = {slot: label, **draft.values}, score + 2.0
+                    draft.values, score = {slot: label, **draft.values}, score + 0.5
             draft.missing = [it for it in self.slots(draft.route) if it.is_required and it not in draft.values]
         said = self.said(span, [it.span for it in values.values() if it.kind in ("tail", "phrase")])
         score += sum(1.0 for it in values.values() if it.span and self._goal.tokens[it.span.start].kind in _HARD)
@@ -144,6 +146,23 @@ class Outliner:
             score += _WORD * self._match(route, said) * (0.6 if any(it.route is route for it in earlier) else 1) - _STEP
             said = {it for it in said if profile(route).weights.get(it, 0) < 0.7}
         return score, tuple(drafts)
+
+    def _is_echo(self, draft: Draft, earlier: Sequence[Draft], *, is_fed: bool = False) -> bool:
+        """Whether it only speaks of an earlier step again, as "…the converted amount" or "can you work these out?" do."""
+        twins = [it for it in earlier if it.route is draft.route]
+        if not twins:
+            return False
+        verb = self._goal.verb(self._goal.clause_of[draft.span.start])
+        root = "" if verb is None else self._goal.tokens[verb].root
+        is_ordered = not is_vague(root) and profile(draft.route).weights.get(root, 0) > 0.45
+        is_new = any(
+            is_ordered if it.kind == "reference" or (is_fed and it.span) else it.kind == "switch" or (it.span and it.score > 1.6)
+            for it in draft.values.values()
+        )
+        return not is_new or bool(draft.missing) or any(draft.payload.items() <= it.payload.items() for it in twins)
+
+    def _first(self, route: Route, other: Route, span: range) -> int:
+        return next((at for at in span if _tells_apart(route, other, set(self._roots[at]))), span.stop)
 
     def _has_paths(self, span: range) -> bool:
         return any(self._goal.tokens[at].kind == "path" for at in span)
@@ -179,20 +198,13 @@ def _roots(token: Token) -> list[str]:
         return stems({"tag": "channel"}.get(token.kind, token.kind))
     if re.fullmatch(r"\W?[a-zA-Z]+([_.][a-zA-Z]+)+\W?", token.text):  # A function's name.
         return stems(token.text)
-    return [token.root] if token.root else []
+    return [token.root] if token.root else stems("list") if token.word in ("all", "wszystkie") else []
 
 
 def _tells_apart(route: Route, other: Route, said: set[str]) -> bool:
     """Whether a word names this route rather than the other one, or is its verb."""
     ours, theirs = profile(route).weights, profile(other).weights
     return any(ours.get(it, 0) > max(0.45, theirs.get(it, 0)) and not is_vague(it) for it in said)
-
-
-def _is_idle(draft: Draft, earlier: Sequence[Draft]) -> bool:
-    """Whether it only echoes an earlier step, as a closing "can you work these out?" does."""
-    twins = [it for it in earlier if it.route is draft.route]
-    is_new = any((it.span and (it.kind != "phrase" or it.score > 1)) or it.kind in ("switch", "reference") for it in draft.values.values())
-    return bool(twins) and (not is_new or bool(draft.missing) or any(draft.payload.items() <= it.payload.items() for it in twins))
 
 
 def _new_id(route: Route, earlier: Sequence[Draft]) -> str:

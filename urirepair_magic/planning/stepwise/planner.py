@@ -10,7 +10,6 @@ from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.planning.stepwise.doubts import refuse_if_unsure
-from urirepair_magic.planning.stepwise.evidence import Evidence
 from urirepair_magic.planning.stepwise.filling import Draft
 from urirepair_magic.planning.stepwise.form import ask_form
 from urirepair_magic.planning.stepwise.goal import Goal
@@ -33,7 +32,7 @@ class StepwisePlanner:
             message = f"The goal has {len(request.goal):,} characters, and this planner reads {LONGEST_GOAL:,}."
             raise ProblemError(Problem(code="limit", message=message, hint="Pass long texts as variables, with --var."))
         goal = Goal(request.goal)
-        outliner = Outliner(Evidence(goal, request.variables), request.routes)
+        outliner = Outliner(goal, request.variables, request.routes)
         previous = load(request.previous or "")
         failing = {it.step for it in request.problems} & {it.id for it in previous.steps}
         if failing and not previous.problems:

@@ -1,0 +1,103 @@
+"""How often a planner gets a goal's flow right, and at what cost. docs/planning.md has the method and the figures.
+
+python benchmarks/planning.py benchmarks/desk.jsonl                         # the offline planner
+.ci/ollama python benchmarks/planning.py benchmarks/desk.jsonl --model smol360 --answers /tmp/desk-answers.jsonl
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from goals import is_right, read_lines, route_of
+
+from urirepair_magic import Workbench
+
+COLUMNS = ("cases", "right", "valid", "ok but wrong", "calls", "tokens", "seconds")
+
+
+def answer(case, options):
+    """Plan one goal as a dry run. A run that is not ok answers with no steps."""
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as workspace:
+        routes = [route_of(it) for it in case["routes"]]
+        bench = Workbench(routes=routes, builtins=False, workspace=workspace, recording="off", **options)
+        run = bench.repair(case["goal"]).to_dict()
+    codes = [it["code"] for it in run["problems"]]
+    if "model_unavailable" in codes:
+        sys.exit(f"\n{run['problems'][0]['message']} {run['problems'][0]['hint']}")
+    return {
+        "id": case["id"],
+        "steps": run["flow"]["steps"] if run["ok"] else [],
+        "ok": run["ok"],
+        "problems": codes,
+        "calls": run["usage"]["model_calls"],
+        "tokens": run["usage"]["input_tokens"] + run["usage"]["output_tokens"],
+        "seconds": round(time.perf_counter() - started, 3),
+        "settings": {name: options[name] for name in ("model", "planner")},
+    }
+
+
+def is_correct(case, given):
+    return is_right(case, given["steps"]) and (given["ok"] or given["problems"] == ["no_route"])
+
+
+def report(cases, answers):
+    """Counts for each source, and means a goal for the last three columns."""
+    groups = defaultdict(list)
+    for case in cases:
+        groups[case["source"]].append(case)
+    print(f"{'source':<24}" + "".join(f"{it:>14}" for it in COLUMNS))
+    for source, members in [*sorted(groups.items()), ("all", cases)]:
+        pairs = [(it, answers[it["id"]]) for it in members]
+        right = sum(is_correct(*it) for it in pairs)
+        wrong = sum(given["ok"] and not is_correct(case, given) for case, given in pairs)
+        cells = [len(pairs), f"{right} ({right / len(pairs):.0%})", sum(given["ok"] for _, given in pairs), wrong]
+        cells += [f"{sum(given[key] for _, given in pairs) / len(pairs):.1f}" for key in COLUMNS[-3:]]
+        print(f"{source:<24}" + "".join(f"{it:>14}" for it in cells))
+
+
+def held_out(cases):
+    """Every third case of each source."""
+    seen = defaultdict(list)
+    for case in cases:
+        seen[case["source"]].append(case)
+    return [case for members in seen.values() for case in members[2::3]]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", type=Path, help="a JSON Lines file of cases")
+    parser.add_argument("--model", help="none by default, whatever LLM_MODEL says")
+    parser.add_argument("--base-url")
+    parser.add_argument("--planner", default="auto", choices=["auto", "whole", "stepwise", "offline"])
+    parser.add_argument("--answers", type=Path, help="keep the answers in this file, and resume from it")
+    parser.add_argument("--held-out", action="store_true", help="only the cases that the planner was not tuned on")
+    arguments = parser.parse_args()
+    os.environ["LLM_MODEL"] = ""
+    options = {"model": arguments.model, "base_url": arguments.base_url, "planner": arguments.planner}
+    cases = read_lines(arguments.cases)
+    cases = held_out(cases) if arguments.held_out else cases
+    kept = arguments.answers
+    answers = {it["id"]: it for it in read_lines(kept)} if kept and kept.exists() else {}
+    if any(it["settings"] != {"model": arguments.model, "planner": arguments.planner} for it in answers.values()):
+        sys.exit(f"{kept} holds the answers of another model or planner. Name another file.")
+    right = 0
+    for done, case in enumerate(cases, 1):
+        if case["id"] not in answers:
+            answers[case["id"]] = answer(case, options)
+            if kept:
+                with kept.open("a", encoding="utf-8") as file:
+                    print(json.dumps(answers[case["id"]]), file=file)
+        right += is_correct(case, answers[case["id"]])
+        print(f"\r{done}/{len(cases)} cases, {right} right", end="", file=sys.stderr, flush=True)
+    print(file=sys.stderr)
+    report(cases, answers)
+
+
+if __name__ == "__main__":
+    main()
