@@ -11,7 +11,7 @@ from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import MAX_STEPS, load
 from urirepair_magic.document.problem import Problem, ProblemError, UsageError, suggest
 from urirepair_magic.document.references import Reference
-from urirepair_magic.drafts.blocks import Blocks, view
+from urirepair_magic.drafts.blocks import Block, Blocks, view
 from urirepair_magic.drafts.catalog import Catalog, exposes, fields
 from urirepair_magic.drafts.operations import Patch
 from urirepair_magic.drafts.steps import Steps
@@ -44,34 +44,42 @@ class TooLargeError(UsageError):
 class Draft:
     """Blocks and their connections. `apply` changes them, and `flow` is what they amount to."""
 
-    def __init__(self, policy: Policy, variables: Variables, blocks: Blocks | None = None, version: int = 1) -> None:
-        self.version = version
-        self._blocks = blocks or {}
-        self._catalog = Catalog(policy)
+    def __init__(self, policy: Policy, variables: Variables) -> None:
+        self.version = 1
+        self.title = ""
+        self.blocks: Blocks = {}
+        self.catalog = Catalog(policy)
         self._variables = _BeforeInput(variables)
         self._lock = threading.Lock()
 
     def __repr__(self) -> str:
-        return f"<Draft at version {self.version}: {_count(len(self._blocks), 'block')}>"
+        return f"<Draft at version {self.version}: {_count(len(self.blocks), 'block')}>"
 
-    @property
-    def blocks(self) -> Blocks:
-        return dict(self._blocks)
+    @classmethod
+    def restored(cls, policy: Policy, variables: Variables, stored: dict[str, Any]) -> "Draft":
+        draft = cls(policy, variables)
+        draft.version = int(stored["version"])
+        draft.blocks = {it["id"]: Block(**{**it, "after": tuple(it["after"])}) for it in stored["blocks"]}
+        return draft
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON, for a stored workflow and for a saved run."""
+        return {"version": self.version, "blocks": [dict(vars(it)) for it in self.blocks.values()]}
 
     @property
     def flow(self) -> str:
         """The flow, as YAML. It grants nothing."""
-        return Steps(self._blocks, self._catalog).yaml
+        return Steps(self.blocks, self.catalog).yaml(self.title)
 
     @property
     def workflow(self) -> dict[str, Any]:
         """The blocks, with their parameters as they were sent, and the edges between them."""
-        return copy.deepcopy(view(self._blocks, self._catalog))
+        return copy.deepcopy(view(self.blocks, self.catalog))
 
     @property
-    def validation_errors(self) -> list[dict[str, Any]]:
+    def problems(self) -> list[Problem]:
         """All that keeps the flow from running, but for a missing grant."""
-        return [self._error(it) for it in self._problems(Steps(self._blocks, self._catalog))]
+        return self._problems(Steps(self.blocks, self.catalog))
 
     def apply(self, ops: list[Any], if_match: int | None = None) -> dict[str, Any]:
         """Apply the operations in order, skipping the bad ones, and check the whole flow.
@@ -79,6 +87,10 @@ class Draft:
         Returns `{ok, version, summary, skipped_items, validation_errors}`. Raises `VersionMismatch`, and changes
         nothing, if `if_match` is given and is not the draft's version.
         """
+        return self.patch(ops, if_match)[0]
+
+    def patch(self, ops: list[Any], if_match: int | None = None) -> tuple[dict[str, Any], list[Problem]]:
+        """As `apply`, with the validation errors as problems too."""
         if not isinstance(ops, list | tuple):
             raise UsageError(f"ops must be a list of operations, not a {type(ops).__name__}. Put it in [ and ].")
         if if_match is not None and type(if_match) is not int:
@@ -88,25 +100,26 @@ class Draft:
         with self._lock:
             if if_match is not None and if_match != self.version:
                 raise VersionMismatch(if_match, self.version)
-            patch = Patch(self._blocks, self._catalog, list(ops))
+            patch = Patch(self.blocks, self.catalog, list(ops))
             dropped = list(self._drop_unexposed(patch.blocks))
-            steps = Steps(patch.blocks, self._catalog)
+            steps = Steps(patch.blocks, self.catalog)
             errors = [*dropped, *self._problems(steps)]
-            if _fingerprint(patch.blocks) != _fingerprint(self._blocks):
-                self._blocks, self.version = patch.blocks, self.version + 1
-            return {
+            if _fingerprint(patch.blocks) != _fingerprint(self.blocks):
+                self.blocks, self.version = patch.blocks, self.version + 1
+            answer = {
                 "ok": not patch.skipped and not errors,
                 "version": self.version,
                 "summary": self._summary(len(ops), patch, len(errors)),
                 "skipped_items": patch.skipped,
-                "validation_errors": [self._error(it) for it in errors],
+                "validation_errors": self.errors(errors),
             }
+            return answer, errors
 
     def _drop_unexposed(self, blocks: Blocks) -> Iterator[Problem]:
         """A hidden parameter is treated as any unknown one, and the value of neither is kept or quoted."""
         for block in list(blocks.values()):
-            route = self._catalog.find(block.type)
-            if route is None or block is self._blocks.get(block.id):
+            route = self.catalog.find(block.type)
+            if route is None or block is self.blocks.get(block.id):
                 continue
             kept = {key: it for key, it in block.params.items() if exposes(route, key)}
             blocks[block.id] = replace(block, params=kept)
@@ -119,32 +132,35 @@ class Draft:
         if not steps.steps:
             return [Problem(code="empty_flow", message="The workflow has no blocks.", hint="Add one.")]
         try:
-            check(_loaded(steps), self._catalog.policy, self._variables)
+            check(_loaded(steps, self.title), self.catalog.policy, self._variables)
         except ProblemError as error:
             explained = tuple(f"{it.step} {it.field}." for it in steps.problems)
             found = (steps.on_block(it) for it in error.problems if it.code != _NOT_YET)
             return [*steps.problems, *(it for it in found if not f"{it.step} {it.field}.".startswith(explained))]
         return steps.problems
 
-    def _error(self, problem: Problem) -> dict[str, Any]:
-        block = self._blocks.get(problem.step or "")
-        return {
-            "block_id": problem.step or "*",
-            "block_type": block.type if block else "*",
-            "field": problem.field,
-            "code": problem.code,
-            "error": f"{problem.message} {problem.hint or ''}".strip(),
-        }
+    def errors(self, problems: list[Problem]) -> list[dict[str, Any]]:
+        """The problems, as the protocol's validation errors."""
+        return [
+            {
+                "block_id": it.step or "*",
+                "block_type": self.blocks[it.step].type if it.step in self.blocks else "*",
+                "field": it.field,
+                "code": it.code,
+                "error": f"{it.message} {it.hint or ''}".strip(),
+            }
+            for it in problems
+        ]
 
     def _summary(self, sent: int, patch: Patch, errors: int) -> str:
         skipped = f", and skipped {len(patch.skipped)}" if patch.skipped else ""
         state = f"and {_count(errors, 'validation error')}" if errors else "and is valid"
-        routes = (self._catalog.find(it.type) for it in self._blocks.values())
-        ungranted = dict.fromkeys(it.uri for it in routes if it and not self._catalog.policy.grants(it))
+        routes = (self.catalog.find(it.type) for it in self.blocks.values())
+        ungranted = dict.fromkeys(it.uri for it in routes if it and not self.catalog.policy.grants(it))
         sentences = [
             f"Applied {sent - len(patch.skipped)} of {_count(sent, 'operation')}{skipped}.",
             *patch.notes,
-            f"The workflow has {_count(len(self._blocks), 'block')} {state}.",
+            f"The workflow has {_count(len(self.blocks), 'block')} {state}.",
             *([f"To run, it needs the user's grant for {', '.join(ungranted)}."] if ungranted else []),
         ]
         return " ".join(sentences)
@@ -169,10 +185,10 @@ class _BeforeInput(Variables):
         return self._given.read(reference)
 
 
-def _loaded(steps: Steps) -> Flow:
+def _loaded(steps: Steps, title: str) -> Flow:
     """The flow, read back from its text, so that the check sees exactly what a run would."""
     try:
-        flow = load(steps.yaml)
+        flow = load(steps.yaml(title))
         if limits := [it for it in flow.problems if it.code == "limit"]:
             raise ProblemError(*limits)
     except ProblemError as error:

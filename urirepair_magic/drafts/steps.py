@@ -30,9 +30,8 @@ class Steps:
         for block in blocks.values():
             self._add(block)
 
-    @property
-    def yaml(self) -> str:
-        return dump(Flow(steps=tuple(self.steps)))
+    def yaml(self, title: str) -> str:
+        return dump(Flow(steps=tuple(self.steps), task={"title": title} if title else {}))
 
     def on_block(self, problem: Problem) -> Problem:
         """The problem, moved from a format step to the parameter that it came from."""
