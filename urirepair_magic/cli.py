@@ -65,12 +65,23 @@ def _export(command: Command, file: str) -> Output:
     return Output(printable(str(export)), export.to_dict, FAILED if export.problems else OK)
 
 
+def _serve(command: Command, stray: str) -> Output:
+    """Serve the patch protocol over HTTP."""
+    from urirepair_magic.server.serve import serve
+
+    if stray:
+        raise UsageError(f"serve takes only flags, and {stray!r} is none. For a port, write --port N.")
+    serve(command.bench, command.flags.host, command.flags.port, execute=bool(command.flags.execute))
+    return Output("Stopped.", dict)
+
+
 _COMMANDS: dict[str, tuple[Callable[[Command, str], Output], str, Any]] = {
     "run": (_run, "FILE", 1),
     "repair": (_repair, "GOAL", "*"),
     "routes": (_routes, "WORDS", "*"),
     "runs": (_runs, "ID", "*"),
     "export": (_export, "FILE", 1),
+    "serve": (_serve, "", "*"),
 }
 
 
@@ -101,7 +112,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parse(name: str, arguments: list[str]) -> argparse.Namespace:
     action, argument, count = _COMMANDS[name]
     parser = argparse.ArgumentParser(prog=f"urirepair {name}", description=action.__doc__, allow_abbrev=False)
-    parser.add_argument("text", metavar=argument, nargs=count)
+    parser.add_argument("text", metavar=argument or None, nargs=count, help=None if argument else argparse.SUPPRESS)
     flags = flags_of(name, notebook=False)
     for flag in flags.values():
         kind: dict[str, Any] = {

@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from urirepair_magic.connectors.export import Export, export
+from urirepair_magic.document.dump import dump
+from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.planning.adviser import SET_A_MODEL
+from urirepair_magic.planning.guard import foreign_models
 from urirepair_magic.records.run import Flags, Run
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.variables import Variables
@@ -80,6 +83,15 @@ class Command:
         flow = load(file)
         policy = self.bench._policy(Run(goal="", flags=Flags(registry=_registry(file, flow))))
         return export(flow, Path(self.flags.to).expanduser(), policy, self._variables())
+
+    def workflow(self, workflow_id: str) -> str:
+        """A stored workflow's flow. A cell has a person's rights, so it must first pass the check without them."""
+        draft = self.bench._workflows.load(workflow_id).draft
+        flow, policy = load(draft.flow), draft.catalog.policy
+        if problems := [*draft.problems, *foreign_models(flow, Flow(), policy)]:
+            raise UsageError(f"Only a valid workflow is opened as a cell, and this one is not: {problems[0]}")
+        allow = policy.as_allow(route for step in flow.steps if (route := policy.space.find(step.uri)))
+        return dump(replace(flow, allow=None if allow is None else tuple(allow)))
 
     def saved(self, run_id: str | None) -> Run:
         """The run with this id, or the latest."""

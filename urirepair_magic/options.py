@@ -20,19 +20,20 @@ class Flag(NamedTuple):
 
 
 FLAGS = (
-    Flag("--execute", "", "run repair", "Run the steps. Without it, the flow is only checked."),
+    Flag("--execute", "", "run repair serve", "Run the steps. Without it, the flow is only checked."),
     Flag("--repair", "", "run", "Repair the flow if it fails."),
     Flag("--flow", "FILE", "repair", "Start from this flow."),
     Flag("--run", "ID", "repair", "Continue this saved run."),
     Flag("--run", "ID", "run", "Reopen a saved run.", notebook_only=True),
     Flag("--insert", "", "run", "Insert the latest run's flow, or that of --run, as a cell.", notebook_only=True),
+    Flag("--workflow", "ID", "run", "Insert one of the server's workflows as a cell.", notebook_only=True),
     Flag("--approve", "", "repair", "Execute exactly the plan that waits, once."),
-    Flag("--allow", "GLOB", "run repair", "Grant these commands.", repeats=True),
-    Flag("--deny", "GLOB", "run repair routes", "Refuse these routes, whatever is granted.", repeats=True),
+    Flag("--allow", "GLOB", "run repair serve", "Grant these commands.", repeats=True),
+    Flag("--deny", "GLOB", "run repair routes serve", "Refuse these routes, whatever is granted.", repeats=True),
     Flag(
         "--connect",
         "SOURCE",
-        "run repair routes export",
+        "run repair routes export serve",
         "Add a .py file, node URL, registry or mcp:COMMAND.",
         repeats=True,
     ),
@@ -48,6 +49,8 @@ FLAGS = (
     Flag("--fresh", "", "run repair", "Replay no recording, and reuse no query."),
     Flag("--save", "FILE", "run repair", "Write the flow to this file, if it passed."),
     Flag("--to", "FOLDER", "export", "Where to write flow.yaml and registry.json."),
+    Flag("--port", "N", "serve", "The port (8765). With 0, any free one."),
+    Flag("--host", "ADDRESS", "serve", "The address to listen on (127.0.0.1)."),
     Flag("--json", "", "run repair routes runs export", "Print JSON."),
     Flag("--out", "NAME", "run repair", "Bind the Run to this name, on failure too.", notebook_only=True),
     Flag("--no-raise", "", "run repair", "Let the notebook go on after a failure.", notebook_only=True),

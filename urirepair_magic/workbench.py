@@ -7,13 +7,16 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from urirepair_magic.connectors.sources import Connections
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import UsageError, suggest
+from urirepair_magic.drafts.draft import INPUT, Draft
+from urirepair_magic.drafts.store import Workflow, WorkflowStore
 from urirepair_magic.loops.choice import LOOPS, enter_loop
+from urirepair_magic.loops.patch import submit
 from urirepair_magic.loops.resuming import continuation, current, remember_variables, variables_of
 from urirepair_magic.loops.session import Session
 from urirepair_magic.loops.verify import find_probe
@@ -27,9 +30,6 @@ from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import Settings, one_of
 from urirepair_magic.wiring import Wiring
 from urirepair_magic.workspace import Workspace
-
-if TYPE_CHECKING:
-    from urirepair_magic.drafts.draft import Draft
 
 FlowSource = str | Path | dict[str, Any] | list[Any]
 _MOST_JOBS = 1024
@@ -156,10 +156,8 @@ class Workbench:
                 warnings.warn(str(error), stacklevel=2)
         return sorted(runs, key=lambda it: it.started)
 
-    def draft(self) -> "Draft":
+    def draft(self) -> Draft:
         """An empty flow, at version 1, to be built by patches."""
-        from urirepair_magic.drafts.draft import Draft
-
         return Draft(self._policy(), Variables())
 
     def close(self) -> None:
@@ -176,6 +174,18 @@ class Workbench:
     def _store(self) -> RunStore:
         return RunStore(Workspace(self._settings.workspace))
 
+    @property
+    def _workflows(self) -> WorkflowStore:
+        return WorkflowStore(Workspace(self._settings.workspace), self._policy())
+
+    def _submit(self, workflow: Workflow, given: Any, *, execute: bool) -> Run:
+        """Check and save a run of a stored workflow. Like a plan, it has no rights of its own."""
+        run = Run(goal=workflow.draft.title, flags=Flags(execute=execute, loop="patch", workflow=workflow.id))
+        session = self._wiring(run).session(run, Variables({INPUT: given}), False)
+        with self._working(session):
+            submit(session, workflow.draft)
+        return run
+
     def _wiring(self, run: Run | None = None) -> Wiring:
         settings = self._settings
         if run:  # A run goes on with the planner and the model that were chosen for it.
@@ -186,8 +196,9 @@ class Workbench:
         return Wiring(settings, self._connections, run.flags if run else Flags())
 
     def _policy(self, run: Run | None = None) -> Policy:
-        rights = Rights(allow=tuple(self._settings.allow), deny=tuple(self._settings.deny))
-        return Policy(self._wiring(run).space(), rights)
+        settings, wiring = self._settings, self._wiring(run)
+        models = (wiring.model,) if wiring.model else ()
+        return Policy(wiring.space(), Rights(allow=tuple(settings.allow), deny=tuple(settings.deny), models=models))
 
     def _find_latest(self) -> Run | None:
         run = self._latest.get(self._settings.workspace)

@@ -40,8 +40,8 @@ class Catalog:
         names = [self.type_of(it) for it in routes if it.name]
         return list(dict.fromkeys([*near_matches(block_type, names), *related]))[:3]
 
-    def describe(self, route: Route, detail: str | None = None) -> dict[str, Any]:
-        """A catalog entry. With a `detail`, it has the parameters and the outputs too."""
+    def describe(self, route: Route, *, detailed: bool) -> dict[str, Any]:
+        """A catalog entry. A detailed one has the parameters and the outputs too."""
         scheme = route.uri.partition(":")[0]
         entry: dict[str, Any] = {
             "type": self.type_of(route),
@@ -51,7 +51,7 @@ class Catalog:
             "category": scheme,
             "kind": "trigger" if scheme == "trigger" else "compute",
         }
-        if detail:
+        if detailed:
             entry["subBlocks"] = [_sub_block(name, route) for name in fields(route)]
             outputs = route.output_schema or {}
             entry["outputs"] = {name: _summary(it, outputs) for name, it in outputs.get("properties", {}).items()}

@@ -22,7 +22,7 @@ class Keeper:
                 if not self._claimed:
                     self._held.enter_context(self._store.claim(self._run.id))
                 self._held.enter_context(self._run.journal.writing_to(self._store.journal_path(self._run.id)))
-                self._store.mark_latest(self._run.id)
+                self._mark_latest(self._run.id)
                 self._is_open = True
             self._store.save(self._run)
         except OSError as error:
@@ -36,10 +36,15 @@ class Keeper:
             if run.revision or not (run.ok and run.authored):
                 self._store.save(run)
             if not self._is_open:
-                self._store.mark_latest(run.id if run.revision else "")
+                self._mark_latest(run.id if run.revision else "")
         except OSError as error:
             message = f"The run could not be saved: {error.strerror}."
             run.warnings.append(Problem(code="unsaved", message=message, hint="It can go on in this process only."))
+
+    def _mark_latest(self, run_id: str) -> None:
+        """A bare `repair --approve` must never land on a plan that a client of the server slipped in."""
+        if not self._run.flags.workflow:
+            self._store.mark_latest(run_id)
 
     def close(self) -> None:
         self._held.close()

@@ -32,8 +32,11 @@ def patch(session: Session, start: Flow | None = None, *, approved: bool = False
 
 
 def submit(session: Session, draft: Draft) -> None:
-    """Try a draft that was built elsewhere, as one round with no planner."""
+    """Check a draft that was built elsewhere, as one round with no planner. Nothing is executed yet."""
     _PatchLoop(session, draft).close(_Round(Attempt(attempt=0, by="client", yaml=""), runs=True))
+    if session.run.flags.execute and session.run.effects:
+        session.execute = True  # The gate holds it, as needs_approval.
+        _PatchLoop(session, draft).go(None, approved=False)
 
 
 @dataclass

@@ -47,6 +47,8 @@ class Door:
     def flow(self, line: str, cell: str | None) -> Run | None:
         with _in_one_line():
             flags = self._read(line, "run")
+            if flags.workflow:
+                return self._open_workflow(flags)
             if flags.run or flags.insert:
                 return self._reopen(flags)
             if cell is not None and (flags.text or not cell.strip()):
@@ -92,6 +94,12 @@ class Door:
         if flags.out and not flags.out.isidentifier():
             raise UsageError(f"--out takes a Python name, such as run, not {flags.out!r}.")
         return flags
+
+    def _open_workflow(self, flags: Any) -> Run | None:
+        flow = self.command(flags).workflow(flags.workflow)
+        line = "%%flow" + " --execute" * bool(flags.execute) + " --var input={}" * ("vars.input" in flow)
+        self._shell.set_next_input(f"{line}\n{flow}")
+        return None
 
     def _reopen(self, flags: Any) -> Run | None:
         run = self.command(flags).saved(flags.run)

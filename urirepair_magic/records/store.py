@@ -44,6 +44,9 @@ class RunStore:
     def has(self, run_id: str) -> bool:
         return bool(re.fullmatch(r"[\w-]{1,80}", run_id)) and self._snapshot(run_id).exists()
 
+    def saved_at(self, run_id: str) -> float:
+        return self._snapshot(run_id).stat().st_mtime
+
     def ids(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("[!.]*.json"))
 

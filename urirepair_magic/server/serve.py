@@ -1,0 +1,44 @@
+"""`urirepair serve`: listen, say where, and go on until interrupted."""
+
+import secrets
+import socket
+from contextlib import suppress
+
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.routes.outcome import missing_extra
+from urirepair_magic.workbench import Workbench
+
+HOST, PORT = "127.0.0.1", "8765"
+TOKEN = "URIREPAIR_TOKEN"
+
+
+def serve(bench: Workbench, host: str | None, port: str | None, *, execute: bool) -> None:
+    try:
+        import uvicorn
+
+        from urirepair_magic.server.app import create_app
+    except ImportError:
+        missing = missing_extra("serve")
+        raise UsageError(f"{missing.message} {missing.hint}") from None
+    given = bench._wiring().environment.get(TOKEN, "").strip()
+    if not (given.isascii() and given.isprintable()):
+        raise UsageError(f"{TOKEN} goes in an HTTP header, so it must be printable ASCII. Change it, or unset it.")
+    token, host = given or secrets.token_urlsafe(32), host or HOST
+    bench.routes()  # A faulty source is reported now, and not to the first client.
+    server = uvicorn.Server(uvicorn.Config(create_app(bench, token, execute=execute), log_level="warning"))
+    with _listen(host, port or PORT) as listener, suppress(KeyboardInterrupt):
+        print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        print(f"The bearer token is that of {TOKEN}." if given else f"Bearer token: {token}")
+        print("Runs are executed." if execute else "Runs are dry runs. To execute them, add --execute.", flush=True)
+        server.run([listener])
+
+
+def _listen(host: str, port: str) -> socket.socket:
+    if not (port.isdecimal() and len(port) < 6 and int(port) < 65536):
+        raise UsageError(f"--port takes a number from 0 to 65535, not {port!r}.")
+    try:
+        return socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
+        ) from None
