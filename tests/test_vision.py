@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pickle
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -214,3 +215,25 @@ def test_a_recording_follows_the_content_not_the_name(workspace):
     for source in ("renamed.png", FORMS["data URI"]()):
         assert models().describe(source).value["response"] == "first"
     assert all(it.stat().st_size < 1000 for it in (workspace / "recordings").iterdir())
+
+
+def test_the_shipped_flow_stores_the_invoices_text(bench, workspace):
+    shutil.copytree(FLOWS, workspace / "flows")
+    assert bench.run(workspace / "flows/ocr-to-note.yaml", execute=True).status == "done"
+    assert json.loads((workspace / "notes.json").read_text()) == {"invoice": TEXT}
+
+
+def test_a_misspelt_image_is_mended_by_code_and_a_bad_one_is_listed(bench, workspace):
+    (workspace / "letter.png").write_text("not a picture")
+    flow = """
+    allow: llm://*
+    steps:
+      - {id: one, uri: llm://host/vision/command/ocr, payload: {image: invoce.png}}
+      - {id: files, uri: file://host/folder/query/list, payload: {pattern: '*.png'}}
+      - {id: all, uri: llm://host/vision/command/ocr, for_each: files.result.paths, catch: continue,
+         payload: {image_from: item}}
+    """
+    run = bench.repair(flow=flow, execute=True)
+    assert [it.by for it in run.attempts][:2] == ["author", "fixes"]
+    assert [it["response"] for it in (run.results["one"], *run.results["all"])] == [TEXT, TEXT]
+    assert [bool(it["error"]) for it in run.attempts[-1].steps[-1].pictures] == [False, True]

@@ -171,8 +171,10 @@ def _unreadable(error: Exception, name: str, field: str) -> StepError:
         return StepError(message, "Scale it down.", field=field, code="limit")
     if isinstance(error, TypeError):
         return StepError(f"{name} is not an image: {error}.", _KINDS, field=field)
-    cause = f"it is not {', '.join(_FORMATS[:-1])} or AVIF" if isinstance(error, UnidentifiedImageError) else error
-    return StepError(f"Cannot read {name} as an image: {cause}.", "Save each page as a PNG or a JPEG.", field=field)
+    if isinstance(error, UnidentifiedImageError):
+        error = ValueError(f"it is not {', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}")
+    hint = "Save each page as a PNG or a JPEG." if isinstance(error, ValueError) else "It may be damaged: get it again."
+    return StepError(f"Cannot read {name} as an image: {error}.", hint, field=field)
 
 
 def _thumbnail(image: "Image") -> str:
