@@ -31,6 +31,8 @@ def profile(route: Route) -> Profile:
     if route not in _profiles:
         scheme, _, rest = route.uri.partition("://")
         name = frozenset(stems(f"{scheme} {rest.partition('/')[2]}")) - _FRAME
+        # A name that is run together, such as getusercount, has the words of the description that occur in it.
+        name |= {stem(it) for it in split(route.description) if len(it) > 3 and any(it in part for part in split(rest) if len(part) > 10)}
         named = [*name, *stems(route.name or ""), *map(stem, split(" ".join(route.keywords)))]
         # "List the saved notes" does not save.
         described = stems(re.sub(r"\b\w{3,}ed\b", "", route.description[:400]))
@@ -54,12 +56,12 @@ def profile(route: Route) -> Profile:
 
 def rarities(roots: Iterable[str], routes: Sequence[Route]) -> dict[str, float]:
     """How well each stem tells these routes apart, from 1 (one route knows it) towards 0."""
-    known = [profile(it).weights for it in routes]
-    scale = math.log(len(routes) + 3)
-    return {
-        root: math.log((len(routes) + 3) / max(1.0, sum(it.get(root, 0) for it in known))) / scale * (0.4 if is_vague(root) else 1)
-        for root in set(roots)
-    }
+    spread = dict.fromkeys(roots, 0.0)
+    for weights in (profile(it).weights for it in routes):
+        for root in weights.keys() & spread.keys():
+            spread[root] += weights[root]
+    scale = len(routes) + 3
+    return {root: math.log(scale / max(1, it), scale) * (0.4 if is_vague(root) else 1) for root, it in spread.items()}
 
 
 def relevance(goal: str, routes: Sequence[Route]) -> list[float]:
@@ -67,9 +69,9 @@ def relevance(goal: str, routes: Sequence[Route]) -> list[float]:
     rarity = rarities(stems(goal[:5000]), routes)
     scores = []
     for it in map(profile, routes):
-        shared = sum(it.weights[root] * rarity[root] for root in sorted(it.weights.keys() & rarity.keys()))
-        named = len(it.name & rarity.keys()) / (len(it.name) or 1)
-        scores.append(shared * (1 + named / 2))
+        shared = it.weights.keys() & rarity.keys()
+        named = len(it.name & shared) / (len(it.name) or 1)
+        scores.append(math.fsum(it.weights[root] * rarity[root] for root in shared) * (1 + named / 2))
     return scores
 
 

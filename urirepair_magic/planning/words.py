@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 STOP = frozenset(
     """
-    a about above according across additionally after afterwards again all along already also am among an and another
+    a about above according accordingly across additionally after afterwards again all along already also am among an and another
     any are around as at based be because been before being below between both but by called can could did do does
     doing during each either etc every finally for from further given had has have having he her here him his how
     i if in including inside instead into is it its just kindly last lastly later let like many may me might more most much
@@ -22,7 +22,8 @@ STOP = frozenset(
 _VAGUE = """
     analyze assess assist calculate check compute curious detail determine display estimate fetch figure find function
     get give help info information interested know locate look lookup make obtain option particular perform provide
-    result retrieve return say search see show specific specified take task tell thing try use certain various
+    result retrieve return run say search see show specific specified take task tell thing try use certain various
+    consider imagine include involve plan suppose understand
 """
 _POLISH = """
     save zapisz zapisac zapamietaj zanotuj | note notatka notatce notatek | value wartosc wartoscia | key klucz kluczem
@@ -40,7 +41,7 @@ _SYNONYMS = """
     | book reserve | predict forecast | mean average | sum total | count number | image picture photo scan
     | price cost | largest biggest highest top maximum | smallest lowest minimum | movie film | song track
     | location place city | speed velocity | weight mass weigh | height tall | folder directory | plot chart graph
-    | current now latest | text content | detail info information | width breadth wide | length long | copy write | copy save | log record
+    | current now latest | text content | detail info information | width breadth wide | length long | copy write | copy save | log record | record save
 """
 
 

@@ -5,7 +5,7 @@ A score near 1 is a bare possibility, and one above 3 has a clear sign, such as 
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from urirepair_magic.planning.ranking import profile
@@ -18,6 +18,7 @@ from urirepair_magic.routes.route import Route
 
 _AS_TEXT = {"quoted": 2.0, "name": 1.5, "code": 1.3, "phrase": 0.4, "tail": -0.3, "number": -0.8, "formula": 0.5}
 """What a mention of each kind is worth in a text field. Other kinds need a field of their own role."""
+_VOTE = 1.4
 _ARTICLES = {"the", "a", "an", "my", "our"}
 _LINKS = {"of", "is", "are", "was", "be", "as", "at", "=", ":", "(", "-", "being", "to", "per", "called", "named"}
 _PYTHON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
@@ -37,12 +38,11 @@ class Choice:
 
 class Evidence:
     def __init__(self, goal: Goal, variables: Mapping[str, Mapping[str, Any]], routes: Sequence[Route]) -> None:
-        self._route_words = {root for it in routes for root, weight in profile(it).weights.items() if weight == 1}
+        self.route_words = {root for it in routes for root, weight in profile(it).weights.items() if weight == 1}
         self.goal, self._variables = goal, variables
         self.mentions = find_mentions(goal)
         self._has_names = any(it.kind == "name" for it in self.mentions)
         self._columns = {tuple(split(it)): it for facts in variables.values() for it in facts.get("columns", ())}
-        self.votes: dict[Slot, Any] = {}
         self._choices: dict[Slot, list[Choice]] = {}
 
     def choices(self, slot: Slot) -> list[Choice]:
@@ -53,6 +53,20 @@ class Evidence:
                 found += [it for mention in self.mentions for it in self._readings(slot, mention)]
             self._choices[slot] = sorted((it for it in found if it.score > 0), key=lambda it: -it.score)
         return self._choices[slot]
+
+    def vote(self, slot: Slot, text: str, within: range) -> None:
+        """Count a model's answer for a slot, but only if the goal says it there. What it invents is dropped."""
+        span = next((it for it, _ in self._places(stems(text), text) if it.start in within and it.stop <= within.stop), None)
+        if span is None:
+            return
+        choices = self.choices(slot)
+        known = next((it for it in choices if it.span == span), None)
+        roots = [self.goal.tokens[at].root for at in span]
+        is_padded = any(it in profile(slot.route).name or is_vague(it) for it in (roots[0], roots[-1]))
+        if (is_padded and not (known and known.kind == "name")) or (not known and any(ROLES[it].is_strict for it in slot.roles)):
+            return
+        choice = known or Choice(self.goal.quote(span).strip("'\""), 0, span, "phrase")
+        choices[:] = sorted([replace(choice, score=choice.score + _VOTE), *choices], key=lambda it: -it.score)
 
     def _readings(self, slot: Slot, mention: Mention) -> Iterator[Choice]:
         if mention.kind == "mapping" and slot.takes("object") and (data := as_data(mention.text)):
@@ -76,6 +90,8 @@ class Evidence:
         suits = any(traits & set(it.traits.split()) for it in roles)
         clashes = not suits and any(it.is_strict for it in roles)
         number = as_number(mention.text) if mention.kind == "number" else None
+        if mention.is_quoted and (types is None or "string" in types):
+            number = None
         if number is not None and (types is None or "integer" in types):
             if types is not None and "percent" in traits and _wants_fraction(slot, types):
                 number = round(number / 100, 12)
@@ -83,7 +99,7 @@ class Evidence:
                 number = int(number) if number == int(number) else None
             if number is None or not _is_within(number, slot):
                 return None
-            return number, 3.0 if suits else 1.6 - 0.7 * (traits != {"number"}) - 0.9 * clashes - 0.8 * mention.text.isalpha()
+            return number, 3.0 if suits else 1.6 - 0.7 * (traits != {"number"}) - 0.9 * clashes - 1.1 * mention.text.isalpha()
         if types is not None and "string" not in types:
             return None
         if "pattern" in slot.schema and not re.search(slot.schema["pattern"], mention.text):
@@ -97,7 +113,7 @@ class Evidence:
         if mention.kind == "path" and suits and (kind := file_kind(mention.text)):
             is_known = not profile(slot.route).weights.keys().isdisjoint(stems(f"{kind} {mention.text.rpartition('.')[2]}"))
             worth += 0.7 if is_known else -3.5 * (kind == "image")
-        if mention.kind == "number":
+        if mention.kind == "number" and not mention.is_quoted:
             worth += 2 * ("id" in slot.roles) - 3 * mention.text.isalpha()
         if mention.kind == "date" and not any(map(str.isdigit, mention.text)):
             worth -= 1
@@ -121,14 +137,16 @@ class Evidence:
             inside = max(slot.cues.get(it, 0) for it in roots) if len(span) > 1 else 0
             is_place = bool(slot.roles & {"place", "origin", "target"})
             pair = (0.2 if is_place else -1.5) if "," in mention.text else 0
-            return 1.8 * inside + pair - cuts - 1.5 * all(it in own or it in self._route_words for it in roots)
+            return 1.8 * inside + pair - cuts - 1.5 * all(it in own or it in self.route_words for it in roots) - 1.5 * (set(roots) <= profile(slot.route).name)
         if mention.kind == "tail":
             literals = sum(goal.tokens[at].kind in ("path", "tag") for at in span)
             orders = sum(goal.verb(it) is not None for it in goal.clauses if span.start < it.start < span.stop)
             opening = next(filter(None, roots), "")
             is_announced = goal.word(span.start - 1) in ROLES["text"].before.split()
             doubt = -1 if is_announced else 1.2 * (opening in own or not roots[0]) + literals
-            doubt += 1.0 * (not is_announced and opening in self._route_words)
+            doubt += 1.0 * (not is_announced and opening in self.route_words)
+            following = next((it for it in goal.clauses if it.start > span.stop - 1), None)
+            doubt += 1.0 * bool(is_announced and following and not goal.separation(following))
             doubt += 1.5 * (slot.route.is_query and goal.word(span.start - 1) != ":")
             return 0.8 + 0.03 * len(span) - doubt - 2 * orders
         neighbours = [goal.tokens[at] for at in (span.start - 1, span.stop) if 0 <= at < len(goal.tokens)]
@@ -136,11 +154,13 @@ class Evidence:
         cuts = sum(bool(it.root) and it.root not in known and it.text.islower() and not is_vague(it.root) for it in neighbours)
         examples = stems(" ".join(slot.examples))
         borrowed = sum((it in own or is_vague(it)) and it not in examples for it in roots)
-        borrowed += 0.5 * sum(it in self._route_words and it not in own for it in roots) * ("label" not in slot.roles)
+        borrowed += 0.5 * sum(it in self.route_words and it not in own for it in roots) * ("label" not in slot.roles)
         is_mixed = any(is_capitalised(goal, at) for at in span)
         is_verb = mention.text.endswith(("ed", "ly")) and "text" not in slot.roles and "label" not in slot.roles
         is_proper = bool(slot.roles & {"place", "maker"}) and self._has_names
-        return -0.7 * is_verb - 0.8 * is_proper - 0.4 * cuts - 1.0 * borrowed - 0.6 * is_mixed - 0.1 * (len(span) - 1)
+        is_unnamed = "id" in slot.roles or ("label" in slot.roles and slot.route.runs_once)
+        borrowed += set(roots) <= profile(slot.route).name
+        return -0.35 * is_unnamed - 0.7 * is_verb - 0.8 * is_proper - 0.4 * cuts - 1.0 * borrowed - 0.6 * is_mixed - 0.1 * (len(span) - 1) - 0.5 * (" of " in mention.text)
 
     def _context(self, slot: Slot, span: range, kind: str = "") -> float:
         """What the words on either side say."""
@@ -149,6 +169,8 @@ class Evidence:
         before = self._cue(slot, range(span.start - 1, clause.start - 1, -1), 0.55)
         after = self._cue(slot, range(span.stop, goal.clause_of[max(span.stop - 1, 0)].stop), 0.5, forward=True)
         score = 2.4 * max(before, after) + 0.6 * min(before, after)
+        if kind == "number":
+            score += 0.4 * max(slot.cues.get(goal.tokens[at].root, 0) for at in clause)
         at = span.start - 1
         while goal.word(at) in _ARTICLES or (at >= 0 and slot.cues.get(goal.tokens[at].root, 0) and goal.tokens[at - 1].word in ("to", "from", "do")):
             at -= 1
@@ -159,7 +181,8 @@ class Evidence:
         leads = [name for name in slot.roles if lead in ROLES[name].before.split()]
         score += 1.5 * bool(leads) + 1.2 * any(unit in vocabulary(ROLES[it].after) for it in slot.roles)
         for ours, theirs in (("origin", "target"), ("target", "origin"), ("text", "label"), ("label", "text")):
-            score -= ours in slot.roles and not leads and lead in ROLES[theirs].before.split()
+            is_opposed = ours in slot.roles and not leads and lead in ROLES[theirs].before.split()
+            score -= is_opposed * (3.5 if ours == "target" and "path" in slot.roles else 1)
         return score
 
     def _cue(self, slot: Slot, places: range, fading: float, forward: bool = False) -> float:

@@ -8,7 +8,7 @@ from urirepair_magic.document.references import SUFFIX
 from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.stepwise.evidence import Choice, Evidence
 from urirepair_magic.planning.stepwise.slots import Slot
-from urirepair_magic.planning.words import STOP, is_vague, split, stems
+from urirepair_magic.planning.words import STOP, is_vague, split, stems, synonyms
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import branches, types_of
 from urirepair_magic.routes.signature import OBJECT
@@ -23,7 +23,7 @@ _NOWHERE = range(0)
 _BEAM = 6
 
 
-@dataclass
+@dataclass(eq=False)
 class Draft:
     """A step in the making, and the part of the goal that asks for it."""
 
@@ -51,7 +51,7 @@ def fill(offers: dict[Slot, list[Choice]]) -> tuple[float, dict[Slot, Choice]]:
         grown = []
         order = list(offers)
         for total, values in beam:
-            grown.append((total + (-1.0 if _can_be_named(slot) else _MISSING) * slot.is_required, values))
+            grown.append((total + (-0.5 if _can_be_named(slot) else _MISSING) * slot.is_required, values))
             for choice in offers[slot]:
                 gain = choice.score - (0 if slot.is_required else _OPTIONAL.get(choice.kind, 2.1))
                 if not any(_collide(choice, it) and other.route is slot.route or overlap(choice, it) for other, it in values.items()) and (slot.is_required or gain > 0):
@@ -81,12 +81,14 @@ def offers_for(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evid
     for choice in evidence.choices(slot):
         if choice.span.start in span and choice.span.stop <= span.stop:
             own.append(choice)
-        elif choice.kind not in ("tail", "phrase") and choice.score > 1.4 and not overlap(choice, replace(choice, span=span)):
+        elif choice.kind not in ("tail", "phrase") and choice.score > (2.4 if choice.kind == "number" else 1.4) and not overlap(choice, replace(choice, span=span)):
             elsewhere.append(choice)
     produced = {root for draft in earlier[-3:] for path, _ in _results(draft.route) for root in stems(path)}
+    produced |= {it for root in produced for it in synonyms(root)}
     own = [it for it in own if it.kind not in ("phrase", "tail") or "label" in slot.roles and it.score > 2.0 and len(it.span) == 1 or not produced.intersection(stems(str(it.value)))]
     offers = [*own[:5], *sorted(_references(slot, span, earlier, evidence), key=lambda it: -it.score)[:3]]
-    offers += _repeated(slot, span, earlier, evidence)
+    for repeated in _repeated(slot, span, earlier, evidence):
+        offers = [*(replace(it, score=it.score - 0.8 * (it.kind == "phrase" != repeated.kind)) for it in offers), repeated]
     if slot.is_required:
         used = [(other, it) for draft in earlier for other, it in draft.values.items()]
         for choice in elsewhere[:4]:
@@ -118,6 +120,8 @@ def _are_alike(slot: Slot, other: Slot) -> bool:
 
 def _repeated(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evidence) -> Iterator[Choice]:
     """An earlier step's value for the same field: "…, and then the same for 2020"."""
+    if slot.route.runs_once and slot.roles & {"label", "target"} and not any(evidence.goal.word(at) == "same" for at in span):
+        return  # A command would overwrite what it has just saved.
     for draft in reversed(earlier):
         for other, choice in draft.values.items():
             if other.path == slot.path and other.types == slot.types and choice.value in (slot.options or [choice.value]):

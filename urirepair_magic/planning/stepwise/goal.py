@@ -88,7 +88,7 @@ class Goal:
     def _find_verb(self, clause: range) -> int | None:
         """Where the clause's verb is, if it asks for an action: "save …", "could you please save …"."""
         known = vocabulary(f"{_READING} {_WRITING} {_REMOVING} {_OTHER_VERBS}")
-        for at in clause:
+        for at in () if self._is_question(clause) else clause:
             token = self.tokens[at]
             is_plain = not token.word.endswith(("ed", "ing", "s", "ion", "er")) or token.word in ("order", "transfer", "filter", "remember")
             is_order = at == clause.start and self.word(at + 1) in _OBJECTS
@@ -100,6 +100,9 @@ class Goal:
                 break
         return None
 
+    def _is_question(self, clause: range) -> bool:
+        return self.word(clause.start).partition("'")[0] in ("what", "which", "who", "where", "is", "did", "does", "czy")
+
     def verb(self, clause: range) -> int | None:
         return self._verbs[clause]
 
@@ -107,7 +110,7 @@ class Goal:
         """Whether the clause asks to "read", "write" or "remove", as far as its verb or its first word tells."""
         verb = self.verb(clause)
         if verb is None:
-            return "read" if self.word(clause.start).partition("'")[0] in ("what", "which", "who", "how", "is") else None
+            return "read" if self._is_question(clause) else None
         kinds = {"read": _READING, "write": _WRITING, "remove": _REMOVING}
         return next((kind for kind, verbs in kinds.items() if self.tokens[verb].root in vocabulary(verbs)), None)
 

@@ -17,7 +17,7 @@ from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.words import split
 from urirepair_magic.routes.route import Route
 
-Consult = Callable[[Draft, Sequence[Slot], str], dict[Slot, Any]]
+Consult = Callable[[Draft, Sequence[Slot], str], None]
 """Asks the model, if there is one, about some slots of a step, with a remark."""
 
 _SURE = 1.0
@@ -27,7 +27,7 @@ class Mender:
     def __init__(self, outliner: Outliner, routes: Sequence[Route], consult: Consult) -> None:
         self._outliner, self._evidence, self._consult = outliner, outliner.evidence, consult
         self._routes = {it.uri: it for it in routes}
-        self._afresh = outliner.best()
+        self._afresh = outliner.spread(outliner.best())
 
     def mend(self, flow: Flow, problems: Sequence[Problem]) -> Flow:
         steps: list[Step] = []
@@ -57,8 +57,8 @@ class Mender:
         earlier = [Draft(it.id, self._routes[it.uri], range(0)) for it in before if it.uri in self._routes]
         # A stray field may be an optional one under a wrong name, so the goal is asked about those too.
         spare = [it for it in slots if strays and it not in broken and _held(payload, it) is None]
-        if broken:
-            self._evidence.votes |= self._consult(draft, broken, " ".join(f"Error: {it.message}" for it in problems[:2]))
+        if texts := [it for it in broken if it.takes("string") and not it.options]:
+            self._consult(draft, texts, f"Error: {problems[0].message[:200]}")
         draft.values = self._refill([*broken, *spare], draft, earlier, payload)
         if strays and not draft.values:
             raise _no_repair(f"The goal does not show where {sorted(map(str, strays))[0]} of step {step.id} belongs.")

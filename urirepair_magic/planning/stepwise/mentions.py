@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from urirepair_magic.planning.stepwise.goal import Goal
+from urirepair_magic.planning.stepwise.goal import Goal, Token
 from urirepair_magic.planning.stepwise.literals import CURRENCY, as_number, file_kind, shape_of
-from urirepair_magic.planning.words import is_vague
 
 _INSIDE_NAMES = {"of", "the", "de", "von", "van", "&"}
 _BEFORE_FREE_TEXT = {":", "=", "that", "saying", "says", "about", "o", "ze"}
@@ -74,8 +73,13 @@ def _words(goal: Goal) -> Iterator[Mention]:
                 break
             elif _is_name(goal, span):
                 yield Mention(span, text, "name")
-            elif all(it.root for it in tokens) and not all(is_vague(it.root) for it in tokens):
+            elif _is_phrase(tokens):
                 yield Mention(span, text, "phrase")
+
+
+def _is_phrase(tokens: list[Token]) -> bool:
+    is_joined = all(it.root or it.word in ("of", "per") for it in tokens)
+    return is_joined and bool(tokens[0].root and tokens[-1].root)
 
 
 def _is_verb(goal: Goal, at: int) -> bool:
@@ -108,7 +112,7 @@ def _series(goal: Goal, found: list[Mention]) -> Iterator[Mention]:
     """Runs of like values: 3, 5 and 8."""
     longest: dict[int, Mention] = {}
     for it in sorted(found, key=lambda it: len(it.span)):
-        if it.span and it.kind != "currency" and not (it.kind == "name" and "," in it.text):
+        if it.span and it.kind != "currency" and not (it.kind == "name" and "," in it.text) and not (it.kind == "phrase" and " of " in it.text):
             longest[it.span.start] = it
     inner: set[int] = set()
     for first in sorted(longest.values(), key=lambda it: it.span.start):

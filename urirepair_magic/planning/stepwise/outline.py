@@ -7,7 +7,7 @@ from typing import Any
 
 from urirepair_magic.planning.ranking import profile, rarities, shortlist
 from urirepair_magic.planning.stepwise.evidence import Choice, Evidence
-from urirepair_magic.planning.stepwise.filling import Draft, fill, label_for, offers_for
+from urirepair_magic.planning.stepwise.filling import Draft, fill, label_for, offers_for, overlap
 from urirepair_magic.planning.stepwise.goal import Goal, Token
 from urirepair_magic.planning.stepwise.literals import file_kind
 from urirepair_magic.planning.stepwise.slots import Slot, read_slots
@@ -17,6 +17,7 @@ from urirepair_magic.routes.route import Route
 _WORD = 2.5
 """What one telling word of a route's name is worth, beside the scores of values."""
 _STEP = 3.0
+_IGNORED_ORDER = 0.3
 _BY_SEPARATION = (-1.5, 0.0, 1.0)
 _MOST_CLAUSES = 12
 _DISCOUNT = {"phrase": 0.5, "reference": 0.5}
@@ -53,7 +54,7 @@ class Outliner:
         clauses = self._goal.clauses
         best = [Outline()]
         for stop, last in enumerate(clauses, 1):
-            options = [best[-1]]
+            options = [replace(best[-1], score=best[-1].score - _IGNORED_ORDER * (self._goal.verb(last) is not None))]
             for start in range(max(0, stop - _MOST_CLAUSES), stop):
                 before = best[start]
                 span = range(clauses[start].start, last.stop)
@@ -62,9 +63,23 @@ class Outliner:
                 for score, drafts in self._readings(span, before.drafts):
                     options.append(Outline(before.score + score + shape, before.drafts + drafts))
             best.append(max(options, key=lambda it: it.score))
-        return self._spread(best[-1].drafts)
+        return best[-1].drafts
 
-    def _spread(self, drafts: tuple[Draft, ...]) -> tuple[Draft, ...]:
+    def refill(self, draft: Draft, drafts: Sequence[Draft]) -> None:
+        """Pick a step's values again, after a vote."""
+        earlier = drafts[: drafts.index(draft)]
+        taken = [it for other in drafts if other is not draft for it in other.values.values()]
+        offers = {it: offers_for(it, draft.span, earlier, self.evidence) for it in self.slots(draft.route)}
+        free = {slot: [it for it in choices if not any(overlap(it, other) for other in taken)] for slot, choices in offers.items()}
+        self._settle(draft, fill(free)[1])
+
+    def _settle(self, draft: Draft, values: dict[Slot, Choice]) -> None:
+        text = next((it.value for it in values.values() if it.kind == "tail" and it.score > 2.5), "")
+        found = {it: values.get(it) or (it.is_required and label_for(it, text)) for it in self.slots(draft.route)}
+        draft.values = {slot: it for slot, it in found.items() if it}
+        draft.missing = [it for it in found if it.is_required and it not in draft.values]
+
+    def spread(self, drafts: tuple[Draft, ...]) -> tuple[Draft, ...]:
         """A value that stands in a series, as in "for Oslo and Bergen", gives a step for each of the others too."""
         spread: list[Draft] = []
         used = {at for draft in drafts for it in draft.values.values() for at in it.span}
@@ -112,12 +127,11 @@ class Outliner:
 
     def _feeders(self, route: Route, weak: list[Slot], rivals: list[Route], span: range) -> list[Route]:
         wanted = {it.name for it in weak if len(split(it.name)) > 1}
-        spoken = {self._goal.tokens[at].root or root for at in span if self._goal.tokens[at].kind != "path" for root in self._roots[at]}
+        spoken = self._spoken(span)
         feeders = []
         for other in self._routes:
             results = (other.output_schema or {}).get("properties", {}).keys() - other.input_schema["properties"].keys()
-            takes_text = any("text" in it.roles and it.is_required for it in self.slots(other))
-            is_source = (other.output_schema or route.runs_once) and not (other.runs_once and takes_text)
+            is_source = (other.output_schema or route.runs_once) and not self._is_sink(other)
             if other is route or not is_source or not _tells_apart(route, other, spoken):
                 continue
             if wanted & results or (other in rivals and self._first(route, other, span) <= self._first(other, route, span) and (_tells_apart(other, route, self.said(span)) or self._has_paths(span))):
@@ -134,17 +148,18 @@ class Outliner:
         # A guess may fill a field, but it is no reason to make a step.
         score -= sum(_DISCOUNT.get(it.kind, 0) * it.score if it.span or it.kind == "reference" else max(it.score, 0) * bool(it.source) for slot, it in values.items() if slot.is_required)
         for draft in drafts:
-            draft.values = {slot: it for slot, it in values.items() if slot.route is draft.route}
-            text = next((it.value for it in draft.values.values() if it.kind == "tail"), "")
-            for slot in self.slots(draft.route):
-                if slot.is_required and slot not in values and (label := label_for(slot, text)):
-                    draft.values, score = {slot: label, **draft.values}, score + 0.5
-            draft.missing = [it for it in self.slots(draft.route) if it.is_required and it not in draft.values]
+            self._settle(draft, values)
         said = self.said(span, [it.span for it in values.values() if it.kind in ("tail", "phrase")])
         score += sum(1.0 for it in values.values() if it.span and self._goal.tokens[it.span.start].kind in _HARD)
         for route in reversed(routes):
-            score += _WORD * self._match(route, said) * (0.6 if any(it.route is route for it in earlier) else 1) - _STEP
+            score += _WORD * self._match(route, said) * (0.6 if any(it.route is route for it in earlier) else 1)
+            score -= _STEP if route.input_schema["required"] else _STEP - 1
             said = {it for it in said if profile(route).weights.get(it, 0) < 0.7}
+        said &= self.said(span, [it.span for it in values.values()]) & self._spoken(span) & self.evidence.route_words
+        known = {root for it in [*routes, *(it.route for it in earlier)] for root in profile(it).weights}
+        score -= 0.7 * sum(not is_vague(it) for it in said - known)
+        is_whole = all(it.span for it in values.values()) and len(values) > 1 and not drafts[0].missing
+        score += 2.0 * (is_whole and routes == [it.route for it in earlier[-1:]] and not self._goal.separation(self._goal.clause_of[span.start]))
         return score, tuple(drafts)
 
     def _is_echo(self, draft: Draft, earlier: Sequence[Draft], *, is_fed: bool = False) -> bool:
@@ -180,14 +195,25 @@ class Outliner:
         return any(profile(route).weights.get(it, 0) >= 0.4 and not is_vague(it) for it in said)
 
     def _obedience(self, route: Route, span: range) -> float | None:
-        """How well the route suits the verb. None rules it out: no other route stands in for one that removes."""
-        clause = self._goal.clause_of[span.start]
+        """How well the route suits the verb. None rules it out: a command must be named, and so must a removal."""
+        clause, words = self._goal.clause_of[span.start], profile(route)
         verb, intent = self._goal.verb(clause), self._goal.intent(clause)
-        if verb is not None and profile(route).weights.get(self._goal.tokens[verb].root, 0) > 0.45:
+        root = "" if verb is None else self._goal.tokens[verb].root
+        if words.weights.get(root, 0) > 0.45 and (root in words.purpose or not route.is_query or intent != "write"):
             return 0.5
-        if intent == "remove":
+        is_named = any(words.weights.get(it, 0) > 0.45 for it in self._spoken(span))
+        if intent == "remove" or (verb is not None and not is_named and (self._is_sink(route) or not (intent or is_vague(root)))):
             return None
-        return -2.0 if intent == ("read" if route.runs_once else "write") else 0.0
+        return -2.0 if (intent == "read" and self._is_sink(route)) or (intent == "write" and route.is_query) else 0.0
+
+    def _is_sink(self, route: Route) -> bool:
+        """Whether it is a command that is run for its effect, and not for its result."""
+        takes_text = any("text" in it.roles and it.is_required for it in self.slots(route))
+        return route.runs_once and (takes_text or not route.output_schema or len(route.input_schema["required"]) > 1)
+
+    def _spoken(self, span: range) -> set[str]:
+        """What the words say, without what a file's name implies."""
+        return {root for at in span if self._goal.tokens[at].kind != "path" for root in self._roots[at]}
 
 
 def _roots(token: Token) -> list[str]:

@@ -45,7 +45,7 @@ ROLES = {
         ": = that saying says about o ze wartoscia wartosc trescia tresci",
     ),
     "column": Role("column columns by x y", "column", "of by"),
-    "origin": Role("from source start origin min minimum lower departure base", "", "from between since z od"),
+    "origin": Role("from source start origin min minimum lower departure base", "", "from between since of z od"),
     "target": Role("to target end destination max maximum upper arrival", "", "to into until under do na"),
     "count": Role("limit count number num n top k", "", "top first last"),
     "year": Role("year", "year", is_strict=True),
@@ -124,14 +124,18 @@ def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: boo
             about,
             item_types=types_of(items),
             options=[value for it in (*options, *items) for value in it.get("enum", [it["const"]] if "const" in it else ())],
-            examples=_examples(about),
+            examples=_examples(about) if _takes_text(types_of(options)) else [],
         )
+
+
+def _takes_text(types: set[str] | None) -> bool:
+    return types is None or bool(types & {"string", "array"})
 
 
 def _examples(about: str) -> list[str]:
     """The values that a description quotes or lists."""
     quoted = re.findall(r"""(?<!\w)['"]([^'"]{1,40})['"](?!\w)""", about)
-    listed = re.search(r"(?:e\.g\.?|such as|like|examples?|options?(?: are| include)?|can be|[:(])[,: ]*([^.()]+)", about, re.IGNORECASE)
+    listed = re.search(r"(?:e\.g\.?|such as|like|examples?|options?(?: are| include)?|(?:can|could) be|defaults? (?:is|to)|[:(](?! ?optional))[,: ]*([^.()]+)", about, re.IGNORECASE)
     parts = [it.strip() for it in re.split(r",|\bor\b|\band\b", listed[1])] if listed and not quoted else []
     return quoted or [it for it in parts if 0 < len(it.split()) <= 3 and it != "etc"]
 
