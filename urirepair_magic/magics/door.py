@@ -35,6 +35,7 @@ class Door:
     def __init__(self, shell: Any, settings: Callable[[], dict[str, Any]]) -> None:
         self._shell, self._settings = shell, settings
         self._bench = Workbench()
+        self._unseen_output = 0
         atexit.register(self._bench.close)
 
     def bench(self) -> Workbench:
@@ -133,6 +134,12 @@ class Door:
     def _echo(self, run: Run) -> None:
         if self._just_shown != (run, self._shell.execution_count):
             show(run, None)
+            return
+        # `_` holds it. IPython's `Out` would keep the results of every run, under numbers that it never showed.
+        for cache in (self._shell.user_ns, self._shell.user_ns_hidden):
+            cache.pop(f"_{self._unseen_output}", None)
+        self._shell.history_manager.output_hist.pop(self._unseen_output, None)
+        self._unseen_output = self._shell.displayhook.prompt_count
 
 
 @dataclass
