@@ -146,7 +146,6 @@ class Bar:
         self._redraw(run, f"Continued with the {action.label} button. In a cell, that is {action.twin}.")
 
     def _insert(self) -> None:
-        self._output.clear_output()
         for bundle in insertion(self._run):
             display(bundle, raw=True)
 

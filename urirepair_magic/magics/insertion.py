@@ -12,17 +12,25 @@ from urirepair_magic.records.run import Run
 from urirepair_magic.views.markup import fold, tag
 
 _SCRIPT = Template("""
-setTimeout(() => {
-  // A reloaded page runs its outputs again, and must not insert again.
-  if (!element.closest(".jp-Cell.jp-mod-active") || sessionStorage.getItem($click)) return;
-  sessionStorage.setItem($click, "done");
+const pause = () => new Promise((resume) => setTimeout(resume, 50));
+const command = (name, args) => {
   const link = element.appendChild(document.createElement("span"));
-  link.dataset.commandlinkerCommand = "apputils:run-all-enabled";
-  link.dataset.commandlinkerArgs = JSON.stringify({
-    commands: ["notebook:insert-cell-below", "notebook:replace-selection"],
-    args: [{}, {text: $text}],
-  });
+  Object.assign(link.dataset, {commandlinkerCommand: name, commandlinkerArgs: JSON.stringify(args)});
   link.click();
+};
+pause().then(async () => {
+  const cell = element.closest(".jp-Cell.jp-mod-active");
+  // A reloaded page runs its outputs again, and must not insert again.
+  if (!cell || sessionStorage.getItem($click)) return;
+  sessionStorage.setItem($click, "done");
+  const notebook = cell.closest(".jp-Notebook");
+  command("notebook:insert-cell-below", {});
+  // The new cell gets its editor a moment later.
+  for (let tries = 0; tries < 200; tries++) {
+    const editor = notebook.querySelector(".jp-Cell.jp-mod-active .cm-content");
+    if (editor && !editor.textContent) return command("notebook:replace-selection", {text: $text});
+    await pause();
+  }
 });
 """)
 
@@ -36,5 +44,5 @@ def insertion(run: Run) -> list[dict[str, str]]:
     text = cell_text(run)
     script = _SCRIPT.substitute(click=json.dumps(f"urirepair-{secrets.token_hex(8)}"), text=json.dumps(text))
     copy = fold("If no cell appeared below, copy it from here, or run %flow --insert", tag("pre", text))
-    html = str(tag("div", copy, **{"class": "mathjax_ignore"}))
+    html = str(tag("div", copy, style="font-size: 12.5px; opacity: .75", **{"class": "mathjax_ignore"}))
     return [{"application/javascript": script, "text/plain": ""}, {"text/html": html, "text/plain": text}]

@@ -4,7 +4,8 @@ It holds no id, time or path of its own, so the same run always gives the same c
 """
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import nullcontext, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -14,7 +15,7 @@ from urirepair_magic.document.problem import Problem
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.run import Attempt, Run
 from urirepair_magic.views.listings import changes, listing
-from urirepair_magic.views.markup import Content, Html, Room, counted, fold, join, tag
+from urirepair_magic.views.markup import Content, Html, Room, RoomFullError, counted, fold, join, tag
 from urirepair_magic.views.pictures import figure_in
 from urirepair_magic.views.previews import preview
 from urirepair_magic.views.steps import step_table
@@ -58,9 +59,10 @@ def figures(run: Run) -> dict[str, Any]:
 def fitted(draw: Callable[[Room], Content], classes: str = "fc-part") -> str:
     """What `draw` makes with the most room that keeps it within the size limit."""
     for share in (1, 0.6, 0.3, 0.1, 0.03, 0.01, 0):
-        body = join(draw(Room(share)))
-        if len(body.encode()) < MAX_BYTES - len(_style()):
-            break
+        with suppress(RoomFullError):
+            body = join(draw(Room(share, MAX_BYTES)))
+            if len(body.encode()) < MAX_BYTES - len(_style()):
+                break
     # The last two classes keep MathJax 3 and 2 from reading "$x$" as a formula.
     return f'<div class="flow-card {classes} mathjax_ignore tex2jax_ignore">{body}</div>'
 
@@ -99,7 +101,8 @@ def _attempts(run: Run, room: Room, figures_below: Container[str]) -> Content:
     parts = [tag("p.attempt.dim", f"⋮ {counted(first, 'earlier attempt')}")] if first else []
     for at in range(first, len(run.attempts)):
         attempt, is_last = run.attempts[at], at == len(run.attempts) - 1
-        body = [attempt_body(run, at, room, run.results if is_last else {}, figures_below=figures_below)]
+        with nullcontext() if is_last else room.lesser():
+            body = [attempt_body(run, at, room, run.results if is_last else {}, figures_below=figures_below)]
         if is_last and run.frames:
             frames = run.frames.strip("\n")
             tail = frames[-room.count(8000) :]
@@ -160,7 +163,7 @@ def _section(label: str, content: Content) -> Html:
     return tag("div", tag("p.label", label), content)
 
 
-def _calls(calls: list[ModelCall], room: Room) -> Content:
+def _calls(calls: list[ModelCall], room: Room) -> Iterator[Html]:
     shown = calls[: room.count(_CALLS)]
     for number, call in enumerate(shown, 1):
         title = "Prompt and reply" + (f" {number} of {len(calls):,}" if len(calls) > 1 else "")

@@ -8,7 +8,7 @@ from urirepair_magic.document.problem import Problem
 from urirepair_magic.views.markup import Content, Html, Room, counted, tag
 from urirepair_magic.views.text import diff
 
-_LINES, _AROUND, _WIDTH = 60, 3, 400
+_LINES, _AROUND, _WIDTH, _MOST_WORDS = 60, 3, 400, 300
 _WORDS = re.compile(r"\w+|\W")
 
 
@@ -85,9 +85,9 @@ def changes(before: str, after: str, room: Room) -> Html | None:
 
 
 def _stressed(line: str, other: str) -> Content:
-    words = _WORDS.findall(line)
-    matcher = SequenceMatcher(None, words, _WORDS.findall(other), autojunk=False)
-    if matcher.ratio() < 0.5:
+    words, others = _WORDS.findall(line), _WORDS.findall(other)
+    matcher = SequenceMatcher(None, words, others, autojunk=False)
+    if len(words) + len(others) > _MOST_WORDS or matcher.ratio() < 0.5:
         return line
     pieces = [(kind, "".join(words[start:end])) for kind, start, end, _, _ in matcher.get_opcodes()]
     return [text if kind == "equal" else tag("b", text) for kind, text in pieces if text]

@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeAlias
 
 # Terminal escapes, marks that reverse the direction of writing, and halves of surrogate pairs.
@@ -52,15 +52,30 @@ def _escape(text: str, *, quote: bool) -> str:
     return html.escape(shown, quote)
 
 
-@dataclass(frozen=True)
+class RoomFullError(Exception):
+    """There is no point in drawing on: the card has to be drawn again, smaller."""
+
+
 class Room:
     """Every limit on a card is a share of its full value, so that one number shrinks the whole card."""
 
-    share: float = 1.0
+    def __init__(self, share: float = 1, characters: int = 10**6) -> None:
+        self.share, self._left = share, characters
 
     def count(self, most: int) -> int:
         return max(1, round(most * self.share))
 
     def clip(self, text: str, most: int = 200) -> str:
         size = max(60, round(most * self.share))
-        return text if len(text) <= size + 30 else f"{text[:size]}… ({len(text) - size:,} more characters)"
+        shown = text if len(text) <= size + 30 else f"{text[:size]}… ({len(text) - size:,} more characters)"
+        self._left -= len(shown) + len("<td></td>")
+        if self._left < 0:
+            raise RoomFullError
+        return shown
+
+    @contextmanager
+    def lesser(self) -> Iterator[None]:
+        """For what is folded away, which shrinks faster than the rest."""
+        share, self.share = self.share, self.share**3
+        yield
+        self.share = share

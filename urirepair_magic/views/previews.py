@@ -73,5 +73,5 @@ def _is_number(value: Any) -> bool:
 
 def _cell(value: Any, room: Room) -> Content:
     if type(value) is float:
-        return f"{value:.12g}"
+        return str(float(f"{value:.12g}"))  # Without the noise of 0.1 + 0.2.
     return room.clip(value if isinstance(value, str) else _json(value), 120)
