@@ -36,7 +36,9 @@ def main():
                 uri = case["gold"][0]["uri"]
                 hits[case["source"]].append(renames.get(case["id"], {}).get(uri, uri) in found)
     for source, found in hits.items():
-        print(f"{source}: {sum(found)}/{len(found)} ({statistics.mean(found):.0%}) in the first {SIZE} of {len(routes)}")
+        print(
+            f"{source}: {sum(found)}/{len(found)} ({statistics.mean(found):.0%}) in the first {SIZE} of {len(routes)}"
+        )
     first, *later = milliseconds
     print(f"first goal, which reads the routes: {first:.0f} ms")
     if later:

@@ -43,7 +43,9 @@ def _by_likelihood(request: PlanRequest) -> list[Route]:
     parts = [request.goal, *re.split(r"[.;?\n]\s|,? (?:and|then) ", request.goal)[:12], context]
     rankings = [shortlist(part, request.routes, 40) for part in parts]
     in_use = [it for it in request.routes if it.uri in context]
-    return list(dict.fromkeys([*in_use, *(it for rank in zip_longest(*rankings) for it in rank if it), *request.routes]))
+    return list(
+        dict.fromkeys([*in_use, *(it for rank in zip_longest(*rankings) for it in rank if it), *request.routes])
+    )
 
 
 def describe(route: Route) -> str:
@@ -76,7 +78,10 @@ def _shape(schema: Any, root: Schema, depth: int = 0) -> str:
             shapes += [json.dumps(it, ensure_ascii=False, default=str) for it in values]
         elif option.get("properties") and depth < 3:
             optional = option["properties"].keys() - option.get("required", option["properties"])
-            parts = [f"{key}{'?' * (key in optional)}: {_shape(it, root, depth + 1)}" for key, it in option["properties"].items()]
+            parts = [
+                f"{key}{'?' * (key in optional)}: {_shape(it, root, depth + 1)}"
+                for key, it in option["properties"].items()
+            ]
             shapes.append(f"{{{', '.join(parts)}}}")
         elif option.get("items") and depth < 3:
             shapes.append(f"[{_shape(option['items'], root, depth + 1)}]")

@@ -26,7 +26,9 @@ def choose_planner(choice: str, model: Model | None) -> Planner:
     if model is None:
         message = f"The {choice} planner needs a model, and none is set."
         raise ProblemError(Problem(code="model_unavailable", message=message, hint="Add --model, or set LLM_MODEL."))
-    return AutoPlanner(model) if choice == "auto" else WholePlanner(model) if choice == "whole" else StepwisePlanner(model)
+    return (
+        AutoPlanner(model) if choice == "auto" else WholePlanner(model) if choice == "whole" else StepwisePlanner(model)
+    )
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,9 @@ def demo(request: PlanRequest) -> dict[str, Any]:
     if request.previous or request.problems or request.history:
         return flow
     required = {it.uri: it.input_schema["required"] for it in request.routes}
-    fields = [(step["payload"], name) for step in flow["steps"] for name in required[step["uri"]] if name in step["payload"]]
+    fields = [
+        (step["payload"], name) for step in flow["steps"] for name in required[step["uri"]] if name in step["payload"]
+    ]
     if fields:
         payload, name = next((it for it in fields if it[1] == "key"), fields[0])
         if name == "key":

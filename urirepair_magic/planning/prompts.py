@@ -62,7 +62,11 @@ TOOLS = [
         "function": {
             "name": "apply_patch",
             "description": "Apply operations to the workflow. The answer lists what was skipped and what is invalid.",
-            "parameters": {"type": "object", "properties": {"ops": {"type": "array", "items": _OPERATION}}, "required": ["ops"]},
+            "parameters": {
+                "type": "object",
+                "properties": {"ops": {"type": "array", "items": _OPERATION}},
+                "required": ["ops"],
+            },
         },
     },
     {
@@ -70,7 +74,10 @@ TOOLS = [
         "function": {
             "name": "run_workflow",
             "description": "Run the workflow, once it is valid.",
-            "parameters": {"type": "object", "properties": {"input": {"type": "object", "description": "What its trigger receives."}}},
+            "parameters": {
+                "type": "object",
+                "properties": {"input": {"type": "object", "description": "What its trigger receives."}},
+            },
         },
     },
 ]
@@ -105,7 +112,9 @@ def _situation(request: PlanRequest, share: int) -> str:
         "Goal": request.goal or "Make the flow below work.",
         "Variables": "\n".join(f"vars.{name}: {_data(it, share)}" for name, it in request.variables.items()),
         "History": "\n".join(history),
-        "The current flow": request.loop != "agent" and request.previous and f"```yaml\n{request.previous.rstrip()}\n```",
+        "The current flow": request.loop != "agent"
+        and request.previous
+        and f"```yaml\n{request.previous.rstrip()}\n```",
         "Problems to mend": _cut("\n".join(f"- {it}" for it in request.problems), share),
         "Observed": request.observation is not None and _data(request.observation, share),
     }

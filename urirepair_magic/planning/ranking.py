@@ -32,7 +32,11 @@ def profile(route: Route) -> Profile:
         scheme, _, rest = route.uri.partition("://")
         name = frozenset(stems(f"{scheme} {rest.partition('/')[2]}")) - _FRAME
         # A name that is run together, such as getusercount, has the words of the description that occur in it.
-        name |= {stem(it) for it in split(route.description) if len(it) > 3 and any(it in part for part in split(rest) if len(part) > 10)}
+        name |= {
+            stem(it)
+            for it in split(route.description)
+            if len(it) > 3 and any(it in part for part in split(rest) if len(part) > 10)
+        }
         named = [*name, *stems(route.name or ""), *map(stem, split(" ".join(route.keywords)))]
         # "List the saved notes" does not save.
         described = stems(re.sub(r"\b\w{3,}ed\b", "", route.description[:400]))

@@ -9,7 +9,10 @@ from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.document.scalars import untyped
 
 _THOUGHTS = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(</\1>|\Z)|\A.*?^</think>", re.DOTALL | re.MULTILINE)
-_FENCE = re.compile(r"^(?P<indent>[ \t]*)(?P<mark>`{3,}|~{3,})[ \w-]*\n(?P<body>.*?)(?:^(?P=indent)(?P=mark)[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_FENCE = re.compile(
+    r"^(?P<indent>[ \t]*)(?P<mark>`{3,}|~{3,})[ \w-]*\n(?P<body>.*?)(?:^(?P=indent)(?P=mark)[ \t]*$|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
 _KEYS = r"(?:task|steps|allow|registry|id|uri|done|no_route|ops|operation_type)"
 _OPENING = re.compile(rf"^(?:- +)?{_KEYS}:|^- +\{{|^[\[{{][\s{{]*[\"']?\w+[\"']?:", re.MULTILINE)
 _PROSE = re.compile(r"^(?![\s#\]}-]|[\w-]+:(?: |$)|$)|^[A-Z]", re.MULTILINE)

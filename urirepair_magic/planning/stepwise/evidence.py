@@ -18,10 +18,18 @@ from urirepair_magic.routes.route import Route
 
 _AS_TEXT = {"quoted": 2.0, "name": 1.5, "code": 1.3, "phrase": 0.4, "tail": -0.3, "number": -0.8, "formula": 0.5}
 """What a mention of each kind is worth in a text field. Other kinds need a field of their own role."""
+_PERIODS = {"week": ("days", 7), "year": ("months", 12), "hour": ("minutes", 60)}
 _VOTE = 1.4
 _ARTICLES = {"the", "a", "an", "my", "our"}
 _LINKS = {"of", "is", "are", "was", "be", "as", "at", "=", ":", "(", "-", "being", "to", "per", "called", "named"}
-_PYTHON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
+_PYTHON_TYPES = {
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
 
 
 @dataclass(frozen=True)
@@ -56,14 +64,18 @@ class Evidence:
 
     def vote(self, slot: Slot, text: str, within: range) -> None:
         """Count a model's answer for a slot, but only if the goal says it there. What it invents is dropped."""
-        span = next((it for it, _ in self._places(stems(text), text) if it.start in within and it.stop <= within.stop), None)
+        span = next(
+            (it for it, _ in self._places(stems(text), text) if it.start in within and it.stop <= within.stop), None
+        )
         if span is None:
             return
         choices = self.choices(slot)
         known = next((it for it in choices if it.span == span), None)
         roots = [self.goal.tokens[at].root for at in span]
         is_padded = any(it in profile(slot.route).name or is_vague(it) for it in (roots[0], roots[-1]))
-        if (is_padded and not (known and known.kind == "name")) or (not known and any(ROLES[it].is_strict for it in slot.roles)):
+        if (is_padded and not (known and known.kind == "name")) or (
+            not known and any(ROLES[it].is_strict for it in slot.roles)
+        ):
             return
         choice = known or Choice(self.goal.quote(span).strip("'\""), 0, span, "phrase")
         choices[:] = sorted([replace(choice, score=choice.score + _VOTE), *choices], key=lambda it: -it.score)
@@ -74,7 +86,9 @@ class Evidence:
         elif mention.kind == "list" and slot.takes("array"):
             yield Choice(as_data(mention.text), 3 + self._context(slot, mention.span), mention.span, mention.kind)
         elif mention.kind != "series" and (scalar := self._scalar(slot, mention, slot.types)):
-            yield Choice(scalar[0], scalar[1] + self._context(slot, mention.span, mention.kind), mention.span, mention.kind)
+            yield Choice(
+                scalar[0], scalar[1] + self._context(slot, mention.span, mention.kind), mention.span, mention.kind
+            )
         elif slot.types and "array" in slot.types and "object" not in slot.types and mention.kind != "tail":
             items = [self._scalar(slot, it, slot.item_types) for it in mention.items or [mention]]
             if fitting := [it for it in items if it] if all(items) else []:
@@ -97,9 +111,12 @@ class Evidence:
                 number = round(number / 100, 12)
             elif types is not None and "number" not in types:
                 number = int(number) if number == int(number) else None
+            number = number and number * _periods_in(self.goal.word(mention.span.stop), slot)
             if number is None or not _is_within(number, slot):
                 return None
-            return number, 3.0 if suits else 1.6 - 0.7 * (traits != {"number"}) - 0.9 * clashes - 1.1 * mention.text.isalpha()
+            return number, 3.0 if suits else 1.6 - 0.7 * (
+                traits != {"number"}
+            ) - 0.9 * clashes - 1.1 * mention.text.isalpha()
         if types is not None and "string" not in types:
             return None
         if "pattern" in slot.schema and not re.search(slot.schema["pattern"], mention.text):
@@ -109,15 +126,24 @@ class Evidence:
             return (code.lastgroup, 3.0 + 0.3 * len(mention.span)) if code and suits else None
         if mention.kind == "tail" and not slot.roles & {"text", "source code"}:
             return None
-        worth = 3.0 if suits else max(_AS_TEXT.get(mention.kind, -0.5), 1.2 * mention.is_quoted) - (1.2 if mention.is_quoted else 2.0) * clashes
+        worth = (
+            3.0
+            if suits
+            else max(_AS_TEXT.get(mention.kind, -0.5), 1.2 * mention.is_quoted)
+            - (1.2 if mention.is_quoted else 2.0) * clashes
+        )
         if mention.kind == "path" and suits and (kind := file_kind(mention.text)):
-            is_known = not profile(slot.route).weights.keys().isdisjoint(stems(f"{kind} {mention.text.rpartition('.')[2]}"))
+            is_known = (
+                not profile(slot.route).weights.keys().isdisjoint(stems(f"{kind} {mention.text.rpartition('.')[2]}"))
+            )
             worth += 0.7 if is_known else -3.5 * (kind == "image")
         if mention.kind == "number" and not mention.is_quoted:
             worth += 2 * ("id" in slot.roles) - 3 * mention.text.isalpha()
         if mention.kind == "date" and not any(map(str.isdigit, mention.text)):
             worth -= 1
-        if fold(mention.text) in slot.foreign or (len(named := set(stems(mention.text))) > 1 and named == profile(slot.route).name):
+        if fold(mention.text) in slot.foreign or (
+            len(named := set(stems(mention.text))) > 1 and named == profile(slot.route).name
+        ):
             worth -= 2
         if mention.kind in ("name", "phrase", "tail"):
             worth += self._wording(slot, mention)
@@ -132,12 +158,23 @@ class Evidence:
         if mention.kind == "name":
             edges = [at for at in (span.start - 1, span.stop) if is_capitalised(goal, at)]
             cuts = sum(0.9 if goal.tokens[at].root in own or not goal.tokens[at].root else 2.5 for at in edges)
-            cuts += sum(goal.word(at) in ("of", ",") and is_capitalised(goal, 2 * at - inner) and (goal.word(at) == "of" or at < inner) for at, inner in ((span.start - 1, span.start), (span.stop, span[-1])))
+            cuts += sum(
+                goal.word(at) in ("of", ",")
+                and is_capitalised(goal, 2 * at - inner)
+                and (goal.word(at) == "of" or at < inner)
+                for at, inner in ((span.start - 1, span.start), (span.stop, span[-1]))
+            )
             cuts += 0.5 * (goal.tokens[span.stop % len(goal.tokens)].text.isdecimal() and len(span) > 1)
             inside = max(slot.cues.get(it, 0) for it in roots) if len(span) > 1 else 0
             is_place = bool(slot.roles & {"place", "origin", "target"})
             pair = (0.2 if is_place else -1.5) if "," in mention.text else 0
-            return 1.8 * inside + pair - cuts - 1.5 * all(it in own or it in self.route_words for it in roots) - 1.5 * (set(roots) <= profile(slot.route).name)
+            return (
+                1.8 * inside
+                + pair
+                - cuts
+                - 1.5 * all(it in own or it in self.route_words for it in roots)
+                - 1.5 * (set(roots) <= profile(slot.route).name)
+            )
         if mention.kind == "tail":
             literals = sum(goal.tokens[at].kind in ("path", "tag") for at in span)
             orders = sum(goal.verb(it) is not None for it in goal.clauses if span.start < it.start < span.stop)
@@ -151,16 +188,27 @@ class Evidence:
             return 0.8 + 0.03 * len(span) - doubt - 2 * orders
         neighbours = [goal.tokens[at] for at in (span.start - 1, span.stop) if 0 <= at < len(goal.tokens)]
         known = profile(slot.route).weights
-        cuts = sum(bool(it.root) and it.root not in known and it.text.islower() and not is_vague(it.root) for it in neighbours)
+        cuts = sum(
+            bool(it.root) and it.root not in known and it.text.islower() and not is_vague(it.root) for it in neighbours
+        )
         examples = stems(" ".join(slot.examples))
         borrowed = sum((it in own or is_vague(it)) and it not in examples for it in roots)
         borrowed += 0.5 * sum(it in self.route_words and it not in own for it in roots) * ("label" not in slot.roles)
         is_mixed = any(is_capitalised(goal, at) for at in span)
-        is_verb = mention.text.endswith(("ed", "ly")) and "text" not in slot.roles and "label" not in slot.roles
+        is_verb = mention.text.endswith(("ed", "ly", "ing")) and "text" not in slot.roles and "label" not in slot.roles
         is_proper = bool(slot.roles & {"place", "maker"}) and self._has_names
         is_unnamed = "id" in slot.roles or ("label" in slot.roles and slot.route.runs_once)
         borrowed += set(roots) <= profile(slot.route).name
-        return -0.35 * is_unnamed - 0.7 * is_verb - 0.8 * is_proper - 0.4 * cuts - 1.0 * borrowed - 0.6 * is_mixed - 0.1 * (len(span) - 1) - 0.5 * (" of " in mention.text)
+        return (
+            -0.35 * is_unnamed
+            - 0.7 * is_verb
+            - 0.8 * is_proper
+            - 0.4 * cuts
+            - 1.0 * borrowed
+            - 0.6 * is_mixed
+            - 0.1 * (len(span) - 1)
+            - 0.5 * (" of " in mention.text)
+        )
 
     def _context(self, slot: Slot, span: range, kind: str = "") -> float:
         """What the words on either side say."""
@@ -172,11 +220,17 @@ class Evidence:
         if kind == "number":
             score += 0.4 * max(slot.cues.get(goal.tokens[at].root, 0) for at in clause)
         at = span.start - 1
-        while goal.word(at) in _ARTICLES or (at >= 0 and slot.cues.get(goal.tokens[at].root, 0) and goal.tokens[at - 1].word in ("to", "from", "do")):
+        while goal.word(at) in _ARTICLES or (
+            at >= 0 and slot.cues.get(goal.tokens[at].root, 0) and goal.tokens[at - 1].word in ("to", "from", "do")
+        ):
             at -= 1
         lead = goal.word(at)
         if lead == "and" and "between" in map(goal.word, range(max(at - 5, 0), at)):
             lead = "to"
+        if lead == "of" and "path" in slot.roles:
+            lead = "from"
+        if "unit" in slot.roles and "target" not in slot.roles and at >= 0 and goal.tokens[at].kind == "number":
+            score += 2
         unit = stem(goal.word(span.stop + (goal.word(span.stop) == "-"))) if kind == "number" else ""
         leads = [name for name in slot.roles if lead in ROLES[name].before.split()]
         score += 1.5 * bool(leads) + 1.2 * any(unit in vocabulary(ROLES[it].after) for it in slot.roles)
@@ -219,14 +273,19 @@ class Evidence:
                 run = found[start:stop]
                 span = range(run[0].span.start, run[-1].span.stop)
                 if len(span) <= 5 * len(run):
-                    yield Choice(list(dict.fromkeys(it.value for it in run)), run[0].score + 0.7 * (len(run) - 1), span, "series")
+                    yield Choice(
+                        list(dict.fromkeys(it.value for it in run)), run[0].score + 0.7 * (len(run) - 1), span, "series"
+                    )
 
     def _places(self, wanted: list[str], text: str) -> Iterator[tuple[range, bool]]:
         for start in range(len(self.goal.tokens) if wanted else 0):
             for stop in range(start + 1, min(start + len(split(text)), len(self.goal.tokens)) + 1):
                 said = self.goal.quote(range(start, stop))
                 edges = (self.goal.tokens[start], self.goal.tokens[stop - 1])
-                if all(it.root or it.is_literal or it.text == text for it in edges) and (stems(said) or split(said)) == wanted:
+                if (
+                    all(it.root or it.is_literal or it.text == text for it in edges)
+                    and (stems(said) or split(said)) == wanted
+                ):
                     yield range(start, stop), said.strip("'\"") == text
 
     def _switches(self, slot: Slot) -> Iterator[Choice]:
@@ -235,7 +294,9 @@ class Evidence:
             return
         subject = profile(slot.route).name
         for at, token in enumerate(self.goal.tokens):
-            weight = slot.cues.get(token.root, 0) * (0.3 if token.root in subject | vocabulary("include use show") else 1)
+            weight = slot.cues.get(token.root, 0) * (
+                0.3 if token.root in subject | vocabulary("include use show") else 1
+            )
             if weight > 0.3:
                 yield Choice(not self.goal.is_negated(at, 4), 1.2 + 2.2 * weight, range(at, at), "switch")
 
@@ -272,6 +333,15 @@ def _wants_fraction(slot: Slot, types: set[str]) -> bool:
     return bool(is_fraction) or not re.search("percent|%", text)
 
 
+def _periods_in(unit: str, slot: Slot) -> int:
+    """How many of the slot's own periods, such as days, make one of the goal's, such as a week."""
+    unit, wanted = unit.removesuffix("s"), set(split(f"{slot.name} {slot.about}"))
+    smaller, factor = _PERIODS.get(unit, ("", 1))
+    return factor if smaller in wanted and not {unit, f"{unit}s"} & wanted else 1
+
+
 def _is_within(number: float, slot: Slot) -> bool:
     schema = slot.schema
-    return schema.get("minimum", number) <= number <= schema.get("maximum", number) and number in (slot.options or [number])
+    return schema.get("minimum", number) <= number <= schema.get("maximum", number) and number in (
+        slot.options or [number]
+    )

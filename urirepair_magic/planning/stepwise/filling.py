@@ -14,7 +14,22 @@ from urirepair_magic.routes.schemas import branches, types_of
 from urirepair_magic.routes.signature import OBJECT
 
 _POINTERS = {"it", "them", "that", "result", "results", "output", "answer", "their", "its", "go", "je", "wynik"}
-_SPECIFIC = {"label", "place", "date", "channel", "currency", "path", "folder", "url", "language", "unit", "time", "share", "period", "id"}
+_SPECIFIC = {
+    "label",
+    "place",
+    "date",
+    "channel",
+    "currency",
+    "path",
+    "folder",
+    "url",
+    "language",
+    "unit",
+    "time",
+    "share",
+    "period",
+    "id",
+}
 """Roles that a result seldom fills, unless its name says so."""
 _MISSING = -2.5
 _OPTIONAL = {"number": 1.7, "reference": 4.0, "phrase": 2.4}
@@ -54,7 +69,10 @@ def fill(offers: dict[Slot, list[Choice]]) -> tuple[float, dict[Slot, Choice]]:
             grown.append((total + (-0.5 if _can_be_named(slot) else _MISSING) * slot.is_required, values))
             for choice in offers[slot]:
                 gain = choice.score - (0 if slot.is_required else _OPTIONAL.get(choice.kind, 2.1))
-                if not any(_collide(choice, it) and other.route is slot.route or overlap(choice, it) for other, it in values.items()) and (slot.is_required or gain > 0):
+                if not any(
+                    _collide(choice, it) and other.route is slot.route or overlap(choice, it)
+                    for other, it in values.items()
+                ) and (slot.is_required or gain > 0):
                     crossed = sum(
                         (order.index(other) < order.index(slot)) != (it.span.start < choice.span.start)
                         for other, it in values.items()
@@ -81,14 +99,29 @@ def offers_for(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evid
     for choice in evidence.choices(slot):
         if choice.span.start in span and choice.span.stop <= span.stop:
             own.append(choice)
-        elif choice.kind not in ("tail", "phrase") and choice.score > (2.4 if choice.kind == "number" else 1.4) and not overlap(choice, replace(choice, span=span)):
+        elif (
+            choice.kind not in ("tail", "phrase")
+            and choice.score > (2.4 if choice.kind == "number" else 1.4)
+            and not overlap(choice, replace(choice, span=span))
+        ):
             elsewhere.append(choice)
     produced = {root for draft in earlier[-3:] for path, _ in _results(draft.route) for root in stems(path)}
     produced |= {it for root in produced for it in synonyms(root)}
-    own = [it for it in own if it.kind not in ("phrase", "tail") or "label" in slot.roles and it.score > 2.0 and len(it.span) == 1 or not produced.intersection(stems(str(it.value)))]
+    own = [
+        it
+        for it in own
+        if it.kind not in ("phrase", "tail")
+        or "label" in slot.roles
+        and it.score > 2.0
+        and len(it.span) == 1
+        or not produced.intersection(stems(str(it.value)))
+    ]
     offers = [*own[:5], *sorted(_references(slot, span, earlier, evidence), key=lambda it: -it.score)[:3]]
     for repeated in _repeated(slot, span, earlier, evidence):
-        offers = [*(replace(it, score=it.score - 0.8 * (it.kind == "phrase" != repeated.kind)) for it in offers), repeated]
+        offers = [
+            *(replace(it, score=it.score - 0.8 * (it.kind == "phrase" != repeated.kind)) for it in offers),
+            repeated,
+        ]
     if slot.is_required:
         used = [(other, it) for draft in earlier for other, it in draft.values.items()]
         for choice in elsewhere[:4]:
@@ -96,8 +129,16 @@ def offers_for(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evid
             users = [other for other, it in used if overlap(choice, it)]
             is_spent = bool(users)
             if not users or any(_are_alike(slot, it) for it in users):
-                score = min(choice.score, 4) / 3 - 1.6 - 0.8 * (choice.span.start > span.start) - 0.3 * is_spent - distance / 100
+                score = (
+                    min(choice.score, 4) / 3
+                    - 1.6
+                    - 0.8 * (choice.span.start > span.start)
+                    - 0.3 * is_spent
+                    - distance / 100
+                )
                 offers.append(replace(choice, score=score, span=_NOWHERE, source=choice.span))
+        if slot.types == {"boolean"} and slot.route.is_query:
+            offers.append(Choice(False, -1.5, _NOWHERE, "switch"))
         if variable := evidence.unnamed_variable(slot):
             offers.append(Choice(variable, 0.5, _NOWHERE, "reference"))
     return offers
@@ -115,18 +156,33 @@ def _can_be_named(slot: Slot) -> bool:
 
 def _are_alike(slot: Slot, other: Slot) -> bool:
     shared = (slot.roles & other.roles) - {"text", "origin", "target", "email", "label", "count"}
-    return bool(shared) or ("text" not in slot.roles and any(other.cues.get(it, 0) > 0.25 for it, weight in slot.cues.items() if weight > 0.6 and not is_vague(it)))
+    return bool(shared) or (
+        "text" not in slot.roles
+        and any(other.cues.get(it, 0) > 0.25 for it, weight in slot.cues.items() if weight > 0.6 and not is_vague(it))
+    )
 
 
 def _repeated(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evidence) -> Iterator[Choice]:
     """An earlier step's value for the same field: "…, and then the same for 2020"."""
-    if slot.route.runs_once and slot.roles & {"label", "target"} and not any(evidence.goal.word(at) == "same" for at in span):
+    if (
+        slot.route.runs_once
+        and slot.roles & {"label", "target"}
+        and not any(evidence.goal.word(at) == "same" for at in span)
+    ):
         return  # A command would overwrite what it has just saved.
     for draft in reversed(earlier):
         for other, choice in draft.values.items():
-            if other.path == slot.path and other.types == slot.types and choice.value in (slot.options or [choice.value]):
+            if (
+                other.path == slot.path
+                and other.types == slot.types
+                and choice.value in (slot.options or [choice.value])
+            ):
                 is_same = any(evidence.goal.word(at) in ("same", "these", "those") for at in span)
-                is_elliptic = draft is earlier[-1] and draft.route is slot.route and not evidence.goal.separation(evidence.goal.clause_of[span.start])
+                is_elliptic = (
+                    draft is earlier[-1]
+                    and draft.route is slot.route
+                    and not evidence.goal.separation(evidence.goal.clause_of[span.start])
+                )
                 score = 1.2 + is_same if slot.is_required else _OPTIONAL.get(choice.kind, 2.1) + 0.01
                 if slot.is_required or is_same or is_elliptic:
                     yield replace(choice, score=score, span=_NOWHERE, source=choice.span or choice.source)

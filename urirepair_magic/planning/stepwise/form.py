@@ -15,8 +15,28 @@ _OPENING = [
     },
     {"role": "assistant", "content": '{"plant": "ferns", "city": "Lisbon"}'},
 ]
+_NAMING = [
+    {"role": "system", "content": "Name the function that would answer the request. Answer in JSON."},
+    {"role": "user", "content": "How old is Niagara Falls?"},
+    {"role": "assistant", "content": '{"function": "get_landmark_age"}'},
+    {"role": "user", "content": "My ferns look thirsty"},
+    {"role": "assistant", "content": '{"function": "water_garden_plants"}'},
+]
 """The same for every form, so that the server reads it once."""
 _LONGEST_VALUE = 60
+
+
+def ask_gist(model: Model, goal: str) -> str:
+    """What the goal asks for, in the words that a programmer would give to a function."""
+    schema = {
+        "type": "object",
+        "properties": {"function": {"type": "string", "pattern": "^[a-z]{2,12}(_[a-z]{2,14}){1,3}$"}},
+        "required": ["function"],
+    }
+    reply = model.ask([*_NAMING, {"role": "user", "content": goal}], schema=schema, max_tokens=_LONGEST_VALUE + 20)
+    with suppress(ValueError, KeyError, TypeError):
+        return str(json.loads(reply.text)["function"])
+    return ""
 
 
 def ask_form(model: Model, request: str, slots: Sequence[Slot], remark: str = "") -> dict[Slot, str] | None:
@@ -26,7 +46,12 @@ def ask_form(model: Model, request: str, slots: Sequence[Slot], remark: str = ""
     properties = {it.name: {"type": "string", "maxLength": _LONGEST_VALUE} for it in slots}
     reply = model.ask(
         [*_OPENING, {"role": "user", "content": prompt}],
-        schema={"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False},
+        schema={
+            "type": "object",
+            "properties": properties,
+            "required": list(properties),
+            "additionalProperties": False,
+        },
         max_tokens=(_LONGEST_VALUE + 20) * len(slots),
     )
     with suppress(ValueError, KeyError, TypeError):

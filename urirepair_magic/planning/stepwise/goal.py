@@ -9,7 +9,7 @@ from urirepair_magic.planning.words import STOP, fold, is_vague, stem, vocabular
 
 _TOKEN = re.compile(
     "|".join(f"(?P<{kind}>{shape})" for kind, shape in SHAPES.items())
-    + r"|(?P<word>(?:[A-Z]\.){2,}|(?:Inc|Corp|Ltd|Dr|Mrs?|St)\.(?= [a-zA-Z])|\w+(?:[-/&]\w+)*(?:['’][a-z]{1,2}\b)?)|(?P<mark>[^ \t\r])"
+    + r"|(?P<word>(?:[A-Z]\.){2,}|(?:Inc|Corp|Ltd|Dr|Mrs?|St)\.(?= [a-zA-Z])|\w+(?:[-/&]\w+)*(?:['’][a-z]{1,2}\b|#)?)|(?P<mark>[^ \t\r])"
 )
 _ENDS = {".", "?", "!", ";", "\n"}
 _JOINS = {",", "and", "then", "also", "plus", "i", "oraz", "potem", "nastepnie"}
@@ -59,7 +59,9 @@ class Goal:
         if self._is_break(at) or not self._is_break(at - 1):
             return False
         joint = range(len(self.trimmed(range(at))), at)
-        is_series = joint.start and self.tokens[at].is_literal and self.tokens[joint.start - 1].kind == self.tokens[at].kind
+        is_series = (
+            joint.start and self.tokens[at].is_literal and self.tokens[joint.start - 1].kind == self.tokens[at].kind
+        )
         return not (is_series and all(self.word(it) in (",", "and") for it in joint))
 
     def _is_break(self, at: int) -> bool:
@@ -90,7 +92,12 @@ class Goal:
         known = vocabulary(f"{_READING} {_WRITING} {_REMOVING} {_OTHER_VERBS}")
         for at in () if self._is_question(clause) else clause:
             token = self.tokens[at]
-            is_plain = not token.word.endswith(("ed", "ing", "s", "ion", "er")) or token.word in ("order", "transfer", "filter", "remember")
+            is_plain = not token.word.endswith(("ed", "ing", "s", "ion", "er")) or token.word in (
+                "order",
+                "transfer",
+                "filter",
+                "remember",
+            )
             is_order = at == clause.start and self.word(at + 1) in _OBJECTS
             if token.root and is_plain and (token.root in known or is_order):
                 return at
@@ -101,7 +108,16 @@ class Goal:
         return None
 
     def _is_question(self, clause: range) -> bool:
-        return self.word(clause.start).partition("'")[0] in ("what", "which", "who", "where", "is", "did", "does", "czy")
+        return self.word(clause.start).partition("'")[0] in (
+            "what",
+            "which",
+            "who",
+            "where",
+            "is",
+            "did",
+            "does",
+            "czy",
+        )
 
     def verb(self, clause: range) -> int | None:
         return self._verbs[clause]

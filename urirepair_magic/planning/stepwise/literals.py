@@ -47,7 +47,7 @@ SHAPES = {
     "path": r"(?:[A-Za-z]:\\|\.{0,2}/|~/)?(?:[\w*.-]+[/\\])*[\w*][\w*.-]*\.(?:[a-z][a-z0-9]{1,6}|[A-Z]{3,4})\b"
     r"|(?<![\w)])(?:\.{0,2}|~)/[\w./-]*\w|\w[\w-]+/(?!\S)",
     "code": r"\d+(?:\.\d+){2,}|\d+(?:[-/]\d+)*[-/][A-Z\d]+\b|[^\W\d_]+[-_]?\d\w*(?:[-.]\w+)*",
-    "number": rf"(?:(?<![\w)])-)?[$€£]?{_DIGITS}(?:st|nd|rd|th)?(?: ?%| percent\b| (?:{'|'.join(_SCALES)})\b)?"
+    "number": rf"(?:(?<![\w)])-)?[$€£]?{_DIGITS}(?:st|nd|rd|th)?(?: ?%|k\b| percent\b| (?:{'|'.join(_SCALES)})\b)?"
     rf"|(?i:{'|'.join(_NUMBERS)})\b",
 }
 _WHOLE = re.compile("|".join(f"(?P<{kind}>{shape})" for kind, shape in SHAPES.items() if kind != "quoted"))
@@ -69,7 +69,9 @@ def as_number(text: str) -> int | float | None:
     if shape_of(text) != "number" or not (digits := re.search(_DIGITS, text)):
         return None
     plain = digits[0].replace(",", "")
-    number = (int(plain) if plain.isdecimal() else float(plain)) * _SCALES.get(text.rpartition(" ")[2], 1)
+    number = (int(plain) if plain.isdecimal() else float(plain)) * (
+        1000 if text.endswith("k") else _SCALES.get(text.rpartition(" ")[2], 1)
+    )
     return -number if text.startswith("-") else number
 
 

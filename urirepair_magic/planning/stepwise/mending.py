@@ -51,7 +51,8 @@ class Mender:
         broken = [
             it
             for it in slots
-            if any(_blames(problem, it, step) for problem in problems) or (it.is_required and _held(payload, it) is None)
+            if any(_blames(problem, it, step) for problem in problems)
+            or (it.is_required and _held(payload, it) is None)
         ]
         draft = Draft(step.id, route, self._span(step, route, before))
         earlier = [Draft(it.id, self._routes[it.uri], range(0)) for it in before if it.uri in self._routes]
@@ -66,16 +67,29 @@ class Mender:
             if slot not in draft.values and (label := label_for(slot, step.id)) and not _held(payload, slot):
                 draft.values[slot] = label
             if slot not in draft.values:
-                raise _no_repair(f"The goal gives no {'other ' * bool(_held(payload, slot))}value for {slot.name} in step {step.id}.")
+                raise _no_repair(
+                    f"The goal gives no {'other ' * bool(_held(payload, slot))}value for {slot.name} in step {step.id}."
+                )
         return step._replace(uri=route.uri, payload=_merged(payload, draft.payload))
 
-    def _refill(self, slots: list[Slot], draft: Draft, earlier: list[Draft], payload: dict[str, Any]) -> dict[Slot, Choice]:
+    def _refill(
+        self, slots: list[Slot], draft: Draft, earlier: list[Draft], payload: dict[str, Any]
+    ) -> dict[Slot, Choice]:
         """New values, from the words that the step's other values have not used."""
         kept = [(it, _held(payload, it)) for it in self._outliner.slots(draft.route) if it not in slots]
         spent = [
             found
             for slot, value in kept
-            if (found := next((it for it in self._evidence.choices(slot) if _same(it.value, value) and it.span.start in draft.span), None))
+            if (
+                found := next(
+                    (
+                        it
+                        for it in self._evidence.choices(slot)
+                        if _same(it.value, value) and it.span.start in draft.span
+                    ),
+                    None,
+                )
+            )
         ]
         offers = {
             slot: [
@@ -114,7 +128,9 @@ def _blames(problem: Problem, slot: Slot, step: Step) -> bool:
         return False
     value = _held(step.payload, slot)
     is_quoted = isinstance(value, str) and value and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", problem.message)
-    return bool(is_quoted) or (value is not None and f" {' '.join(split(slot.name))} " in f" {' '.join(split(problem.message))} ")
+    return bool(is_quoted) or (
+        value is not None and f" {' '.join(split(slot.name))} " in f" {' '.join(split(problem.message))} "
+    )
 
 
 def _held(payload: Any, slot: Slot) -> Any:
@@ -135,7 +151,9 @@ def _merged(payload: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _same(value: Any, held: Any) -> bool:
-    return (value if isinstance(value, str) else json.dumps(value)) == (held if isinstance(held, str) else json.dumps(held))
+    return (value if isinstance(value, str) else json.dumps(value)) == (
+        held if isinstance(held, str) else json.dumps(held)
+    )
 
 
 def _no_repair(message: str) -> ProblemError:

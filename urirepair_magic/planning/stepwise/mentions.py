@@ -111,8 +111,13 @@ def _is_name(goal: Goal, span: range) -> bool:
 def _series(goal: Goal, found: list[Mention]) -> Iterator[Mention]:
     """Runs of like values: 3, 5 and 8."""
     longest: dict[int, Mention] = {}
-    for it in sorted(found, key=lambda it: len(it.span)):
-        if it.span and it.kind != "currency" and not (it.kind == "name" and "," in it.text) and not (it.kind == "phrase" and " of " in it.text):
+    for it in sorted(found, key=lambda it: (it.kind != "phrase", len(it.span))):
+        if (
+            it.span
+            and it.kind != "currency"
+            and not (it.kind == "name" and "," in it.text)
+            and not (it.kind == "phrase" and " of " in it.text)
+        ):
             longest[it.span.start] = it
     inner: set[int] = set()
     for first in sorted(longest.values(), key=lambda it: it.span.start):
@@ -142,10 +147,16 @@ def _tails(goal: Goal) -> Iterator[Mention]:
     ends += [at for at in range(len(goal.tokens) - 1) if goal.word(at) in ("to", "as", "in", "under", "do", "jako")]
     for start in range(1, len(goal.tokens)):
         before, first = goal.tokens[start - 1], goal.tokens[start]
-        if first.kind != "mark" and first.word not in _BEFORE_FREE_TEXT and (before.word in _BEFORE_FREE_TEXT or before.root or before.kind == "tag"):
+        if (
+            first.kind != "mark"
+            and first.word not in _BEFORE_FREE_TEXT
+            and (before.word in _BEFORE_FREE_TEXT or before.root or before.kind == "tag")
+        ):
             for stop in sorted({it for it in ends if start < it <= start + 60}):
                 span = range(start, stop)
                 tokens = goal.tokens[start:stop]
                 is_word = len(span) == 1 and first.word in _ANSWERS
-                if (is_word or any(it.root or it.is_literal for it in tokens)) and not any(it.kind == "quoted" for it in tokens):
+                if (is_word or any(it.root or it.is_literal for it in tokens)) and not any(
+                    it.kind == "quoted" for it in tokens
+                ):
                     yield Mention(span, goal.quote(span), "tail")

@@ -17,6 +17,7 @@ from urirepair_magic.routes.route import Route
 _WORD = 2.5
 """What one telling word of a route's name is worth, beside the scores of values."""
 _STEP = 3.0
+_FIRST_QUERY = 2.5
 _IGNORED_ORDER = 0.3
 _BY_SEPARATION = (-1.5, 0.0, 1.0)
 _MOST_CLAUSES = 12
@@ -34,13 +35,22 @@ class Outline:
 
 
 class Outliner:
-    def __init__(self, goal: Goal, variables: Mapping[str, Mapping[str, Any]], routes: Sequence[Route]) -> None:
+    def __init__(
+        self, goal: Goal, variables: Mapping[str, Mapping[str, Any]], routes: Sequence[Route], gist: str = ""
+    ) -> None:
+        """`gist` is a model's rewording of the goal. Its words count towards the choice of route."""
         self._goal, self._routes = goal, list(routes)
         if len(routes) > _MOST_ROUTES:
-            parts = [goal.text, *map(goal.quote, goal.clauses)]
+            parts = [f"{goal.text} {gist}", *map(goal.quote, goal.clauses)]
             self._routes = list(dict.fromkeys(it for part in parts for it in shortlist(part, routes, 8)))
         self.evidence = Evidence(goal, variables, self._routes)
-        self._roots = [[] if self._goal.is_forbidden(self._goal.clause_of[at]) else _roots(it) for at, it in enumerate(self._goal.tokens)]
+        self._roots = [
+            [] if self._goal.is_forbidden(self._goal.clause_of[at]) else _roots(it)
+            for at, it in enumerate(self._goal.tokens)
+        ]
+        for roots in self._roots[:1]:
+            roots += stems(gist)
+        self._purposes = {root for it in self._routes for root in profile(it).purpose}
         self._rarity = rarities((root for it in self._roots for root in it), routes)
         self._slots: dict[Route, list[Slot]] = {}
 
@@ -50,6 +60,10 @@ class Outliner:
         return self._slots[route]
 
     def best(self) -> tuple[Draft, ...]:
+        """If nothing is convincing, a query gets a second look: it harms nothing, and `doubts` still has its say."""
+        return self._search(0) or self._search(_FIRST_QUERY)
+
+    def _search(self, head_start: float) -> tuple[Draft, ...]:
         """Dynamic programming over the clauses. Each one is left out, or ends a group that makes a step."""
         clauses = self._goal.clauses
         best = [Outline()]
@@ -61,6 +75,7 @@ class Outliner:
                 shape = _BY_SEPARATION[self._goal.separation(clauses[start])] if before.drafts else 0
                 shape -= sum(0.05 + 0.5 * (self._goal.separation(it) == 2) for it in clauses[start + 1 : stop])
                 for score, drafts in self._readings(span, before.drafts):
+                    score += head_start * (not before.drafts and drafts[-1].route.is_query)
                     options.append(Outline(before.score + score + shape, before.drafts + drafts))
             best.append(max(options, key=lambda it: it.score))
         return best[-1].drafts
@@ -70,7 +85,10 @@ class Outliner:
         earlier = drafts[: drafts.index(draft)]
         taken = [it for other in drafts if other is not draft for it in other.values.values()]
         offers = {it: offers_for(it, draft.span, earlier, self.evidence) for it in self.slots(draft.route)}
-        free = {slot: [it for it in choices if not any(overlap(it, other) for other in taken)] for slot, choices in offers.items()}
+        free = {
+            slot: [it for it in choices if not any(overlap(it, other) for other in taken)]
+            for slot, choices in offers.items()
+        }
         self._settle(draft, fill(free)[1])
 
     def _settle(self, draft: Draft, values: dict[Slot, Choice]) -> None:
@@ -89,7 +107,11 @@ class Outliner:
             for slot, choice in draft.values.items():
                 place = choice.span or choice.source
                 others = self._others_in_series(place) if choice.kind != "series" else []
-                twins = [it for span in others if (it := next((it for it in self.evidence.choices(slot) if it.span == span), None))]
+                twins = [
+                    it
+                    for span in others
+                    if (it := next((it for it in self.evidence.choices(slot) if it.span == span), None))
+                ]
                 is_free = place in shared if choice.source else not any(used.intersection(it) for it in others)
                 if twins and len(twins) == len(others) and is_free:
                     shared.add(place)
@@ -108,7 +130,9 @@ class Outliner:
         """The steps that these words could ask for: one route, or a route and another that feeds it."""
         said = self.said(span)
         ranked = sorted(((self._match(it, said), it) for it in self._routes), key=lambda it: -it[0])
-        rivals = [route for score, route in ranked[:_RIVALS] if score > 0.3 * ranked[0][0] and self.is_named(route, said)]
+        rivals = [
+            route for score, route in ranked[:_RIVALS] if score > 0.3 * ranked[0][0] and self.is_named(route, said)
+        ]
         if earlier and earlier[-1].route not in rivals:
             rivals.append(earlier[-1].route)
         for route in rivals:
@@ -121,8 +145,15 @@ class Outliner:
             weak = [it for it in self.slots(route) if it.is_required and (it not in values or values[it].score < 2.5)]
             for feeder in self._feeders(route, weak, rivals, span) if weak else ():
                 score, (first, second) = self._reading([feeder, route], span, earlier)
-                feeds = any(it.kind == "reference" and it.value.startswith(f"{first.id}.") for it in second.values.values())
-                if feeds and not first.missing and not self._is_echo(first, earlier) and not self._is_echo(second, earlier, is_fed=True):
+                feeds = any(
+                    it.kind == "reference" and it.value.startswith(f"{first.id}.") for it in second.values.values()
+                )
+                if (
+                    feeds
+                    and not first.missing
+                    and not self._is_echo(first, earlier)
+                    and not self._is_echo(second, earlier, is_fed=True)
+                ):
                     yield score + obedience, (first, second)
 
     def _feeders(self, route: Route, weak: list[Slot], rivals: list[Route], span: range) -> list[Route]:
@@ -134,7 +165,11 @@ class Outliner:
             is_source = (other.output_schema or route.runs_once) and not self._is_sink(other)
             if other is route or not is_source or not _tells_apart(route, other, spoken):
                 continue
-            if wanted & results or (other in rivals and self._first(route, other, span) <= self._first(other, route, span) and (_tells_apart(other, route, self.said(span)) or self._has_paths(span))):
+            if wanted & results or (
+                other in rivals
+                and self._first(route, other, span) <= self._first(other, route, span)
+                and (_tells_apart(other, route, self.said(span)) or self._has_paths(span))
+            ):
                 feeders.append(other)
         return feeders
 
@@ -146,7 +181,13 @@ class Outliner:
             drafts.append(Draft(_new_id(route, [*earlier, *drafts]), route, span))
         score, values = fill(offers)
         # A guess may fill a field, but it is no reason to make a step.
-        score -= sum(_DISCOUNT.get(it.kind, 0) * it.score if it.span or it.kind == "reference" else max(it.score, 0) * bool(it.source) for slot, it in values.items() if slot.is_required)
+        score -= sum(
+            _DISCOUNT.get(it.kind, 0) * it.score
+            if it.span or it.kind == "reference"
+            else max(it.score, 0) * bool(it.source)
+            for slot, it in values.items()
+            if slot.is_required
+        )
         for draft in drafts:
             self._settle(draft, values)
         said = self.said(span, [it.span for it in values.values() if it.kind in ("tail", "phrase")])
@@ -155,11 +196,15 @@ class Outliner:
             score += _WORD * self._match(route, said) * (0.6 if any(it.route is route for it in earlier) else 1)
             score -= _STEP if route.input_schema["required"] else _STEP - 1
             said = {it for it in said if profile(route).weights.get(it, 0) < 0.7}
-        said &= self.said(span, [it.span for it in values.values()]) & self._spoken(span) & self.evidence.route_words
+        said &= self.said(span, [it.span for it in values.values()]) & self._spoken(span) & self._purposes
         known = {root for it in [*routes, *(it.route for it in earlier)] for root in profile(it).weights}
         score -= 0.7 * sum(not is_vague(it) for it in said - known)
         is_whole = all(it.span for it in values.values()) and len(values) > 1 and not drafts[0].missing
-        score += 2.0 * (is_whole and routes == [it.route for it in earlier[-1:]] and not self._goal.separation(self._goal.clause_of[span.start]))
+        score += 2.0 * (
+            is_whole
+            and routes == [it.route for it in earlier[-1:]]
+            and not self._goal.separation(self._goal.clause_of[span.start])
+        )
         return score, tuple(drafts)
 
     def _is_echo(self, draft: Draft, earlier: Sequence[Draft], *, is_fed: bool = False) -> bool:
@@ -171,7 +216,9 @@ class Outliner:
         root = "" if verb is None else self._goal.tokens[verb].root
         is_ordered = not is_vague(root) and profile(draft.route).weights.get(root, 0) > 0.45
         is_new = any(
-            is_ordered if it.kind == "reference" or (is_fed and it.span) else it.kind == "switch" or (it.span and it.score > 1.6)
+            is_ordered
+            if it.kind == "reference" or (is_fed and it.span)
+            else it.kind == "switch" or (it.span and it.score > 1.6)
             for it in draft.values.values()
         )
         return not is_new or bool(draft.missing) or any(draft.payload.items() <= it.payload.items() for it in twins)
@@ -192,7 +239,11 @@ class Outliner:
         return sum(words.weights.get(it, 0) * self._rarity[it] for it in sorted(said)) + named
 
     def is_named(self, route: Route, said: set[str]) -> bool:
-        return any(profile(route).weights.get(it, 0) >= 0.4 and not is_vague(it) for it in said)
+        return any(
+            profile(route).weights.get(it, 0) > (0.3 if route.runs_once else 0)
+            and (not is_vague(it) or it in profile(route).name)
+            for it in said
+        )
 
     def _obedience(self, route: Route, span: range) -> float | None:
         """How well the route suits the verb. None rules it out: a command must be named, and so must a removal."""
@@ -202,7 +253,12 @@ class Outliner:
         if words.weights.get(root, 0) > 0.45 and (root in words.purpose or not route.is_query or intent != "write"):
             return 0.5
         is_named = any(words.weights.get(it, 0) > 0.45 for it in self._spoken(span))
-        if intent == "remove" or (verb is not None and not is_named and (self._is_sink(route) or not (intent or is_vague(root)))):
+        is_commanded = intent == "write" and any(it.runs_once and root in profile(it).purpose for it in self._routes)
+        if (
+            intent == "remove"
+            or (is_commanded and route.is_query)
+            or (verb is not None and not is_named and (self._is_sink(route) or not (intent or is_vague(root))))
+        ):
             return None
         return -2.0 if (intent == "read" and self._is_sink(route)) or (intent == "write" and route.is_query) else 0.0
 

@@ -12,7 +12,7 @@ from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.planning.stepwise.doubts import fits_at_all, refuse_if_unsure
 from urirepair_magic.planning.stepwise.evidence import Evidence
 from urirepair_magic.planning.stepwise.filling import Draft
-from urirepair_magic.planning.stepwise.form import ask_form
+from urirepair_magic.planning.stepwise.form import ask_form, ask_gist
 from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.mending import Mender
 from urirepair_magic.planning.stepwise.outline import Outliner
@@ -41,10 +41,17 @@ class StepwisePlanner:
             mender = Mender(outliner, request.routes, partial(self._consult, outliner.evidence))
             return mender.mend(previous, request.problems).to_dict()
         drafts = outliner.best()
+        if self.model and not fits_at_all(drafts, outliner):
+            outliner = Outliner(
+                Goal(request.goal), request.variables, request.routes, ask_gist(self.model, request.goal)
+            )
+            drafts = outliner.best()
         if self.model and fits_at_all(drafts, outliner):
             forms = [(draft, slots) for draft in drafts if (slots := _text_slots(draft, outliner))]
             # The model is always heard once, since the plan goes by its name.
-            for draft, slots in [it for it in forms if _certainty(*it) < _SURE] or sorted(forms, key=lambda it: _certainty(*it))[:1]:
+            for draft, slots in [it for it in forms if _certainty(*it) < _SURE] or sorted(
+                forms, key=lambda it: _certainty(*it)
+            )[:1]:
                 self._consult(outliner.evidence, draft, slots)
                 outliner.refill(draft, drafts)
         drafts = outliner.spread(drafts)
@@ -69,7 +76,9 @@ def _text_slots(draft: Draft, outliner: Outliner) -> list[Slot]:
     names = [it for it in outliner.evidence.mentions if it.kind in ("name", "quoted") and it.span.start in draft.span]
     has_spare = any(not used.intersection(it.span) for it in names)
     slots = [it for it in outliner.slots(draft.route) if it.takes("string") and not it.options]
-    own = [it for it in slots if it not in draft.values or (draft.values[it].span and draft.values[it].kind != "reference")]
+    own = [
+        it for it in slots if it not in draft.values or (draft.values[it].span and draft.values[it].kind != "reference")
+    ]
     return [it for it in own if it.is_required or it in draft.values or has_spare][:_LONGEST_FORM]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.words import fold, is_vague, split, stem, stems, synonyms
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branch_for, branches, types_of
@@ -45,14 +46,26 @@ ROLES = {
         ": = that saying says about o ze wartoscia wartosc trescia tresci",
     ),
     "column": Role("column columns by x y", "column", "of by"),
-    "origin": Role("from source start origin min minimum lower departure base", "", "from between since of z od"),
+    "origin": Role("from source start origin min minimum lower departure base", "", "from between since z od"),
     "target": Role("to target end destination max maximum upper arrival", "", "to into until under do na"),
     "count": Role("limit count number num n top k", "", "top first last"),
     "year": Role("year", "year", is_strict=True),
     "share": Role("rate percent percentage ratio probability discount", "percent"),
-    "money": Role("amount price cost budget principal total income revenue investment salary", "money", "", "dollars euros usd"),
-    "period": Role("duration period term time timeframe days years months", "", "", "seconds minutes hours days nights weeks months years"),
-    "length": Role("height width length distance radius depth", "", "", "m cm km meters centimeters kilometers miles ft feet inches"),
+    "money": Role(
+        "amount price cost budget principal total income revenue investment salary", "money", "", "dollars euros usd"
+    ),
+    "period": Role(
+        "duration period term time timeframe days years months",
+        "",
+        "",
+        "seconds minutes hours days nights weeks months years",
+    ),
+    "length": Role(
+        "height width length distance radius depth",
+        "",
+        "",
+        "m cm km meters centimeters kilometers miles ft feet inches",
+    ),
     "mass": Role("weight mass", "", "", "g kg grams kilograms lbs pounds"),
 }
 
@@ -93,7 +106,11 @@ def read_slots(route: Route) -> list[Slot]:
     for slot in slots:
         slot.roles = _roles(slot)
         slot.foreign = {fold(str(it)) for other in slots if other is not slot for it in other.options}
-        slot.cues = dict.fromkeys(stems(slot.about), 0.45)
+        # The route's subject stands near all of its values, and points only at its name: "the note budget".
+        subject = () if "label" in slot.roles else profile(route).name
+        slot.cues = {root: 0.25 if root in subject else 0.45 for root in stems(slot.about)}
+        if "column" in slot.roles:  # "the mean price"
+            slot.cues |= {it: 0.45 for root in profile(route).name for it in (root, *synonyms(root))}
         for root in stems(slot.name) or [stem(slot.name)]:
             slot.cues |= {it: 0.7 for it in synonyms(root) if not is_vague(it)} | {root: 1.0}
     sharers: Counter[str] = Counter()
@@ -123,7 +140,9 @@ def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: boo
             needed,
             about,
             item_types=types_of(items),
-            options=[value for it in (*options, *items) for value in it.get("enum", [it["const"]] if "const" in it else ())],
+            options=[
+                value for it in (*options, *items) for value in it.get("enum", [it["const"]] if "const" in it else ())
+            ],
             examples=_examples(about) if _takes_text(types_of(options)) else [],
         )
 
@@ -135,7 +154,12 @@ def _takes_text(types: set[str] | None) -> bool:
 def _examples(about: str) -> list[str]:
     """The values that a description quotes or lists."""
     quoted = re.findall(r"""(?<!\w)['"]([^'"]{1,40})['"](?!\w)""", about)
-    listed = re.search(r"(?:e\.g\.?|such as|like|examples?|options?(?: are| include)?|(?:can|could) be|defaults? (?:is|to)|[:(](?! ?optional))[,: ]*([^.()]+)", about, re.IGNORECASE)
+    listed = re.search(
+        r"(?:e\.g\.?|such as|like|examples?|options?(?: are| include)?|(?:can|could) be|defaults? (?:is|to)|[:(](?! ?optional))[,: ]*([^.()]+)",
+        about,
+        re.IGNORECASE,
+    )
+    listed = listed or re.fullmatch(r"((?:\w+, )*\w+,? or \w+)\.?", about)
     parts = [it.strip() for it in re.split(r",|\bor\b|\band\b", listed[1])] if listed and not quoted else []
     return quoted or [it for it in parts if 0 < len(it.split()) <= 3 and it != "etc"]
 
