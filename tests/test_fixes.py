@@ -159,6 +159,10 @@ ONE_ANSWER = [
     ("region: north", "region:north"),
     ("region: north", "region = north"),
     ("channel: ", "channel:"),
+    ("channel: ", "channel "),
+    ("payload: {", "payload:{"),
+    ("payload: {", "payload {"),
+    ("  - id: clock", "    id: clock"),
     ("value_from: ", "value_from:"),
     ("'title: do it'", "title: do it"),
     ("'title: do it'", "'title: do it"),
@@ -197,6 +201,12 @@ def test_a_fault_with_one_answer_is_undone_and_nothing_else_moves(right, wrong):
         ("limit: 5", "limit: 5\n      limit: 6"),
         ("style: {colour: red}", "style:\n        colour: red\n      bold: true"),
         ("channel:", "token:"),
+        ("uri: time", "uri] time"),
+        ("years: [2025]", "years:[][2025]"),
+        ("limit: 5", "limit: &5"),
+        ("limit: 5", "limit: &twice x\n      max_price: &twice 1"),
+        ("'title: do it'", "'title: do it':"),
+        ("channel: '#sales'", "tell everyone"),
         ("clock.result.utc", "clock.result.year"),
         ("clock.result.utc", "clock2.result.utc"),
         ("clock.result.utc", "total.result"),
@@ -208,6 +218,11 @@ def test_a_fault_with_one_answer_is_undone_and_nothing_else_moves(right, wrong):
 def test_a_fault_with_no_clear_answer_is_left_to_the_planner(right, wrong):
     assert load(broken((right, wrong))).text != RIGHT
     assert mended(broken((right, wrong))) is None
+
+
+def test_a_payload_glued_to_its_key_is_a_problem_not_an_idle_key():
+    (problem,) = load("uri: time://host/clock/query/now\npayload:{zone: UTC}").problems
+    assert problem.hint == "Did you mean payload?"
 
 
 def test_a_right_flow_is_left_alone():

@@ -1,5 +1,6 @@
 """Text or a dict to a `Flow`. Harmless drift is normalised; the rest becomes problems."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -40,7 +41,8 @@ def near_key(key: str, known: Sequence[str]) -> str | None:
 @lru_cache(maxsize=256)
 def _near_key(key: str, known: tuple[str, ...]) -> str | None:
     aliases = {"url": "uri", "params": "payload", "args": "payload", "timeout": "timeout_ms", "retries": "retry"}
-    return next((it for it in (aliases.get(key), *near_matches(key, known, 0.75)) if it in known), None)
+    glued = re.split(r":|\s+[{\[]", key)[0]  # YAML reads payload:{a: 1} as the key "payload:{a".
+    return next((it for it in (aliases.get(key), glued, *near_matches(key, known, 0.75)) if it in known), None)
 
 
 def _read(path: Path) -> str:

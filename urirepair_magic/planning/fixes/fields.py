@@ -1,6 +1,7 @@
 """Fixes to a payload: the names of its fields, and the types of its values."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -39,7 +40,7 @@ class _Fields:
             elif key in mapping and (key in declared or not key.endswith(SUFFIX)):
                 faulty = any((code, at + key) in self._faults for code in _CODES[2:])
                 spare = key not in schema.get("required", ()) or key + SUFFIX in mapping
-                if faulty and spare and untyped(mapping[key]) is None:
+                if faulty and spare and untyped(mapping[key]) is None and not child.source.startswith("&"):
                     yield child.remove()
                 else:
                     yield from self._value(
@@ -135,10 +136,10 @@ def _coerce(value: Any, place: Place, options: list[Schema], root: Schema) -> Ed
     if converted := _converted(value, types):
         return place.write(converted)
     items = branches(branch_for("array", options).get("items"), root)
-    if "array" in types and value.strip() and not value.startswith("["):
+    if "array" in types and value.strip():
         # Commas part numbers, but may belong in a text.
         parts = value.split(", ") if all(as_number(it) is not None for it in value.split(", ")) else [value]
-        if not any(mark in it for it in parts for mark in ",;\n") and all(_may_fit(it, items) for it in parts):
+        if not re.search(r"[,;\n\[\]]|: ", "".join(parts)) and all(_may_fit(it, items) for it in parts):
             bare = len(parts) > 1 or (not place.node.style and read(value, True) == value)
             return place.write(f"[{value if bare else quoted(value)}]")
     return None

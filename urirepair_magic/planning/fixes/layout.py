@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator
 
-import yaml
-
 from urirepair_magic.document.dump import dump
 from urirepair_magic.planning.fixes.patient import Patient
 from urirepair_magic.planning.fixes.places import Place
-from urirepair_magic.planning.fixes.retyping import retypings, suspects
+from urirepair_magic.planning.fixes.retyping import is_name, retypings, suspects
 
 _MOST_TRIES = 1500
 _MOST_READ = 3_000_000
@@ -44,11 +42,11 @@ def mend_layout(patient: Patient) -> Patient | None:
 def _candidates(patient: Patient) -> Iterator[str]:
     lines = patient.text.split("\n")
     if not patient.parses:
-        yield from retypings(lines, _fault_line(patient) - 1, broken=True) if _fault_line(patient) else ()
+        yield from retypings(patient, lines, _fault_line(patient) - 1) if _fault_line(patient) else ()
         return
     # One line at a time, as two good fixes in different places would seem to be rivals.
     for at in suspects(patient, lines)[: _MOST_READ // (20 * len(patient.text) + 1)]:
-        found = set(retypings(lines, at, broken=False)) - {patient.text}
+        found = set(retypings(patient, lines, at)) - {patient.text}
         if any(_is_better(patient.with_text(it), patient) for it in found):
             yield from sorted(found)
             return
@@ -62,28 +60,37 @@ def _fault_line(patient: Patient) -> int:
 
 
 def _is_better(candidate: Patient, patient: Patient) -> bool:
-    if not candidate.parses:
+    if not candidate.parses or _buries(candidate, patient):
         return False
     if patient.parses:
-        return _idle_keys(candidate) <= _idle_keys(patient) and _cost(candidate) < _cost(patient)
+        return len(_idle_keys(candidate)) <= len(_idle_keys(patient)) and _cost(candidate) < _cost(patient)
     # A misspelt key is for a later round. Any other fault of shape means that the retyping made nonsense.
     return all(re.search("not a known key|used twice", it.message) for it in candidate.flow.problems)
 
 
+def _buries(candidate: Patient, patient: Patient) -> bool:
+    """Whether it becomes valid by moving a step or a field to where it has no effect, or into another value."""
+    new_lines = {it.strip() for it in set(candidate.text.split("\n")) - set(patient.text.split("\n"))}
+    idle = set(_idle_keys(candidate)) - set(_idle_keys(patient))
+    return any(is_name(candidate, key) for key in idle) or not new_lines.isdisjoint(_run_on_lines(candidate.root))
+
+
 def _cost(patient: Patient) -> int:
     """A fault of shape counts most, as it hides the problems below it."""
-    return len(patient.problems) + 5 * len(patient.flow.problems) + _idle_keys(patient) + _run_on_lines(patient.root)
+    return len(patient.problems) + 5 * len(patient.flow.problems) + len(_idle_keys(patient))
 
 
-def _idle_keys(patient: Patient) -> int:
+def _idle_keys(patient: Patient) -> list[str]:
     """The keys that have no effect, so that what they hold would be lost without a word."""
     flow = patient.flow
     keys = {(None, key) for key in flow.extra} | {(step.id, key) for step in flow.steps for key in step.extra}
-    return len(keys - {(it.step, it.field) for it in flow.problems})
+    return [key for _, key in keys - {(it.step, it.field) for it in flow.problems} if key]
 
 
-def _run_on_lines(place: Place) -> int:
-    """Unquoted values that go on over a line's end, which is how YAML takes a line that is indented too far."""
-    if isinstance(place.node, yaml.ScalarNode):
-        return int(bool(place.node.value) and not place.node.style and "\n" in place.source)
-    return sum(map(_run_on_lines, [it for _, it in place.entries()] if place.is_mapping else place.items()))
+def _run_on_lines(place: Place) -> Iterator[str]:
+    """The lines that go on with an unquoted value, which is how YAML takes a line that is indented too far."""
+    if not place.is_scalar:
+        for child in [it for _, it in place.entries()] if place.is_mapping else place.items():
+            yield from _run_on_lines(child)
+    elif not place.node.style:
+        yield from map(str.strip, place.source.split("\n")[1:])

@@ -32,8 +32,10 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
 
 def root_of(text: str) -> "Place":
     """The text must have passed `parse`, which enforces the limits."""
-    documents = (it for it in yaml.compose_all(text, _Loader) if it.value)
-    return Place(text, next(documents, yaml.ScalarNode("", "")))
+    try:
+        return Place(text, next(it for it in yaml.compose_all(text, _Loader) if it.value))
+    except (StopIteration, yaml.YAMLError):  # Unlike `parse`, it refuses an anchor that is defined twice.
+        return Place("{}", yaml.compose("{}", _Loader))
 
 
 @dataclass(frozen=True)

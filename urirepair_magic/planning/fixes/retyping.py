@@ -21,9 +21,8 @@ _PUNCTUATION = [
     (r"([{,] *[\w.-]+):(?=[^\s/]|/[^/])", r"\1: "),  # {key:value}
     (r"^( *)-(?=[^\s-])", r"\1- "),  # -id: a
 ]
+_NO_COLON = re.compile(r"^([ -]*([\w.-]+))(?: *= *| +(?!:)|$)")
 _LOST_PUNCTUATION = [
-    (r"^([ -]*[\w.-]+)(?: *= *| +|$)(?!.*: )", r"\1: "),  # key = value, and key value
-    (r"^([ -]*[\w.-]+) +(?=\{)", r"\1: "),  # payload {key: value}
     (r"^( *) {2}(?=(id|uri): )", r"\1- "),  # a step without its dash
     (r"(\{.*?: [^{}]*?[^\s,:]) +(?=[\w.-]+: )", r"\1, "),  # {a: 1 b: 2}
 ]
@@ -48,14 +47,15 @@ def _is_misread(line: str, missing: set[str]) -> bool:
     return "{" in line or _key(line) in (*STEP_KEYS, *missing) or line.lstrip().startswith("-")
 
 
-def retypings(lines: list[str], at: int, *, broken: bool) -> Iterator[str]:
-    """Texts that differ in one way, at line `at` or, if the YAML is `broken` there, at a line that may be the cause."""
+def retypings(patient: Patient, lines: list[str], at: int) -> Iterator[str]:
+    """Texts that differ in one way, at line `at` or, if the YAML is broken there, at a line that may be the cause."""
+    broken = not patient.parses
     if broken and re.match(r"[ -]*[\t\xa0]", lines[at]):
         for width in (2, 4, 8):
             yield "\n".join(_with_spaces(it, width) if it[:1] in "\t\xa0" or it == lines[at] else it for it in lines)
     for index in _causes(lines, at) if broken else [at]:
         if len(lines[index]) <= _LONGEST_LINE:
-            for line in _respellings(lines[index], broken):
+            for line in _respellings(patient, lines[index]):
                 yield "\n".join([*lines[:index], line, *lines[index + 1 :]])
             yield from ("\n".join(it) for it in _reindented(lines, index))
 
@@ -65,11 +65,12 @@ def _with_spaces(line: str, width: int) -> str:
 
 
 def _causes(lines: list[str], at: int) -> list[int]:
-    """The line, its neighbours, an open quote, and the lines that it hangs from: YAML often notices a fault late."""
+    """The line, its neighbours, an open quote, its step's start and what it hangs from: YAML notices faults late."""
     above = [it for it in range(at - 1, max(at - 200, -1), -1) if _has_content(lines[it])]
     below = [it for it in range(at + 1, min(at + 20, len(lines))) if _has_content(lines[it])]
     unclosed = [it for it in above if re.search(r""": +(['"])((?!\1).)*$""", lines[it][:_LONGEST_LINE])]
-    found = [at, *above[:2], *below[:1], *unclosed[:1]]
+    starts = [it for it in above if _key(lines[it]) == "id"]
+    found = [at, *above[:2], *below[:1], *unclosed[:1], *starts[:1]]
     depth = _indent(lines[above[0]]) if above else 0
     for index in above:
         if _indent(lines[index]) < depth:
@@ -78,7 +79,10 @@ def _causes(lines: list[str], at: int) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _respellings(line: str, broken: bool) -> Iterator[str]:
+def _respellings(patient: Patient, line: str) -> Iterator[str]:
+    broken = not patient.parses
+    if (bare := _NO_COLON.match(line)) and is_name(patient, bare[2]):
+        yield f"{bare[1]}: {line[bare.end() :]}".rstrip()
     for pattern, new in [*_PUNCTUATION, *(_LOST_PUNCTUATION if broken else ())]:
         yield re.sub(pattern, new, line)
     yield _BRACED_ENTRY.sub(lambda it: _quote(it, in_brackets=True), line)
@@ -87,6 +91,13 @@ def _respellings(line: str, broken: bool) -> Iterator[str]:
     if broken and (opened := line.count("{") - line.count("}")) + (listed := line.count("[") - line.count("]")) > 0:
         code, mark, comment = line.partition(" # ")
         yield code.rstrip() + "]" * listed + "}" * opened + mark + comment
+
+
+def is_name(patient: Patient, word: str) -> bool:
+    """Whether it is a key of flows, or a field of one of this flow's routes."""
+    routes = (it for it in patient.policy.space if it.uri in patient.text)
+    is_field = any({word, word.removesuffix(SUFFIX)} & it.input_schema["properties"].keys() for it in routes)
+    return is_field or word in (*STEP_KEYS, *FLOW_KEYS)
 
 
 def _quote(entry: re.Match[str], *, in_brackets: bool) -> str:
@@ -100,6 +111,8 @@ def _quote(entry: re.Match[str], *, in_brackets: bool) -> str:
         return f"{lead}{key}: {value}"
     if value[0] in "'\"" and (value.endswith(value[0]) or value.count(value[0]) == 1):
         value = value[1:].removesuffix(value[0])
+    elif value[0] in "'\"" and not re.match(r"(.).*\1 \w", value):  # Stray marks after a quote are not text.
+        return f"{lead}{key}: {value}"
     return f"{lead}{key}: {quoted(value)}"
 
 
