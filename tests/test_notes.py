@@ -8,6 +8,8 @@ import sys
 from decimal import Decimal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from urirepair_magic.connectors.log import Log
 from urirepair_magic.connectors.notes import Notes
@@ -121,6 +123,25 @@ def test_a_damaged_store_is_reported_and_left_alone(notes, store, damage):
             action()
         assert caught.value.stuck
     assert store.read_bytes() == damage
+
+
+def test_damage_between_two_puts_is_noticed(notes, store):
+    notes.put("a", 1)
+    store.write_bytes(store.read_bytes().replace(b"1", b"?"))
+    with pytest.raises(StepError, match="damaged"):
+        notes.put("b", 2)
+
+
+KEYS = st.sampled_from(["a", "ab", 'a": ', ',\n  "a', "ż"])
+VALUES = st.recursive(KEYS | st.integers(), lambda it: st.lists(it) | st.dictionaries(KEYS, it), max_leaves=4)
+
+
+@given(st.lists(st.tuples(KEYS, VALUES), min_size=1, max_size=6))
+def test_any_series_of_puts_leaves_what_a_dict_would_hold(notes, store, puts):
+    store.unlink(missing_ok=True)
+    for key, value in puts:
+        notes.put(key, value)
+    assert store.read_text(encoding="utf-8") == json.dumps(dict(puts), ensure_ascii=False, indent=2) + "\n"
 
 
 def test_a_store_saved_by_notepad_is_read(notes, store):

@@ -1,6 +1,8 @@
 """`note://`: a key-to-value store in the workspace's `notes.json`."""
 
+import hashlib
 import json
+from collections import deque
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -17,11 +19,14 @@ from urirepair_magic.connectors.fields import (
 from urirepair_magic.document.problem import suggest
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.route import route
-from urirepair_magic.workspace import NOTES, Workspace, write_atomically
+from urirepair_magic.workspace import NOTES, Workspace, replacing
 
 Stored = Annotated[dict[str, str], result(stored=text_field("The key that was saved."))]
 Found = Annotated[dict[str, Any], result(value={"description": "What the note holds."})]
 Keys = Annotated[dict[str, list[str]], result(keys=texts_field("The names of the notes, oldest first."))]
+
+_written: deque[bytes] = deque(maxlen=16)
+"""Digests of the latest stores that this process wrote. They are known to be sound, so a put need not parse them."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,13 @@ class Notes:
             value: What to store.
         """
         require_text(key, "key")
-        value = whole_json(value, "value")
+        key, value = whole_json(key, "key"), whole_json(value, "value")
         with explained(f"write {NOTES}"), self.workspace.lock("notes"):
-            text = json.dumps(self._read() | {key: value}, ensure_ascii=False, indent=2)
-            write_atomically(self.workspace.root / NOTES, text + "\n")
+            old = self._bytes()
+            new = _spliced(old, key, value) if _digest(old) in _written else _laid_out(_parsed(old) | {key: value})
+            with replacing(self.workspace.root / NOTES) as scratch:
+                scratch.write_bytes(new)
+            _written.append(_digest(new))
         return {"stored": key}
 
     @route(
@@ -59,7 +67,7 @@ class Notes:
             key: The name of the note.
         """
         require_text(key, "key")
-        notes = self._read()
+        notes = _parsed(self._bytes())
         if key not in notes:
             raise StepError(f"There is no note {key!r}.", suggest(key, notes, "notes"), "key", category="NOT_FOUND")
         return {"value": notes[key]}
@@ -71,17 +79,38 @@ class Notes:
     )
     def keys(self) -> Keys:
         """List the names of all saved notes."""
-        return {"keys": list(self._read())}
+        return {"keys": list(_parsed(self._bytes()))}
 
-    def _read(self) -> dict[str, Any]:
+    def _bytes(self) -> bytes:
         path = own_store(self.workspace, NOTES)
         with explained(f"read {NOTES}"):
-            data = path.read_bytes() if path.exists() else b"{}"
-        try:
-            notes = json.loads(data, object_pairs_hook=without_twins)
-            if not isinstance(notes, dict):
-                raise ValueError("it is not an object of keys and values")
-        except (ValueError, RecursionError) as error:
-            message = f"{NOTES} is damaged ({error}), and is left as it is."
-            raise StepError(message, "Mend it, or move it away.", category="DATA_LOSS", stuck=True) from None
-        return notes
+            return path.read_bytes() if path.exists() else b"{}"
+
+
+def _parsed(data: bytes) -> dict[str, Any]:
+    try:
+        notes = json.loads(data, object_pairs_hook=without_twins)
+        if not isinstance(notes, dict):
+            raise ValueError("it is not an object of keys and values")
+    except (ValueError, RecursionError) as error:
+        message = f"{NOTES} is damaged ({error}), and is left as it is."
+        raise StepError(message, "Mend it, or move it away.", category="DATA_LOSS", stuck=True) from None
+    return notes
+
+
+def _laid_out(notes: dict[str, Any]) -> bytes:
+    return json.dumps(notes, ensure_ascii=False, indent=2).encode(errors="backslashreplace") + b"\n"
+
+
+def _spliced(store: bytes, key: str, value: Any) -> bytes:
+    """As `_laid_out` would give it. In that layout, only a note's key starts a line with two spaces and a quote."""
+    entry = _laid_out({key: value})[1:-3]
+    start = store.find(_laid_out({key: 0})[1:-4])
+    if start < 0:
+        return b"".join([store[:-3], b",", entry, store[-3:]])
+    end = store.find(b',\n  "', start)
+    return b"".join([store[:start], entry, store[end if end > 0 else -3 :]])
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
