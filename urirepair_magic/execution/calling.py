@@ -13,6 +13,9 @@ from typing import Any
 
 from urirepair_magic.routes.outcome import StepError
 
+FOREVER = min(threading.TIMEOUT_MAX, 1e8)
+"""Once Polars is imported, its signal handler makes a wait with no timeout deaf to interrupts."""
+
 
 def call(
     handler: Callable[..., Any], arguments: dict[str, Any], timeout_ms: int | None, executor: futures.Executor | None
@@ -22,7 +25,7 @@ def call(
         return job()
     future = executor.submit(job) if executor else in_thread(job)
     try:
-        if futures.wait([future], timeout_ms and timeout_ms / 1000).done:
+        if futures.wait([future], timeout_ms / 1000 if timeout_ms else FOREVER).done:
             return future.result()
     finally:
         future.cancel()
@@ -76,7 +79,7 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
 
     future = asyncio.run_coroutine_threadsafe(settle(), _event_loop(os.getpid()))
     try:
-        value, stop = future.result()
+        value, stop = future.result(FOREVER)
     finally:
         future.cancel()
     if stop:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
+from urirepair_magic.execution.calling import FOREVER
+
 Work = Callable[[], Any]
 Handle = Callable[[Any], None]
 
@@ -36,7 +38,7 @@ class Pool:
 
     def collect(self) -> None:
         """Wait for one piece of work to end, and handle its result."""
-        handle, result = self._ended.get()
+        handle, result = self._ended.get(timeout=FOREVER)
         self.busy -= 1
         handle(result)
 

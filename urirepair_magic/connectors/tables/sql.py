@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import duckdb
@@ -35,14 +35,18 @@ def select(sql: str, given: Mapping[str, Any]) -> pd.DataFrame:
                 database.register(name, table)
             except duckdb.Error as error:
                 raise StepError(f"SQL cannot read the table {name}: {_cause(error)}", field=name) from None
+        # DuckDB may not notice an interrupt until its query ends, so the query gets a thread of its own.
+        query = thread.submit(lambda: _fetch(_relation(database, sql)))
         try:
-            # DuckDB may not notice an interrupt until its query ends, so the query gets a thread of its own.
-            return thread.submit(lambda: _fetch(_relation(database, sql))).result()
+            while not query.done():  # Once Polars is imported, a wait with no timeout is deaf to interrupts.
+                wait([query], timeout=0.2)
+            return query.result()
         except duckdb.Error as error:
             raise _explain(error, tables) from None
-        except KeyboardInterrupt:
-            database.interrupt()
-            raise
+        finally:
+            while not query.done():  # More than once, as a query that has not begun would miss it.
+                database.interrupt()
+                wait([query], timeout=0.05)
 
 
 def _scannable(table: Any, name: str) -> Any:
