@@ -4,6 +4,7 @@ import datetime
 import json
 import math
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from numbers import Integral, Real
 from pathlib import PurePath
 from typing import Any
@@ -33,47 +34,50 @@ def dump(flow: Flow) -> str:
 
 def to_yaml(data: Any) -> str:
     """Raises `ProblemError` for what YAML cannot hold, and for data past the limits."""
-    events = [yaml.StreamStartEvent(), yaml.DocumentStartEvent(), *_Writer().events(data, 1, False)]
-    events += [yaml.DocumentEndEvent(), yaml.StreamEndEvent()]
-    return str(yaml.emit(events, Dumper=_Dumper, allow_unicode=True, width=10_000))
+    _measure(data, 1, {})
+    start, end = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()], [yaml.DocumentEndEvent(), yaml.StreamEndEvent()]
+    return str(yaml.emit(chain(start, _events(data, 1, False), end), Dumper=_Dumper, allow_unicode=True, width=10_000))
 
 
-class _Writer:
-    def __init__(self) -> None:
-        self._size = 0
+def _measure(value: Any, depth: int, known: dict[tuple[int, int], int]) -> int:
+    """The least size of a value as text. A shared part is walked once, so that an explosion is refused quickly."""
+    if isinstance(value, str) or not isinstance(value, Mapping | list | tuple):
+        return len(value) + 1 if isinstance(value, str) else 2
+    if depth > MAX_DEPTH:
+        refuse_depth()
+    if (id(value), depth) not in known:
+        size = 1
+        for part in chain(value, value.values()) if isinstance(value, Mapping) else value:
+            if (size := size + _measure(part, depth + 1, known)) > MAX_BYTES:
+                refuse_size()
+        known[id(value), depth] = size
+    return known[id(value), depth]
 
-    def events(self, value: Any, depth: int, may_inline: bool) -> Iterator[yaml.Event]:
-        if isinstance(value, str) or not isinstance(value, Mapping | list | tuple):
-            yield self._scalar(value)
-            return
-        self._size += 1
-        if depth > MAX_DEPTH:
-            refuse_depth()
-        if self._size > MAX_BYTES:
-            refuse_size()
-        if isinstance(value, Mapping):
-            yield yaml.MappingStartEvent(None, None, True, flow_style=may_inline and _is_short(value.values()))
-            for key, it in value.items():
-                # A Python dict gets True for a key when it was loaded from `on:` by a YAML 1.1 reader.
-                yield self._scalar("on" if key is True else str(key))
-                yield from self.events(it, depth + 1, key != "task")
-            yield yaml.MappingEndEvent()
-        else:
-            yield yaml.SequenceStartEvent(None, None, True, flow_style=may_inline and _is_short(value))
-            for it in value:
-                yield from self.events(it, depth + 1, depth > 2)
-            yield yaml.SequenceEndEvent()
 
-    def _scalar(self, value: Any) -> yaml.ScalarEvent:
-        text = value if isinstance(value, str) else _as_text(value)
-        self._size += len(text) + 1
-        if self._size > MAX_BYTES:
-            refuse_size()
-        if isinstance(text, Plain):
-            return yaml.ScalarEvent(None, None, (True, False), str(text) or "null")
-        plain = not is_ambiguous(text) and text[0] not in _OLD_YAML_WOULD_CONVERT
-        text = str(text) if text.isascii() else text.encode(errors="replace").decode()
-        return yaml.ScalarEvent(None, None, (plain, True), text, style="|" if "\n" in text else None)
+def _events(value: Any, depth: int, may_inline: bool) -> Iterator[yaml.Event]:
+    if isinstance(value, str) or not isinstance(value, Mapping | list | tuple):
+        yield _scalar(value)
+    elif isinstance(value, Mapping):
+        yield yaml.MappingStartEvent(None, None, True, flow_style=may_inline and _is_short(value.values()))
+        for key, it in value.items():
+            # A Python dict gets True for a key when it was loaded from `on:` by a YAML 1.1 reader.
+            yield _scalar("on" if key is True else str(key))
+            yield from _events(it, depth + 1, key != "task")
+        yield yaml.MappingEndEvent()
+    else:
+        yield yaml.SequenceStartEvent(None, None, True, flow_style=may_inline and _is_short(value))
+        for it in value:
+            yield from _events(it, depth + 1, depth > 2)
+        yield yaml.SequenceEndEvent()
+
+
+def _scalar(value: Any) -> yaml.ScalarEvent:
+    text = value if isinstance(value, str) else _as_text(value)
+    if isinstance(text, Plain):
+        return yaml.ScalarEvent(None, None, (True, False), str(text) or "null")
+    plain = not is_ambiguous(text) and text[0] not in _OLD_YAML_WOULD_CONVERT
+    text = str(text) if text.isascii() else text.encode(errors="replace").decode()
+    return yaml.ScalarEvent(None, None, (plain, True), text, style="|" if "\n" in text else None)
 
 
 def _as_text(value: Any) -> str:

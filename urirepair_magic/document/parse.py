@@ -51,6 +51,8 @@ def parse(text: str) -> Any:
     try:
         return _Reader(_Loader(text).get_event).document()
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit of its own.
+            refuse_depth()
         raise ProblemError(_explain(error, text.split("\n"))) from None
     except (yaml.YAMLError, UnicodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)

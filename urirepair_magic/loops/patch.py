@@ -103,7 +103,7 @@ class _PatchLoop:
             return False
         with self._input(self._last_input()):
             held = latest.ok or latest.stuck or latest.has(*_HELD)
-            return held or self._session.fresh or self._session.redefined(self._session.flow_of(latest))
+            return held or self._session.fresh or self._session.redefined(latest)
 
     def _again(self, *, approved: bool) -> None:
         latest, given = self._latest(), self._last_input()

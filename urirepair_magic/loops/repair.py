@@ -54,11 +54,11 @@ class RepairLoop:
 
     def _worth_trying_unchanged(self) -> bool:
         """Whether it never got its chance, or what stood in its way may be gone."""
-        latest = self._latest()
-        if latest is None or latest.has("goal_not_met"):
+        last = self._session.standing
+        if last is None or last.has("goal_not_met"):
             return False
-        held = latest.ok or latest.stuck or latest.has("needs_approval", "outcome_unknown", "interrupted", "timeout")
-        return held or self._session.fresh or self._session.redefined(self._session.flow_of(latest))
+        held = last.ok or last.stuck or last.has("needs_approval", "outcome_unknown", "interrupted", "timeout")
+        return held or self._session.fresh or self._session.redefined(last)
 
     def _again(self, *, approved: bool = False) -> None:
         self._session.again(approved=approved)
@@ -97,7 +97,7 @@ class RepairLoop:
         proposal, attempt = session.ask(**self._request(latest))
         if latest and any(it.code == "no_route" for it in proposal.problems):
             self._run.attempts[-1].calls += attempt.calls
-            if has_last_resort and latest.executed and not latest.has("goal_not_met"):
+            if has_last_resort and session.standing and session.standing.has("step_failed", "invalid_value"):
                 self._again()  # A file or a service may have been put right.
                 return True
             self._run.reason = f"The planner ({proposal.by}) found no repair. {proposal.problems[0].message}"

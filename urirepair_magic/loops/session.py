@@ -18,7 +18,7 @@ from urirepair_magic.execution.reuse import Reuse
 from urirepair_magic.execution.runner import run_flow
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.loops.keeping import Keeper
-from urirepair_magic.loops.rights import with_authors
+from urirepair_magic.loops.rights import widened, with_authors
 from urirepair_magic.planning.adviser import Adviser, Proposal
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.records.progress import Listener, Progress
@@ -58,6 +58,12 @@ class Session:
     @property
     def last(self) -> Attempt | None:
         return self.run.attempts[-1] if self.run.attempts else None
+
+    @property
+    def standing(self) -> Attempt | None:
+        """The last flow that passed the check or, failing that, a person's. A refused plan never stands."""
+        passed = next((it for it in reversed(self.run.attempts) if it.steps), None)
+        return passed or next((it for it in reversed(self.run.attempts) if it.yaml and self.run.authored), None)
 
     @property
     def halted(self) -> bool:
@@ -104,6 +110,8 @@ class Session:
         )
         turn = 1 + sum(not it.authored and bool(it.yaml or it.action) for it in self.run.attempts)
         proposal = self.adviser.ask(asked, turn, observed)
+        if proposal.replayed and not self.adviser.model:  # The author's model stands in for the configured one.
+            self.run.rights = widened(self.run.rights, models=[proposal.by])
         if proposal.notice:
             self.notices.append(proposal.notice)
         hide = self.run.redact
@@ -163,23 +171,23 @@ class Session:
         self.conclude(waits if self.execute else [])
 
     def again(self, *, keep: Collection[str] = (), approved: bool = False) -> None:
-        """Try the last flow unchanged. If it only waited, the new attempt takes its place."""
-        last = next(it for it in reversed(self.run.attempts) if it.yaml)
+        """Try the standing flow unchanged. If it only waited, the new attempt takes its place."""
+        last = self.standing
+        assert last is not None
         flow, attempt = self.flow_of(last), Attempt(attempt=0, by=last.by, yaml="", action=last.action)
         if last is self.last and last.steps and not any(it.status in _TRIED for it in last.steps):
             self.run.attempts.pop()
             attempt.calls, attempt.replayed = list(last.calls), last.replayed
         self.attempt(flow, attempt, keep=keep, approved=approved)
 
-    def redefined(self, flow: Flow) -> bool:
-        """Whether the user has mended something that the flow uses since it failed."""
+    def redefined(self, attempt: Attempt) -> bool:
+        """Whether the user has mended something that the attempt's flow uses."""
         try:
-            checked = check(flow, self.policy, self.readable)
+            checked = check(self.flow_of(attempt), self.policy, self.readable)
         except ProblemError:
             return False
         reuse = Reuse(checked, self.run.journal, self.variables, fresh=False)
-        last = next(it for it in reversed(self.run.attempts) if it.yaml)
-        return not (last.steps or last.has("dropped_step", "denied")) or any(map(reuse.redefined, checked.steps))
+        return not attempt.steps or any(map(reuse.redefined, checked.steps))
 
     def next_round(self, *, forget: bool = False) -> None:
         """Begin new work, in which a command identical to a finished one needs approval."""

@@ -43,6 +43,13 @@ class FlowMagics(Magics):
     recordings = Anything(None, help="The folder of the recorded model answers.").tag(config=True)
     executor = Anything(None, help="A concurrent.futures.Executor for queries.").tag(config=True)
 
+    def update_config(self, config: Any) -> None:
+        """Traitlets would take a deep copy of each value, which an executor or a planner with state cannot bear."""
+        for name, value in config.get("FlowMagics", {}).items():
+            if name not in (names := self.trait_names(config=True)):
+                raise ValueError(f"FlowMagics has no setting {name!r}. The settings are: {', '.join(names)}.")
+            setattr(self, name, value)
+
     @cached_property
     def door(self) -> "Door":
         from urirepair_magic.magics.door import Door

@@ -60,13 +60,10 @@ class _Guard:
         self._frozen = self._with_sources(past.effects) & set(past.finished)
         self._assertions = {it.id for it in self._before.values() if past.authored and self._asserts(it)}
         self._plan = [self._resolved(step) for step in plan.steps]
-        self._pairs = match(self._plan, list(self._before.values()), past.finished)
-        twins = {content(it): it for it in self._before.values() if it.id in self._frozen and it.id in past.effects}
+        self._pairs = match(self._plan, list(self._before.values()), past.finished, past.effects)
         for step in self._plan:
             old = self._pairs.get(step.id)
-            if old is None and content(step) in twins:
-                self._pairs[step.id] = twins[content(step)]
-            elif old and old.id in self._frozen and old.id not in past.effects and not _is_same_query(step, old):
+            if old and old.id in self._frozen and old.id not in past.effects and not _is_same_query(step, old):
                 del self._pairs[step.id]
         self._fixed = self._frozen | self._assertions
         self._names = self._choose_names()

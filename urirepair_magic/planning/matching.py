@@ -20,10 +20,12 @@ def content(step: Step) -> str:
     return json.dumps([step.uri, _fields(step), bool(step.for_each)], sort_keys=True)
 
 
-def match(plan: Sequence[Step], before: Sequence[Step], finished: Container[str]) -> dict[str, Step]:
+def match(
+    plan: Sequence[Step], before: Sequence[Step], finished: Container[str], effects: Container[str]
+) -> dict[str, Step]:
     """For each step of the plan that stands for an earlier one: that one, by the plan's id.
 
-    Equal steps pair up first. The others pair up within their route, the most alike first, and a tie goes to
+    Equal steps pair up first, and every further copy of a finished command is that command. The others pair up within their route, the most alike first, and a tie goes to
     the unfinished step.
     """
     pairs: dict[str, Step] = {}
@@ -34,9 +36,12 @@ def match(plan: Sequence[Step], before: Sequence[Step], finished: Container[str]
     for step, olds in twins:
         if step.id in olds:
             pairs[step.id] = olds.pop(step.id)
+    sent = {content(old): old for old in before if old.id in finished and old.id in effects}
     for step, olds in twins:
-        if olds and step.id not in pairs:
+        if step.id not in pairs and olds:
             pairs[step.id] = olds.pop(next((it for it in olds if it not in finished), next(iter(olds))))
+        elif step.id not in pairs and content(step) in sent:
+            pairs[step.id] = sent[content(step)]
     left = {old.id: old for olds in equal.values() for old in olds.values()}
     candidates = [(step, old) for step in plan if step.id not in pairs for old in left.values() if old.uri == step.uri]
     for step, old in sorted(candidates, key=lambda it: (-_likeness(*it), it[1].id in finished)):

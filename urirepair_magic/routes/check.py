@@ -117,7 +117,7 @@ class _Checker:
         if route is None:
             known = [it.uri for it in self._policy.visible()] if len(self.problems) < _MOST_HINTS else []
             near = near_matches(uri, known, 0.7)
-            hint = f"Did you mean {' or '.join(near[:2])}?" if near else "%routes lists the routes."
+            hint = f"Did you mean {near[0]}?" if near else "%routes lists the routes."
             self._report(step, "unknown_route", field, f"There is no route {uri}.", hint)
         elif self._policy.denies(route):
             self._report(step, "denied", field, f"{route.uri} is denied.", "Use another route, or lift the --deny.")
