@@ -2,9 +2,11 @@ import json
 
 import pytest
 import slack_stand_in
+from fake_models import Answer, FakeModel
 
 from urirepair_magic import Route, Workbench
 from urirepair_magic.document.problem import UsageError
+from urirepair_magic.routes.variables import Variables
 
 slack = slack_stand_in.slack
 
@@ -222,8 +224,6 @@ def test_a_whole_flow_keeps_its_order_and_its_edges():
 
 
 def test_a_plan_gets_no_rights_of_its_own(slack):
-    from urirepair_magic.routes.variables import Variables
-
     run, _ = go(flow(("tell", SLACK, {"channel": "#sales", "text": "hi"}), allow=["*"]), allow=())
     assert (run.status, slack.messages) == ("needs_approval", [])
     notebook = Variables({}, {"api_key": "hunter2", "input": "the notebook's own"})
@@ -246,6 +246,32 @@ def test_the_offline_planner_builds_the_classic_workflow(slack):
     goal = 'When a webhook arrives, send the Slack message "New lead" to #sales'
     run = Workbench(allow=[SLACK]).repair(goal, execute=True, loop="patch")
     assert (run.status, slack.messages) == ("done", [{"channel": "#sales", "text": "New lead"}])
+
+
+def test_the_offline_planner_forwards_the_body_when_the_goal_gives_no_text(slack):
+    run = Workbench(allow=[SLACK]).repair(GOAL, execute=True, loop="patch", variables=LEAD)
+    assert (run.status, slack.messages) == ("done", [{"channel": "#sales", "text": '{"name": "Ada"}'}])
+
+
+def test_a_real_model_builds_the_classic_workflow(slack, ollama):
+    bench = Workbench(allow=[SLACK], model="smol360", base_url=ollama)
+    run = bench.repair(GOAL, execute=True, loop="patch", variables=LEAD)
+    assert (run.status, run.attempts[0].by, [it["channel"] for it in slack.messages]) == ("done", "smol360", ["#sales"])
+    assert run.usage["model_calls"] > 0
+
+
+def test_a_models_tool_calls_are_recorded_and_replayed(slack):
+    script = [Answer(tool_calls=[("apply_patch", {"ops": [HOOK, TYPO]})])]
+    script += [Answer(tool_calls=[("apply_patch", {"ops": [TELL]}), ("run_workflow", LEAD)])]
+    with FakeModel(script) as model:
+        live = Workbench(model="fake", base_url=model.url, allow=[SLACK]).repair(GOAL, execute=True, loop="patch")
+    assert "Did you mean slack?" in model.prompts[1] and "webhook_url" not in model.prompts[0].lower()
+    replayed = Workbench(recording="replay", allow=[SLACK]).repair(GOAL, execute=True, loop="patch")
+    assert [(it.status, len(it.attempts), it.usage["model_calls"]) for it in (live, replayed)] == [
+        ("done", 2, 2),
+        ("done", 2, 0),
+    ]
+    assert [it["text"] for it in slack.messages] == ["New lead: Ada"] * 2
 
 
 def test_the_demo_planner_mends_its_empty_key(workspace):

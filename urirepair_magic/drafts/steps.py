@@ -11,6 +11,8 @@ from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX, Reference
 from urirepair_magic.drafts.blocks import TEMPLATE, Block, Blocks
 from urirepair_magic.drafts.catalog import Catalog, implied, slot
+from urirepair_magic.routes.route import Route
+from urirepair_magic.routes.schemas import branches, types_of
 
 FORMAT_URI = "text://host/template/query/format"
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9]*")
@@ -48,8 +50,24 @@ class Steps:
         names = {key: name for key, name in names.items() if name not in block.params}
         params = {names.get(key, key): it for key, it in block.params.items()}
         declared = route.input_schema["properties"] if route else {}
+        for key in [it for it in params if route and self._is_input_as_text(route, it, params)]:
+            name, text = slot(key, route), params.pop(key)
+            payload[name + SUFFIX] = self._formatted("{{" + text.strip("{}") + "}}", block.id, name)
         payload |= self._mapping(params, block.id, "", {*declared})
         self.steps.append(Step(block.id, route.uri if route else block.type, payload, block.after))
+
+    def _is_input_as_text(self, route: Route, key: str, params: dict[str, Any]) -> bool:
+        """Whether a run's whole input goes into a text field. It is mostly a mapping, so it goes as JSON."""
+        name, value, root = slot(key, route), params[key], route.input_schema
+        if not isinstance(value, str) or not (name != key or TEMPLATE.fullmatch(value)):
+            return False
+        if {name, name + SUFFIX} <= params.keys() or name + SUFFIX in root["properties"]:
+            return False
+        reference = self._spelt(value.strip("{}"))
+        source = self._blocks.get(reference.removesuffix(".result"))
+        trigger = source and self._catalog.find(source.type)
+        is_input = reference == "vars.input" or bool(trigger and implied(trigger))
+        return is_input and types_of(branches(root["properties"].get(name), root)) == {"string"}
 
     def _mapping(self, mapping: dict[str, Any], block: str, at: str, declared: set[str]) -> dict[str, Any]:
         payload = {}
@@ -76,8 +94,11 @@ class Steps:
         return value
 
     def _reference(self, text: str, block: str, field: str) -> str:
-        if whole := TEMPLATE.fullmatch(text):
-            return self._spelt(whole[1])
+        whole = TEMPLATE.fullmatch(text)
+        return self._spelt(whole[1]) if whole else self._formatted(text, block, field)
+
+    def _formatted(self, text: str, block: str, field: str) -> str:
+        """Add a format step, and return the reference to its text."""
         parts = TEMPLATE.split(text)
         if any("{" in it for it in parts[::2]):
             parts[::2] = [it.replace("{", "{{").replace("}", "}}") for it in parts[::2]]
