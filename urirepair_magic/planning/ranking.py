@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from urirepair_magic.planning.words import is_vague, split, stem, stems, synonyms
+from urirepair_magic.planning.words import is_vague, split, stem, stems, synonyms, vocabulary
 from urirepair_magic.routes.route import Route
 
-_FRAME = frozenset(stems("query command api call host http https mcp"))
+_FRAME = "query command api call host http https mcp"
 """Parts of a URI that say nothing about what it does."""
 _NAME, _DESCRIPTION, _FIELD, _NOTE, _SYNONYM = 1.0, 0.7, 0.4, 0.2, 0.7
 
@@ -23,39 +23,42 @@ class Profile:
     purpose: frozenset[str]
     weights: dict[str, float]
 
+    def knows(self, root: str) -> bool:
+        """Whether the stem, or a synonym, is part of what the route does."""
+        return self.weights.get(root, 0) > _FIELD
+
 
 _profiles: WeakKeyDictionary[Route, Profile] = WeakKeyDictionary()
 
 
 def profile(route: Route) -> Profile:
     if route not in _profiles:
-        scheme, _, rest = route.uri.partition("://")
-        name = frozenset(stems(f"{scheme} {rest.partition('/')[2]}")) - _FRAME
-        # A name that is run together, such as getusercount, has the words of the description that occur in it.
-        name |= {
-            stem(it)
-            for it in split(route.description)
-            if len(it) > 3 and any(it in part for part in split(rest) if len(part) > 10)
-        }
-        named = [*name, *stems(route.name or ""), *map(stem, split(" ".join(route.keywords)))]
-        # "List the saved notes" does not save.
-        described = stems(re.sub(r"\b\w{3,}ed\b", "", route.description[:400]))
-        fields = route.input_schema["properties"]
-        results = (route.output_schema or {}).get("properties", {})
-        notes = [f"{it.get('description', '')} {it.get('enum', '')}" for it in fields.values() if isinstance(it, dict)]
-        weights: dict[str, float] = {}
-        for weight, roots in (
-            (_NOTE, stems(" ".join(it[:300] for it in notes))),
-            (_FIELD, stems(" ".join([*fields, *results, route.description[:400]]))),
-            (_DESCRIPTION, described),
-            (_NAME, named),
-        ):
-            for root in roots:
-                for other in synonyms(root):
-                    weights[other] = max(weights.get(other, 0), weight * _SYNONYM)
-                weights[root] = weight
-        _profiles[route] = Profile(name, frozenset([*named, *described]), weights)
+        _profiles[route] = _read(route)
     return _profiles[route]
+
+
+def _read(route: Route) -> Profile:
+    scheme, _, rest = route.uri.partition("://")
+    words, description = split(f"{scheme} {rest.partition('/')[2]}"), route.description[:400]
+    # A name that is run together, such as getusercount, has the words of the description that occur in it.
+    words += [it for part in words if len(part) > 10 for it in split(description) if len(it) > 3 and it in part]
+    name = frozenset(stems(" ".join(words))) - vocabulary(_FRAME)
+    named = [*name, *stems(route.name or ""), *map(stem, split(" ".join(route.keywords)))]
+    described = stems(re.sub(r"\b\w{3,}ed\b", "", description))  # "List the saved notes" does not save.
+    fields, results = route.input_schema["properties"], (route.output_schema or {}).get("properties", {})
+    notes = [f"{it.get('description', '')} {it.get('enum', '')}" for it in fields.values() if isinstance(it, dict)]
+    weights: dict[str, float] = {}
+    for weight, roots in (
+        (_NOTE, stems(" ".join(it[:300] for it in notes))),
+        (_FIELD, stems(" ".join([*fields, *results, description]))),
+        (_DESCRIPTION, described),
+        (_NAME, named),
+    ):
+        for root in roots:
+            for other in synonyms(root):
+                weights[other] = max(weights.get(other, 0), weight * _SYNONYM)
+            weights[root] = weight
+    return Profile(name, frozenset([*named, *described]), weights)
 
 
 def rarities(roots: Iterable[str], routes: Sequence[Route]) -> dict[str, float]:

@@ -1,27 +1,35 @@
 """A goal as tokens, cut into clauses wherever one request could end and the next begin."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from urirepair_magic.planning.stepwise.literals import SHAPES
 from urirepair_magic.planning.words import STOP, fold, is_vague, stem, vocabulary
 
-_TOKEN = re.compile(
-    "|".join(f"(?P<{kind}>{shape})" for kind, shape in SHAPES.items())
-    + r"|(?P<word>(?:[A-Z]\.){2,}|(?:Inc|Corp|Ltd|Dr|Mrs?|St)\.(?= [a-zA-Z])|\w+(?:[-/&]\w+)*(?:['’][a-z]{1,2}\b|#)?)|(?P<mark>[^ \t\r])"
-)
+_ABBREVIATION = r"(?:[A-Z]\.){2,}|(?:Inc|Corp|Ltd|Dr|Mrs?|St)\.(?= [a-zA-Z])"
+_PATTERNS = SHAPES | {"word": _ABBREVIATION + r"|\w+(?:[-/&]\w+)*(?:['’][a-z]{1,2}\b|#)?", "mark": r"[^ \t\r]"}
+_TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
+
 _ENDS = {".", "?", "!", ";", "\n"}
-_JOINS = {",", "and", "then", "also", "plus", "i", "oraz", "potem", "nastepnie"}
-_SEQUELS = {"then", "also", "finally", "lastly", "additionally", "afterwards", "secondly", "potem", "nastepnie"}
+_JOINS = {",", "and", "then", "also", "plus", "oraz", "potem", "nastepnie"}
+_SEQUELS = {"then", "also", "finally", "lastly", "additionally", "afterwards", "potem", "nastepnie"}
+_ORDINALS = {"first", "second", "secondly", "third", "thirdly", "fourth"}
 _NEGATIONS = {"not", "no", "never", "without", "don't", "dont", "exclude", "excluding", "nie", "bez"}
-_OPENERS = {"first", "second", "secondly", "third", "thirdly", "fourth"}
-_READING = "analyze calculate check compare compute count describe determine display extract fetch find get give list load locate open predict print provide read retrieve search show"
-_WRITING = "add announce append book buy copy create deploy email export install log notify order post publish put record remember reserve save schedule send set store transfer update upload write"
-_REMOVING = "cancel clear delete drop erase kill move remove rename restart stop"
-_OTHER_VERBS = "ask convert download draw encrypt execute filter format generate make merge play plot run sort summarize tell translate"
-_AFTER_NAMES = {"with", "to", "and", "as", "is", "of", "=", ",", "z"}
+_QUESTIONS = {"what", "which", "who", "where", "is", "did", "does", "czy"}
 _OBJECTS = {"the", "a", "an", "my", "it", "them", "all"}
+_AFTER_NAMES = {"with", "to", "and", "as", "is", "of", "=", ",", "z"}
+_VERBS = {
+    "read": """analyze calculate check compare compute count describe determine display extract fetch find get give list
+        load locate open predict print provide read retrieve search show""",
+    "write": """add announce append book buy copy create deploy email export install log notify order post publish put
+        record remember reserve save schedule send set store transfer update upload write""",
+    "remove": "cancel clear delete drop erase kill move remove rename restart stop",
+    "": """ask convert download draw encrypt execute filter format generate make merge play plot run sort summarize tell
+        translate""",
+}
+"""Common verbs, by their intent."""
 
 
 @dataclass(frozen=True)
@@ -39,44 +47,38 @@ class Token:
     def is_literal(self) -> bool:
         return self.kind not in ("word", "mark")
 
+    @property
+    def is_deliberate(self) -> bool:
+        """Whether it is a literal that nobody types without meaning it to be used."""
+        return self.kind in ("quoted", "path", "tag", "email", "url")
+
 
 class Goal:
+    """A place in the goal is a token's index, and a span is a range of them."""
+
     def __init__(self, text: str) -> None:
-        self.text = text = re.sub(r'^"([^"]*(?:\d"[^"]*)*)"$', r"\1", text.strip())
-        self.tokens = [_token(it) for it in _TOKEN.finditer(text)]
+        self.text = re.sub(r'^"([^"]*(?:\d"[^"]*)?)"$', r"\1", text.strip())
+        self.tokens = [_token(it) for it in _TOKEN.finditer(self.text)]
         for at, token in enumerate(self.tokens):
-            # "note a with…" names something a, and "which git" is a command.
+            # "the note a with…" names something a, and "which git" is a command.
             is_name = token.word == "a" and (at + 1 == len(self.tokens) or self.word(at + 1) in _AFTER_NAMES)
             if is_name or (at == 0 and len(self.tokens) == 2 and token.kind == "word"):
                 self.tokens[at] = replace(token, root=stem(token.word))
         cuts = [at for at in range(1, len(self.tokens)) if self._is_cut(at)]
-        self.clauses = [range(*it) for it in pairwise([0, *cuts, len(self.tokens)])]
+        self.clauses = [range(*it) for it in pairwise([0, *cuts, len(self.tokens)])] if self.tokens else []
         self.clause_of = [clause for clause in self.clauses for _ in clause]
         self._verbs = {it: self._find_verb(it) for it in self.clauses}
-
-    def _is_cut(self, at: int) -> bool:
-        """Whether a clause starts here. None starts inside a series of like literals."""
-        if self._is_break(at) or not self._is_break(at - 1):
-            return False
-        joint = range(len(self.trimmed(range(at))), at)
-        is_series = (
-            joint.start and self.tokens[at].is_literal and self.tokens[joint.start - 1].kind == self.tokens[at].kind
-        )
-        return not (is_series and all(self.word(it) in (",", "and") for it in joint))
-
-    def _is_break(self, at: int) -> bool:
-        token = self.tokens[at]
-        # A capital I is English, and so is a small one, unless a verb follows.
-        if token.word == "i":
-            return token.text == "i" and self.word(at + 1) not in ("want", "need", "would", "am", "have")
-        return token.word in _ENDS or token.word in _JOINS
 
     def word(self, at: int) -> str:
         return self.tokens[at].word if 0 <= at < len(self.tokens) else ""
 
+    def root(self, at: int) -> str:
+        return self.tokens[at].root if 0 <= at < len(self.tokens) else ""
+
     def quote(self, span: range) -> str:
         """The text of some tokens, as typed."""
-        return self.text[self.tokens[span.start].start : self.tokens[span.stop - 1].end] if span else ""
+        tokens = self.tokens[max(span.start, 0) : span.stop]
+        return self.text[tokens[0].start : tokens[-1].end] if tokens else ""
 
     def trimmed(self, span: range) -> range:
         """Without the joining words and marks at its end."""
@@ -87,51 +89,29 @@ class Goal:
     def opens_sentence(self, at: int) -> bool:
         return at == 0 or self.word(at - 1) in _ENDS
 
-    def _find_verb(self, clause: range) -> int | None:
-        """Where the clause's verb is, if it asks for an action: "save …", "could you please save …"."""
-        known = vocabulary(f"{_READING} {_WRITING} {_REMOVING} {_OTHER_VERBS}")
-        for at in () if self._is_question(clause) else clause:
-            token = self.tokens[at]
-            is_plain = not token.word.endswith(("ed", "ing", "s", "ion", "er")) or token.word in (
-                "order",
-                "transfer",
-                "filter",
-                "remember",
-            )
-            is_order = at == clause.start and self.word(at + 1) in _OBJECTS
-            if token.root and is_plain and (token.root in known or is_order):
-                return at
-            if token.word in _OBJECTS or token.is_literal:
-                break
-            if token.root and not is_vague(token.root) and token.word not in _OPENERS | _NEGATIONS:
-                break
-        return None
-
-    def _is_question(self, clause: range) -> bool:
-        return self.word(clause.start).partition("'")[0] in (
-            "what",
-            "which",
-            "who",
-            "where",
-            "is",
-            "did",
-            "does",
-            "czy",
-        )
-
-    def verb(self, clause: range) -> int | None:
-        return self._verbs[clause]
-
-    def intent(self, clause: range) -> str | None:
-        """Whether the clause asks to "read", "write" or "remove", as far as its verb or its first word tells."""
-        verb = self.verb(clause)
-        if verb is None:
-            return "read" if self._is_question(clause) else None
-        kinds = {"read": _READING, "write": _WRITING, "remove": _REMOVING}
-        return next((kind for kind, verbs in kinds.items() if self.tokens[verb].root in vocabulary(verbs)), None)
+    def is_capitalised(self, at: int) -> bool:
+        """Whether a capital marks this word as part of a name."""
+        token = self.tokens[at] if 0 <= at < len(self.tokens) else None
+        if not token or token.kind not in ("word", "code") or token.word.partition("'")[0] == "i":
+            return False
+        is_acronym = bool(token.root) and token.text.isupper()
+        return is_acronym or not (token.text == token.text.lower() or self.opens_sentence(at))
 
     def is_negated(self, at: int, reach: int = 3) -> bool:
         return any(self.word(it) in _NEGATIONS for it in range(max(at - reach, self.clause_of[at].start), at))
+
+    def verb(self, clause: range) -> int | None:
+        """Where the clause's verb is, if it asks for an action: "save …", "could you please save …"."""
+        return self._verbs[clause]
+
+    def verb_root(self, clause: range) -> str:
+        verb = self.verb(clause)
+        return "" if verb is None else self.root(verb)
+
+    def intent(self, clause: range) -> str:
+        """Whether the clause asks to "read", "write" or "remove", as far as its verb or its first word tells."""
+        verb = self.verb_root(clause)
+        return next((it for it in _VERBS if verb in vocabulary(_VERBS[it])), "read" * self._is_question(clause))
 
     def is_forbidden(self, clause: range) -> bool:
         """Whether it says what not to do."""
@@ -140,9 +120,46 @@ class Goal:
 
     def separation(self, clause: range) -> int:
         """How clearly the clause starts a new request, from 0 (a bare "and") to 2 ("…, then save")."""
-        around = range(max(0, clause.start - 2), min(clause.start + 2, clause.stop))
-        is_sequel = any(self.word(at) in _SEQUELS for at in around) or self.word(clause.start) in _OPENERS
-        return min(2, 2 * is_sequel + (self.verb(clause) is not None) + self.opens_sentence(clause.start))
+        around = range(clause.start - 2, min(clause.start + 2, clause.stop))
+        is_sequel = any(self.word(at) in _SEQUELS | {"secondly"} for at in around)
+        if is_sequel or self.word(clause.start) in _ORDINALS:
+            return 2
+        return (self.verb(clause) is not None) + self.opens_sentence(clause.start)
+
+    def requests(self) -> Iterator[range]:
+        """Each order, with the clauses that hang on it."""
+        starts = [it.start for it in self.clauses if self.separation(it)]
+        for start, stop in pairwise([*starts, len(self.tokens)]):
+            if self.verb(self.clause_of[start]) is not None and not self.is_forbidden(self.clause_of[start]):
+                yield range(start, stop)
+
+    def _is_cut(self, at: int) -> bool:
+        """Whether a clause starts here. None starts inside a series of like literals."""
+        if self._is_break(at) or not self._is_break(at - 1):
+            return False
+        joint, token = range(len(self.trimmed(range(at))), at), self.tokens[at]
+        is_series = joint.start and token.is_literal and self.tokens[joint.start - 1].kind == token.kind
+        return not (is_series and all(self.word(it) in (",", "and") for it in joint))
+
+    def _is_break(self, at: int) -> bool:
+        is_polish_and = self.tokens[at].text == "i" and self.word(at + 1) not in ("want", "need", "would", "am", "have")
+        return is_polish_and or self.word(at) in _ENDS or self.word(at) in _JOINS
+
+    def _is_question(self, clause: range) -> bool:
+        return self.word(clause.start).partition("'")[0] in _QUESTIONS
+
+    def _find_verb(self, clause: range) -> int | None:
+        verbs = " ".join(_VERBS.values())
+        for at in () if self._is_question(clause) else clause:
+            token = self.tokens[at]
+            is_plain = token.word in verbs.split() or not token.word.endswith(("ed", "ing", "s", "ion", "er"))
+            has_object = at == clause.start and self.word(at + 1) in _OBJECTS
+            if token.root and is_plain and (has_object or token.root in vocabulary(verbs)):
+                return at
+            is_subject = token.root and not is_vague(token.root) and token.word not in _ORDINALS | _NEGATIONS
+            if is_subject or token.word in _OBJECTS or token.is_literal:
+                break
+        return None
 
 
 def _token(found: re.Match[str]) -> Token:

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from urirepair_magic.document.flow import Flow, Step
-from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.document.problem import Problem, ProblemError, near_matches
 from urirepair_magic.document.references import SUFFIX
 from urirepair_magic.planning.ranking import relevance
-from urirepair_magic.planning.stepwise.evidence import Choice
-from urirepair_magic.planning.stepwise.filling import Draft, fill, label_for, offers_for, overlap
+from urirepair_magic.planning.stepwise.evidence import NOWHERE, Choice
+from urirepair_magic.planning.stepwise.filling import Draft, Values, fill, key_for
+from urirepair_magic.planning.stepwise.offers import offers_for
 from urirepair_magic.planning.stepwise.outline import Outliner
 from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.words import split
@@ -20,12 +21,12 @@ from urirepair_magic.routes.route import Route
 Consult = Callable[[Draft, Sequence[Slot], str], None]
 """Asks the model, if there is one, about some slots of a step, with a remark."""
 
-_SURE = 1.0
+_LIKELY = 1.0
 
 
 class Mender:
     def __init__(self, outliner: Outliner, routes: Sequence[Route], consult: Consult) -> None:
-        self._outliner, self._evidence, self._consult = outliner, outliner.evidence, consult
+        self._outliner, self._consult = outliner, consult
         self._routes = {it.uri: it for it in routes}
         self._afresh = outliner.spread(outliner.best())
 
@@ -43,77 +44,74 @@ class Mender:
         route = self._route_for(step) if is_lost else self._routes.get(step.uri)
         if route is None:
             return step
-        slots = self._outliner.slots(route)
         declared = route.input_schema["properties"]
-        strays = {it.field for it in problems if it.code == "unknown_field"}
-        strays |= {key for key in step.payload if is_lost and not {key, key.removesuffix(SUFFIX)} & declared.keys()}
-        payload = {key: it for key, it in step.payload.items() if key not in strays}
-        broken = [
-            it
-            for it in slots
-            if any(_blames(problem, it, step) for problem in problems)
-            or (it.is_required and _held(payload, it) is None)
-        ]
-        draft = Draft(step.id, route, self._span(step, route, before))
-        earlier = [Draft(it.id, self._routes[it.uri], range(0)) for it in before if it.uri in self._routes]
-        # A stray field may be an optional one under a wrong name, so the goal is asked about those too.
-        spare = [it for it in slots if strays and it not in broken and _held(payload, it) is None]
-        if texts := [it for it in broken if it.takes("string") and not it.options]:
+        strays = [it.field for it in problems if it.code == "unknown_field"]
+        strays += [key for key in step.payload if is_lost and not {key, key.removesuffix(SUFFIX)} & declared.keys()]
+        step = step._replace(uri=route.uri, payload={key: it for key, it in step.payload.items() if key not in strays})
+        slots = self._outliner.fit.slots(route)
+        empty = [it for it in slots if _held(step, it) is None]
+        broken = [it for it in slots if (it.is_required and it in empty) or any(_blames(p, it, step) for p in problems)]
+        twin = self._twin(step, route, before)
+        draft = Draft(step.id, route, twin.span if twin else range(len(self._outliner.goal.tokens)), slots)
+        if texts := [it for it in broken if it.is_free_text]:
             self._consult(draft, texts, f"Error: {problems[0].message[:200]}")
-        draft.values = self._refill([*broken, *spare], draft, earlier, payload)
-        if strays and not draft.values:
-            raise _no_repair(f"The goal does not show where {sorted(map(str, strays))[0]} of step {step.id} belongs.")
-        for slot in broken:
-            if slot not in draft.values and (label := label_for(slot, step.id)) and not _held(payload, slot):
-                draft.values[slot] = label
-            if slot not in draft.values:
-                raise _no_repair(
-                    f"The goal gives no {'other ' * bool(_held(payload, slot))}value for {slot.name} in step {step.id}."
-                )
-        return step._replace(uri=route.uri, payload=_merged(payload, draft.payload))
+        # A stray field may be an optional one under a wrong name.
+        found = self._refill(step, list(dict.fromkeys([*broken, *(empty if strays else ())])), draft, twin, before)
+        if len(found) < len(strays):
+            raise _no_repair(f"The goal does not show where {strays[-1]} of step {step.id} belongs.")
+        for slot in (it for it in broken if it not in found):
+            if not (choice := self._last_resort(step, slot, problems)):
+                other = "other " if _held(step, slot) else ""
+                raise _no_repair(f"The goal gives no {other}value for {slot.name} in step {step.id}.")
+            found[slot] = choice
+        return step._replace(payload=_merged(step.payload, replace(draft, values=found).payload))
 
-    def _refill(
-        self, slots: list[Slot], draft: Draft, earlier: list[Draft], payload: dict[str, Any]
-    ) -> dict[Slot, Choice]:
-        """New values, from the words that the step's other values have not used."""
-        kept = [(it, _held(payload, it)) for it in self._outliner.slots(draft.route) if it not in slots]
-        spent = [
-            found
-            for slot, value in kept
-            if (
-                found := next(
-                    (
-                        it
-                        for it in self._evidence.choices(slot)
-                        if _same(it.value, value) and it.span.start in draft.span
-                    ),
-                    None,
-                )
+    def _refill(self, step: Step, slots: list[Slot], draft: Draft, twin: Draft | None, before: list[Step]) -> Values:
+        """New values, from the words that no other field and no other step has used."""
+        evidence = self._outliner.evidence
+        spent = [it.span for other in self._afresh if other is not twin for it in other.values.values() if twin]
+        for slot in set(draft.slots).difference(slots):
+            said = [it for it in evidence.choices(slot) if it.is_within(draft.span) and _holds(step, slot, it)]
+            spent += [it.span for it in said[:1]]
+        known = [(it, self._routes[it.uri]) for it in before if it.uri in self._routes]
+        earlier = [Draft(it.id, route, NOWHERE, self._outliner.fit.slots(route)) for it, route in known]
+        offers = {}
+        for slot in slots:
+            asked = twin.values.get(slot) if twin else None
+            choices = (
+                [asked] if asked and asked.kind != "reference" else offers_for(slot, draft.span, earlier, evidence)
             )
-        ]
-        offers = {
-            slot: [
-                it
-                for it in offers_for(slot, draft.span, earlier, self._evidence)
-                if not _same(it.value, _held(payload, slot))
-                and not any(overlap(it, other) for other in spent)
-                and (it.score >= _SURE or it.kind == "reference")
-            ]
-            for slot in slots
-        }
-        return fill(offers)[1]
+            likely = [it for it in choices if it is asked or it.score >= _LIKELY or it.kind == "reference"]
+            offers[slot] = [it for it in likely if it is asked or not any(map(it.overlaps, spent))]
+        # Where the goal asks for the very value that failed, its second best would be a false success.
+        return {slot: it for slot, it in fill(offers)[1].items() if not _holds(step, slot, it)}
 
-    def _span(self, step: Step, route: Route, before: list[Step]) -> range:
-        """The part of the goal that asks for this step, or else all of it."""
+    def _last_resort(self, step: Step, slot: Slot, problems: list[Problem]) -> Choice | None:
+        """A blank key is made from the goal. A wrong word gives way to the one that looks like it in the error."""
+        goal, held = self._outliner.goal, _held(step, slot)
+        if not held:
+            words = [it.text for it in goal.tokens if it.root not in slot.own_words]
+            return key_for(slot, " ".join(words)) or key_for(slot, step.id)
+        offered = re.findall(r"[\w./#-]*\w", " ".join(f"{it.message} {it.hint or ''}" for it in problems))
+        if not slot.is_free_text or slot.name not in step.payload or re.search(r"\d", str(held)):
+            return None
+        near = near_matches(str(held), [it for it in offered if it != held], 0.8)
+        return Choice(near[0], 0, "phrase") if len(near) == 1 and near[0].casefold() not in slot.name else None
+
+    def _twin(self, step: Step, route: Route, before: list[Step]) -> Draft | None:
+        """The step that the goal alone would give: the one that agrees with it most, or else stands in its place."""
         twins = [it for it in self._afresh if it.route is route]
         place = sum(it.uri == route.uri for it in before)
-        return twins[place].span if place < len(twins) else range(len(self._evidence.goal.tokens))
+
+        def likeness(twin: Draft) -> tuple[int, bool]:
+            return sum(_holds(step, slot, it) for slot, it in twin.values.items()), twins.index(twin) == place
+
+        best = max(twins, key=likeness, default=None)
+        return best if best and any(likeness(best)) else None
 
     def _route_for(self, step: Step) -> Route:
         """The route that the goal asks for, and that the step's own words point at more than at any other."""
-        asked = list(dict.fromkeys(it.route for it in self._afresh))
-        if "/query/" in step.uri:
-            asked = [it for it in asked if it.is_query]
+        asked = list(dict.fromkeys(it.route for it in self._afresh if it.route.is_query or "/query/" not in step.uri))
         scores = relevance(" ".join([step.uri, step.id, *step.payload]), asked)
         if not any(scores) or scores.count(max(scores)) > 1:
             raise _no_repair(f"The goal does not show which route should replace {step.uri}.")
@@ -121,23 +119,25 @@ class Mender:
 
 
 def _blames(problem: Problem, slot: Slot, step: Step) -> bool:
-    """Whether a problem names the slot or, with no field of its own, its message quotes the slot's name or value."""
+    """Whether a problem names the slot or, with no field of its own, its message has the slot's name or value."""
     if problem.field:
         return problem.code != "unknown_field" and f"{problem.field.removesuffix(SUFFIX)}.".startswith(f"{slot.name}.")
-    if problem.code != "step_failed":
-        return False
-    value = _held(step.payload, slot)
-    is_quoted = isinstance(value, str) and value and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", problem.message)
-    return bool(is_quoted) or (
-        value is not None and f" {' '.join(split(slot.name))} " in f" {' '.join(split(problem.message))} "
-    )
+    held, message = _held(step, slot), f" {' '.join(split(problem.message))} "
+    names = [" ".join(split(it)) for it in (slot.name, held) if isinstance(it, str)]
+    return problem.code == "step_failed" and held is not None and any(f" {it} " in message for it in names if it)
 
 
-def _held(payload: Any, slot: Slot) -> Any:
-    """The slot's value or reference in a payload."""
+def _held(step: Step, slot: Slot) -> Any:
+    """The slot's value or reference in the step."""
+    held: Any = step.payload
     for key in slot.path:
-        payload = payload.get(key, payload.get(key + SUFFIX)) if isinstance(payload, dict) else None
-    return payload
+        held = held.get(key, held.get(key + SUFFIX)) if isinstance(held, dict) else None
+    return held
+
+
+def _holds(step: Step, slot: Slot, choice: Choice) -> bool:
+    ours, theirs = (it if isinstance(it, str) else json.dumps(it) for it in (_held(step, slot), choice.value))
+    return ours == theirs
 
 
 def _merged(payload: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -148,12 +148,6 @@ def _merged(payload: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         is_nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = _merged(merged[key], value) if is_nested else value
     return merged
-
-
-def _same(value: Any, held: Any) -> bool:
-    return (value if isinstance(value, str) else json.dumps(value)) == (
-        held if isinstance(held, str) else json.dumps(held)
-    )
 
 
 def _no_repair(message: str) -> ProblemError:

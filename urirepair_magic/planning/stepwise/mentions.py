@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from urirepair_magic.planning.stepwise.goal import Goal, Token
 from urirepair_magic.planning.stepwise.literals import CURRENCY, as_number, file_kind, shape_of
@@ -14,7 +15,7 @@ _PERIODS = {"day", "week", "month", "year", "hour"}
 _BEFORE_VERBS = {"you", "we", "he", "she", "will", "would", "could", "can", "should"}
 _ANSWERS = {"on", "off", "no", "up", "out", "over", "next", "later", "nie"}
 """Stop words that can be a whole value."""
-_LONGEST = 6
+_LONGEST, _LONGEST_TAIL = 6, 60
 
 
 @dataclass(frozen=True)
@@ -87,25 +88,15 @@ def _is_verb(goal: Goal, at: int) -> bool:
     return is_infinitive or (goal.word(at - 1) in _BEFORE_VERBS and goal.tokens[at].text.islower())
 
 
-def is_capitalised(goal: Goal, at: int) -> bool:
-    """Whether a capital marks this word as part of a name."""
-    if not 0 <= at < len(goal.tokens):
-        return False
-    token = goal.tokens[at]
-    if token.kind not in ("word", "code") or token.text.islower() or token.word.partition("'")[0] == "i":
-        return False
-    return not goal.opens_sentence(at) or (bool(token.root) and token.text.isupper())
-
-
 def _is_name(goal: Goal, span: range) -> bool:
-    if not is_capitalised(goal, span.start) or (len(span) == 1 and goal.tokens[span.start].is_literal):
+    if not goal.is_capitalised(span.start) or (len(span) == 1 and goal.tokens[span.start].is_literal):
         return False
     last = goal.tokens[span[-1]]
-    ends_well = is_capitalised(goal, span[-1]) or (last.text.isdecimal() and is_capitalised(goal, span[-1] - 1))
+    ends_well = goal.is_capitalised(span[-1]) or (last.text.isdecimal() and goal.is_capitalised(span[-1] - 1))
     # "Paris, France" is one name, but "Anna, Bob, Carl" is a series.
     is_qualified = [goal.word(at) for at in span].count(",") == 1 and goal.word(span.start - 1) != ","
     joins = _INSIDE_NAMES | {","} if is_qualified else _INSIDE_NAMES
-    return ends_well and all(is_capitalised(goal, at) or goal.word(at) in joins for at in span[1:-1])
+    return ends_well and all(goal.is_capitalised(at) or goal.word(at) in joins for at in span[1:-1])
 
 
 def _series(goal: Goal, found: list[Mention]) -> Iterator[Mention]:
@@ -143,20 +134,14 @@ def _next_item(goal: Goal, item: Mention, longest: dict[int, Mention]) -> Mentio
 
 def _tails(goal: Goal) -> Iterator[Mention]:
     """Free text, which runs to the end of a clause, or to where its destination is named."""
-    ends = [goal.trimmed(it).stop for it in goal.clauses]
-    ends += [at for at in range(len(goal.tokens) - 1) if goal.word(at) in ("to", "as", "in", "under", "do", "jako")]
-    for start in range(1, len(goal.tokens)):
-        before, first = goal.tokens[start - 1], goal.tokens[start]
-        if (
-            first.kind != "mark"
-            and first.word not in _BEFORE_FREE_TEXT
-            and (before.word in _BEFORE_FREE_TEXT or before.root or before.kind == "tag")
-        ):
-            for stop in sorted({it for it in ends if start < it <= start + 60}):
-                span = range(start, stop)
-                tokens = goal.tokens[start:stop]
-                is_word = len(span) == 1 and first.word in _ANSWERS
-                if (is_word or any(it.root or it.is_literal for it in tokens)) and not any(
-                    it.kind == "quoted" for it in tokens
-                ):
-                    yield Mention(span, goal.quote(span), "tail")
+    ends = {goal.trimmed(it).stop for it in goal.clauses}
+    ends |= {at for at in range(len(goal.tokens) - 1) if goal.word(at) in ("to", "as", "in", "under", "do", "jako")}
+    for start, (before, first) in enumerate(pairwise(goal.tokens), 1):
+        is_introduced = before.word in _BEFORE_FREE_TEXT or before.root or before.kind == "tag"
+        if not is_introduced or first.kind == "mark" or first.word in _BEFORE_FREE_TEXT:
+            continue
+        for span in (range(start, stop) for stop in sorted(ends) if start < stop <= start + _LONGEST_TAIL):
+            tokens = goal.tokens[span.start : span.stop]
+            has_meaning = any(it.root or it.is_literal for it in tokens) or goal.quote(span) in _ANSWERS
+            if has_meaning and not any(it.kind == "quoted" for it in tokens):
+                yield Mention(span, goal.quote(span), "tail")

@@ -10,16 +10,15 @@ from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.planning.stepwise.doubts import fits_at_all, refuse_if_unsure
-from urirepair_magic.planning.stepwise.evidence import Evidence
 from urirepair_magic.planning.stepwise.filling import Draft
 from urirepair_magic.planning.stepwise.form import ask_form, ask_gist
 from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.mending import Mender
-from urirepair_magic.planning.stepwise.outline import Outliner
+from urirepair_magic.planning.stepwise.outline import Drafts, Outliner
 from urirepair_magic.planning.stepwise.slots import Slot
+from urirepair_magic.planning.stepwise.weights import SURE
 
-LONGEST_GOAL = 2000
-_SURE = 2.5
+LONGEST_GOAL, MOST_CLAUSES = 2000, 60
 _LONGEST_FORM = 5
 
 
@@ -31,57 +30,61 @@ class StepwisePlanner:
     needs_model: bool = False
 
     def __call__(self, request: PlanRequest) -> dict[str, Any]:
-        if len(request.goal) > LONGEST_GOAL:
-            message = f"The goal has {len(request.goal):,} characters, and this planner reads {LONGEST_GOAL:,}."
-            raise ProblemError(Problem(code="limit", message=message, hint="Pass long texts as variables, with --var."))
-        outliner = Outliner(Goal(request.goal), request.variables, request.routes)
+        outliner = Outliner(_read(request.goal), request.variables, request.routes)
         previous = load(request.previous or "")
-        failing = {it.step for it in request.problems} & {it.id for it in previous.steps}
-        if failing and not previous.problems:
-            mender = Mender(outliner, request.routes, partial(self._consult, outliner.evidence))
+        if not previous.problems and {it.step for it in request.problems} & {it.id for it in previous.steps}:
+            mender = Mender(outliner, request.routes, partial(self._consult, outliner))
             return mender.mend(previous, request.problems).to_dict()
         drafts = outliner.best()
         if self.model and not fits_at_all(drafts, outliner):
-            outliner = Outliner(
-                Goal(request.goal), request.variables, request.routes, ask_gist(self.model, request.goal)
-            )
+            outliner = Outliner(outliner.goal, request.variables, request.routes, ask_gist(self.model, request.goal))
             drafts = outliner.best()
         if self.model and fits_at_all(drafts, outliner):
-            forms = [(draft, slots) for draft in drafts if (slots := _text_slots(draft, outliner))]
-            # The model is always heard once, since the plan goes by its name.
-            for draft, slots in [it for it in forms if _certainty(*it) < _SURE] or sorted(
-                forms, key=lambda it: _certainty(*it)
-            )[:1]:
-                self._consult(outliner.evidence, draft, slots)
+            for draft, slots in _forms(drafts, outliner):
+                self._consult(outliner, draft, slots)
                 outliner.refill(draft, drafts)
         drafts = outliner.spread(drafts)
         refuse_if_unsure(drafts, outliner)
         steps = [{"id": it.id, "uri": it.route.uri, "payload": it.payload} for it in drafts]
         return {"task": {"title": request.goal}, "steps": steps}
 
-    def _consult(self, evidence: Evidence, draft: Draft, slots: Sequence[Slot], remark: str = "") -> None:
+    def _consult(self, outliner: Outliner, draft: Draft, slots: Sequence[Slot], remark: str = "") -> None:
+        """The model's answers are votes, and count only where code is in doubt."""
         if self.model is None or not draft.span:
             return
-        answers = ask_form(self.model, evidence.goal.quote(evidence.goal.trimmed(draft.span)), slots, remark)
+        answers = ask_form(self.model, outliner.goal.quote(outliner.goal.trimmed(draft.span)), slots, remark)
         if answers is None and self.needs_model:
             raise ProblemError(Problem(code="shape", message=f"{self.model.name} did not fill in the form."))
+        settled = {at for slot, it in draft.values.items() if _certainty(draft, [slot]) >= SURE for at in it.span}
         for slot, text in (answers or {}).items():
-            if _certainty(draft, [slot]) < _SURE:
-                evidence.vote(slot, text, draft.span)
+            if _certainty(draft, [slot]) < SURE:
+                outliner.evidence.vote(slot, text, set(draft.span) - settled)
+
+
+def _read(text: str) -> Goal:
+    goal = Goal(text) if len(text) <= LONGEST_GOAL else None
+    if goal is None or len(goal.clauses) > MOST_CLAUSES:
+        message = f"This planner reads a goal of up to {LONGEST_GOAL:,} characters and {MOST_CLAUSES} clauses."
+        raise ProblemError(Problem(code="limit", message=message, hint="Pass long texts as variables, with --var."))
+    return goal
+
+
+def _forms(drafts: Drafts, outliner: Outliner) -> list[tuple[Draft, list[Slot]]]:
+    """The steps in doubt or, since the plan goes by the model's name, the least certain one."""
+    forms = [(draft, slots) for draft in drafts if (slots := _text_slots(draft, outliner))]
+    return [it for it in forms if _certainty(*it) < SURE] or sorted(forms, key=lambda it: _certainty(*it))[:1]
 
 
 def _text_slots(draft: Draft, outliner: Outliner) -> list[Slot]:
-    """The step's required texts that come from its own words, and its optional ones if a name is left over."""
-    used = {at for it in draft.values.values() for at in it.span}
-    names = [it for it in outliner.evidence.mentions if it.kind in ("name", "quoted") and it.span.start in draft.span]
-    has_spare = any(not used.intersection(it.span) for it in names)
-    slots = [it for it in outliner.slots(draft.route) if it.takes("string") and not it.options]
-    own = [
-        it for it in slots if it not in draft.values or (draft.values[it].span and draft.values[it].kind != "reference")
-    ]
-    return [it for it in own if it.is_required or it in draft.values or has_spare][:_LONGEST_FORM]
+    """The texts that the step's own words give or should give, and its optional ones if a name is left over."""
+    free = set(draft.span).difference(*(it.span for it in draft.values.values()))
+    has_spare = any(it.kind in ("name", "quoted") and free.issuperset(it.span) for it in outliner.evidence.mentions)
+    own = {slot for slot, it in draft.values.items() if it.span and it.kind != "reference"}
+    empty = {it for it in draft.slots if it not in draft.values and (it.is_required or has_spare)}
+    return [it for it in draft.slots if it in own | empty and it.is_free_text][:_LONGEST_FORM]
 
 
 def _certainty(draft: Draft, slots: Sequence[Slot]) -> float:
-    values = [draft.values.get(it) for it in slots]
-    return min((it.score + (it.kind not in ("name", "phrase", "tail")) if it else 0) for it in values)
+    """The lowest score, with an allowance for the kinds that cannot score high without a cue."""
+    allowance = {"name": 0, "tail": 0, "phrase": 1.5}
+    return min(it.score + allowance.get(it.kind, 1) if it else 0 for it in map(draft.values.get, slots))

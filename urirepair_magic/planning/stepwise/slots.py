@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.words import fold, is_vague, split, stem, stems, synonyms
@@ -24,6 +24,7 @@ class Role(NamedTuple):
     """Other kinds of value are unlikely."""
 
 
+_PERIODS = "seconds minutes hours days nights weeks months years"
 ROLES = {
     "path": Role("path file filename image", "path", is_strict=True),
     "folder": Role("pattern glob folder directory", "folder", is_strict=True),
@@ -51,23 +52,17 @@ ROLES = {
     "count": Role("limit count number num n top k", "", "top first last"),
     "year": Role("year", "year", is_strict=True),
     "share": Role("rate percent percentage ratio probability discount", "percent"),
-    "money": Role(
-        "amount price cost budget principal total income revenue investment salary", "money", "", "dollars euros usd"
-    ),
-    "period": Role(
-        "duration period term time timeframe days years months",
-        "",
-        "",
-        "seconds minutes hours days nights weeks months years",
-    ),
-    "length": Role(
-        "height width length distance radius depth",
-        "",
-        "",
-        "m cm km meters centimeters kilometers miles ft feet inches",
-    ),
-    "mass": Role("weight mass", "", "", "g kg grams kilograms lbs pounds"),
+    "money": Role("amount price cost budget principal total income revenue investment salary", "money", "", "dollars"),
+    "period": Role("duration period term time timeframe days years months", after=_PERIODS),
+    "length": Role("height width length distance radius depth", after="m cm km meters kilometers miles ft feet inches"),
+    "mass": Role("weight mass", after="g kg grams kilograms lbs pounds"),
 }
+
+_BEFORE_EXAMPLES = re.compile(
+    r"(?:e\.g\.?|such as|like|examples?|options?(?: are| include)?|(?:can|could) be|defaults? (?:is|to)"
+    r"|[:(](?! ?optional))[,: ]*([^.()]+)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(eq=False)
@@ -94,11 +89,39 @@ class Slot:
     def name(self) -> str:
         return ".".join(self.path)
 
+    @cached_property
+    def own_words(self) -> frozenset[str]:
+        """The stems that speak of the route or of the field, and so are seldom its value."""
+        return profile(self.route).purpose | {root for root, weight in self.cues.items() if weight > 0.5}
+
+    @property
+    def is_strict(self) -> bool:
+        return any(ROLES[it].is_strict for it in self.roles)
+
+    @property
+    def is_switch(self) -> bool:
+        return self.types is not None and self.types - {"null"} == {"boolean"}
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.takes("string") and not self.options
+
+    @property
+    def is_new_key(self) -> bool:
+        """Whether it names what a command saves. That is the one value that may be made up."""
+        return self.name == "key" and self.is_required and self.route.runs_once
+
     def takes(self, kind: str) -> bool:
         return self.types is None or kind in self.types
 
+    def can_hold(self, types: set[str] | None) -> bool:
+        """Whether a reference to a value of these types may fill it. A number becomes its text."""
+        if types is None or any(map(self.takes, types - {"null"})):
+            return True
+        return self.takes("string") and not types.isdisjoint(("integer", "number"))
 
-_known: WeakKeyDictionary[Route, list[Slot]] = WeakKeyDictionary()
+    def suits(self, traits: set[str]) -> bool:
+        return any(not traits.isdisjoint(ROLES[it].traits.split()) for it in self.roles)
 
 
 def read_slots(route: Route) -> list[Slot]:
@@ -154,12 +177,7 @@ def _takes_text(types: set[str] | None) -> bool:
 def _examples(about: str) -> list[str]:
     """The values that a description quotes or lists."""
     quoted = re.findall(r"""(?<!\w)['"]([^'"]{1,40})['"](?!\w)""", about)
-    listed = re.search(
-        r"(?:e\.g\.?|such as|like|examples?|options?(?: are| include)?|(?:can|could) be|defaults? (?:is|to)|[:(](?! ?optional))[,: ]*([^.()]+)",
-        about,
-        re.IGNORECASE,
-    )
-    listed = listed or re.fullmatch(r"((?:\w+, )*\w+,? or \w+)\.?", about)
+    listed = _BEFORE_EXAMPLES.search(about) or re.fullmatch(r"((?:\w+, )*\w+,? or \w+)\.?", about)
     parts = [it.strip() for it in re.split(r",|\bor\b|\band\b", listed[1])] if listed and not quoted else []
     return quoted or [it for it in parts if 0 < len(it.split()) <= 3 and it != "etc"]
 

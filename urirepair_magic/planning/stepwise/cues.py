@@ -1,0 +1,56 @@
+"""What the words around a mention say about the slot that it is for: "a radius of 4", "from Oslo", "70 kg"."""
+
+from urirepair_magic.planning.stepwise.goal import Goal
+from urirepair_magic.planning.stepwise.slots import ROLES, Slot
+from urirepair_magic.planning.stepwise.weights import weigh
+from urirepair_magic.planning.words import stem, vocabulary
+
+_ARTICLES = {"the", "a", "an", "my", "our"}
+_LINKS_BEFORE = _ARTICLES | set("of is are was be being as at to per called named = : ( -".split())
+_LINKS_AFTER = {"-", "of", "per", "as", "the"}
+"""Words that may stand between a field's name and its value."""
+_OPPOSITES = {"origin": "target", "target": "origin", "text": "label", "label": "text"}
+
+
+def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> float:
+    clause = goal.clause_of[span.start]
+    before = _cue(goal, slot, range(span.start - 1, clause.start - 1, -1))
+    after = 0.9 * _cue(goal, slot, range(span.stop, goal.clause_of[max(span.stop - 1, 0)].stop))
+    lead = _lead(goal, slot, span)
+    is_led = any(lead in ROLES[it].before.split() for it in slot.roles)
+    is_opposed = not is_led and any(lead in ROLES[_OPPOSITES[it]].before.split() for it in slot.roles & {*_OPPOSITES})
+    unit = stem(goal.word(span.stop + (goal.word(span.stop) == "-"))) if is_number else ""
+    is_counted = span.start > 0 and goal.tokens[span.start - 1].kind == "number"
+    return weigh(
+        near_cue=max(before, after),
+        second_cue=min(before, after),
+        cue_in_clause=is_number and max(slot.cues.get(goal.root(at), 0) for at in clause),
+        lead=is_led,
+        unit=any(unit in vocabulary(ROLES[it].after) for it in slot.roles),
+        follows_number=is_counted and "unit" in slot.roles and "target" not in slot.roles,
+        opposite_lead=is_opposed,
+        overwrites_source=is_opposed and {"path", "target"} <= slot.roles,
+    )
+
+
+def _lead(goal: Goal, slot: Slot, span: range) -> str:
+    """The word that introduces the mention, past an article and the field's own name: "to the file x" has "to"."""
+    at = span.start - 1
+    while goal.word(at) in _ARTICLES or (goal.root(at) in slot.cues and goal.word(at - 1) in ("to", "from", "do")):
+        at -= 1
+    if goal.word(at) == "and" and "between" in map(goal.word, range(at - 5, at)):
+        return "to"
+    return "from" if goal.word(at) == "of" and "path" in slot.roles else goal.word(at)
+
+
+def _cue(goal: Goal, slot: Slot, places: range) -> float:
+    """The strength of the slot's words nearby. It fades with each other word, and stops at another value."""
+    strength, total = 1.0, 0.0
+    for token in (goal.tokens[at] for at in places[:7]):
+        if token.is_literal or token.word in ("that", "about", "when"):
+            break
+        weight = slot.cues.get(token.root or (token.text if len(token.text) == 1 else ""), 0)
+        total += strength * weight
+        if token.word not in (_LINKS_AFTER if places.step > 0 else _LINKS_BEFORE):
+            strength *= 0.55
+    return min(total, 1.3)

@@ -1,0 +1,92 @@
+"""The value that a mention would give a slot, and what its kind alone is worth there."""
+
+import re
+from typing import Any
+
+from urirepair_magic.planning.ranking import profile
+from urirepair_magic.planning.stepwise.literals import CURRENCY, as_date, as_number, file_kind
+from urirepair_magic.planning.stepwise.mentions import Mention
+from urirepair_magic.planning.stepwise.slots import Slot
+from urirepair_magic.planning.stepwise.weights import weigh
+from urirepair_magic.planning.words import fold, split, stems
+
+Reading = tuple[Any, float]
+
+_PERIODS = {"week": ("days", 7), "year": ("months", 12), "hour": ("minutes", 60)}
+
+
+def as_quantity(mention: Mention, unit: str, slot: Slot, types: set[str] | None) -> Reading | None:
+    """`unit` is the word after the number."""
+    number = as_number(mention.text)
+    if number is None:
+        return None
+    number *= _periods_in(unit.removesuffix("s"), slot)
+    if types and "number" not in types:
+        if number != int(number):
+            return None
+        number = int(number)
+    elif types and "percent" in mention.traits and _wants_fraction(slot):
+        number = round(number / 100, 12)
+    is_within = slot.schema.get("minimum", number) <= number <= slot.schema.get("maximum", number)
+    if not is_within or (slot.options and number not in slot.options):
+        return None
+    if slot.suits(mention.traits):
+        return number, weigh(suits_role=True)
+    return number, weigh(
+        number=True,
+        other_kind_of_number=mention.traits != {"number"},
+        clashes_with_role=0.45 * slot.is_strict,
+        spelt_out=mention.text.isalpha(),
+    )
+
+
+def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:
+    """`column` is the column of a variable that the mention names."""
+    kind, text = mention.kind, column or mention.text
+    suits = slot.suits(mention.traits | {"column" if column else "", "quoted" if mention.is_quoted else ""})
+    if kind == "currency":
+        code = CURRENCY.fullmatch(text)
+        return (code.lastgroup, weigh(suits_role=True, option_word=len(mention.span))) if code and suits else None
+    if kind == "tail" and not slot.roles & {"text", "source code"}:
+        return None
+    text = as_date(text, slot.about) if kind == "date" else text
+    ending = file_kind(text) if kind == "path" and suits else None
+    is_known = bool(ending) and not profile(slot.route).weights.keys().isdisjoint(stems(f"{ending} {text[-4:]}"))
+    is_bare_number = kind == "number" and not mention.is_quoted
+    return text, (weigh(suits_role=True) if suits else _worth(mention, slot)) + weigh(
+        known_file_kind=is_known,
+        unreadable_image=ending == "image" and not is_known,
+        number_as_id=is_bare_number and "id" in slot.roles,
+        spelt_out=3 * (is_bare_number and text.isalpha()),
+        relative_date=kind == "date" and not any(map(str.isdigit, text)),
+        sibling_option=fold(text) in slot.foreign or _is_route_name(text, slot),
+        example=any(fold(it) == fold(text) for it in slot.examples),
+    )
+
+
+def _worth(mention: Mention, slot: Slot) -> float:
+    """For a text field of another role. Dates, paths and the like mostly belong in fields of their own."""
+    if mention.is_quoted:
+        return weigh(quoted=1 if mention.kind == "quoted" else 0.6, clashes_with_role=0.6 * slot.is_strict)
+    sign = {"tail": "free_text", "formula": "phrase"}.get(mention.kind, mention.kind)
+    sign = sign if sign in ("name", "code", "phrase", "free_text") else "other_literal"
+    return weigh(**{sign: True}, clashes_with_role=slot.is_strict)
+
+
+def _is_route_name(text: str, slot: Slot) -> bool:
+    return len(roots := set(stems(text))) > 1 and roots == profile(slot.route).name
+
+
+def _wants_fraction(slot: Slot) -> bool:
+    """Whether 8% goes in as 0.08."""
+    text = f"{slot.name} {slot.about}".lower()
+    is_fraction = slot.schema.get("maximum") == 1 or re.search(r"decimal|fraction|\b0\.\d", text)
+    return bool(is_fraction) or not re.search("percent|%", text)
+
+
+def _periods_in(unit: str, slot: Slot) -> int:
+    """How many of the slot's own periods, such as days, make one of the goal's, such as a week."""
+    if unit not in _PERIODS:
+        return 1
+    (smaller, factor), wanted = _PERIODS[unit], set(split(f"{slot.name} {slot.about}"))
+    return factor if smaller in wanted and not {unit, f"{unit}s"} & wanted else 1

@@ -1,0 +1,75 @@
+"""Unquoted words are likely a value if they are a whole name, phrase or sentence, and not the routes' own words."""
+
+from collections.abc import Sequence
+
+from urirepair_magic.planning.ranking import profile
+from urirepair_magic.planning.stepwise.goal import Goal
+from urirepair_magic.planning.stepwise.mentions import Mention
+from urirepair_magic.planning.stepwise.slots import ROLES, Slot
+from urirepair_magic.planning.stepwise.weights import weigh
+from urirepair_magic.planning.words import is_vague, stems
+from urirepair_magic.routes.route import Route
+
+
+class Wording:
+    def __init__(self, goal: Goal, routes: Sequence[Route]) -> None:
+        self._goal = goal
+        self._route_words = {root for it in routes for root, weight in profile(it).weights.items() if weight == 1}
+        self._has_names = any(map(goal.is_capitalised, range(len(goal.tokens))))
+
+    def score(self, slot: Slot, mention: Mention) -> float:
+        judge = {"name": self._name, "phrase": self._phrase, "tail": self._tail}.get(mention.kind)
+        return judge(slot, mention.span, [self._goal.root(at) for at in mention.span]) if judge else 0
+
+    def _name(self, slot: Slot, span: range, roots: list[str]) -> float:
+        goal = self._goal
+        neighbours = [goal.root(at) for at in (span.start - 1, span.stop) if goal.is_capitalised(at)]
+        cuts = sum(bool(it) and it not in slot.own_words for it in neighbours)
+        continues_before = goal.word(span.start - 1) in ("of", ",") and goal.is_capitalised(span.start - 2)
+        continues_after = goal.word(span.stop) == "of" and goal.is_capitalised(span.stop + 1)
+        is_numbered = len(span) > 1 and goal.quote(range(span.stop, span.stop + 1)).isdecimal()
+        has_comma, is_place = "," in goal.quote(span), bool(slot.roles & {"place", "origin", "target"})
+        return weigh(
+            cuts_name=cuts,
+            trims_name=len(neighbours) - cuts + continues_before + continues_after + is_numbered / 2,
+            holds_field_name=len(span) > 1 and max(slot.cues.get(it, 0) for it in roots),
+            city_and_country=has_comma and is_place,
+            comma_in_name=has_comma and not is_place,
+            name_is_route_word=(set(roots) <= slot.own_words | self._route_words) + _is_subject(slot, roots),
+        )
+
+    def _phrase(self, slot: Slot, span: range, roots: list[str]) -> float:
+        goal, known, examples = self._goal, profile(slot.route).weights, stems(" ".join(slot.examples))
+        neighbours = [goal.root(at) for at in (span.start - 1, span.stop) if goal.quote(range(at, at + 1)).islower()]
+        own = sum((it in slot.own_words or is_vague(it)) and it not in examples for it in roots)
+        is_label = "label" in slot.roles
+        return weigh(
+            cuts_phrase=sum(bool(it) and it not in known and not is_vague(it) for it in neighbours),
+            route_word=own + _is_subject(slot, roots),
+            other_route_word=not is_label and len(self._route_words.intersection(roots) - slot.own_words),
+            capital_in_phrase=any(map(goal.is_capitalised, span)),
+            looks_like_verb=goal.word(span[-1]).endswith(("ed", "ly", "ing")) and not slot.roles & {"text", "label"},
+            should_be_proper=self._has_names and bool(slot.roles & {"place", "maker"}),
+            should_be_pointed_at="id" in slot.roles or (is_label and slot.route.runs_once),
+            further_word=len(span) - 1 + 5 * ("of" in map(goal.word, span)),
+        )
+
+    def _tail(self, slot: Slot, span: range, roots: list[str]) -> float:
+        goal, opening = self._goal, next(filter(None, roots), "")
+        lead = goal.word(span.start - 1)
+        score = weigh(
+            free_word=len(span),
+            swallows_order=sum(goal.verb(it) is not None for it in goal.clauses if it.start in span[1:]),
+            free_text_in_query=slot.route.is_query and lead != ":",
+        )
+        if lead in ROLES["text"].before.split():
+            following = next((it for it in goal.clauses if it.start >= span.stop), None)
+            return score + weigh(announced=True, stops_short=bool(following and not goal.separation(following)))
+        return score + weigh(
+            opens_badly=(opening in slot.own_words or not roots[0]) + (opening in self._route_words),
+            swallows_literal=sum(goal.tokens[at].kind in ("path", "tag") for at in span),
+        )
+
+
+def _is_subject(slot: Slot, roots: list[str]) -> bool:
+    return profile(slot.route).name.issuperset(roots)
