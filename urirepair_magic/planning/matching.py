@@ -25,8 +25,8 @@ def match(
 ) -> dict[str, Step]:
     """For each step of the plan that stands for an earlier one: that one, by the plan's id.
 
-    Equal steps pair up first, and every further copy of a finished command is that command. The others pair up within their route, the most alike first, and a tie goes to
-    the unfinished step.
+    Equal steps pair up first, and every further copy of a finished command is that command. The others pair up
+    within their route, the most alike first, and a tie goes to the unfinished step.
     """
     pairs: dict[str, Step] = {}
     equal: defaultdict[str, dict[str, Step]] = defaultdict(dict)

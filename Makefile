@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: demo test lint flow flow-ocr lab notebooks bench
+
+demo: .venv/has-core
+	@$(BIN)/ipython --quick --colors=nocolor --HistoryManager.enabled=False flows/demo.ipy
+
+test: .venv/has-test
+	$(BIN)/pytest
+
+lint: .venv/has-test .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+flow: .venv/has-core
+	$(BIN)/urirepair run flows/save-note.yaml --execute
+
+flow-ocr: .venv/has-ocr
+	$(BIN)/urirepair run flows/ocr-to-note.yaml --execute
+
+lab: .venv/has-lab .venv/has-data .venv/has-ocr .venv/has-urirun
+	PATH="$(BIN):$$PATH" jupyter lab notebooks/01-first-flow.ipynb
+
+notebooks: .venv/has-test
+	$(BIN)/python notebooks/rebuild.py
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/overhead.py
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+# .venv/has-NAME marks that the extra NAME is installed.
+.venv/has-%: pyproject.toml | .venv/bin/python
+	@echo "Installing into .venv ($*). This is needed once."
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".$(if $(filter core,$*),,[$*])"
+	@touch $@

@@ -1,0 +1,171 @@
+"""What the machinery costs, beside its peers, in one run: `make bench`."""
+
+import contextlib
+import gc
+import io
+import json
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+from typing import TypedDict
+
+from urirepair_magic import Route, Workbench, route
+
+ADD = "bench://host/number/query/add"
+STEPS = 1000
+
+
+@route(ADD)
+def add(n: int) -> dict:
+    return {"n": n + 1}
+
+
+def fastest(*works, rounds=7):
+    """Each work's least time. They take turns, so that a busy spell on the machine meets them all."""
+    times = [[] for _ in works]
+    for _ in range(rounds):
+        for work, taken in zip(works, times, strict=True):
+            gc.collect()
+            start = time.perf_counter()
+            work()
+            taken.append(time.perf_counter() - start)
+    return [min(it) for it in times]
+
+
+def peak_memory(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def chain(count):
+    payloads = ["{n: 0}", *(f"{{n_from: s{n}.result.value.n}}" for n in range(count - 1))]
+    return "steps:\n" + "".join(f"  - id: s{n}\n    uri: {ADD}\n    payload: {it}\n" for n, it in enumerate(payloads))
+
+
+def ours(flow, routes=(add,), variables=None, jobs=1):
+    def work():
+        run = Workbench(routes=routes).run(flow, execute=True, variables=variables, jobs=jobs)
+        assert run.status == "done", run.problems
+
+    return work
+
+
+def langgraph():
+    from langgraph.graph import START, StateGraph
+
+    class State(TypedDict):
+        n: int
+
+    graph = StateGraph(State)
+    for n in range(STEPS):
+        graph.add_node(f"s{n}", lambda state: add(state["n"]))
+        graph.add_edge(f"s{n - 1}" if n else START, f"s{n}")
+    assert graph.compile().invoke({"n": 0}, {"recursion_limit": STEPS + 1}) == {"n": STEPS}
+
+
+def urirun():
+    from urirun_flow import Flow
+    from urirun_flow.run import run_flow
+
+    python = {"type": "python", "module": "__main__", "export": "add"}
+    binding = {"kind": "local-function", "adapter": "local-function", "python": python}
+    Path("registry.json").write_text(json.dumps({"version": "urirun.bindings.v2", "bindings": {ADD: binding}}))
+    flow = Flow.from_yaml(f"registry: registry.json\n{chain(STEPS)}")
+    results = run_flow(flow, Path.cwd(), execute=True, allow=["*"])
+    assert results[f"s{STEPS - 1}"]["result"]["value"] == {"n": STEPS}
+
+
+def steps():
+    own, *peers = (it / STEPS * 1e6 for it in fastest(ours(chain(STEPS)), langgraph, urirun))
+    yield f"Each step of a {STEPS:,}-step chain", f"{own:.0f} µs"
+    for name, peer in zip(("LangGraph, build and invoke", "urirun, in process"), peers, strict=True):
+        yield f"  {name}", f"{peer:.0f} µs (ours is {own / peer:.2f} of it)"
+
+
+def loading():
+    def load(name):
+        code = "import time, IPython; shell = IPython.InteractiveShell.instance(); start = time.perf_counter()\n"
+        code += f"shell.run_line_magic('load_ext', {name!r}); print(time.perf_counter() - start)"
+        return float(subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1])
+
+    own, peer = map(min, zip(*[(load("urirepair_magic"), load("sql")) for _ in range(5)], strict=True))
+    yield "%load_ext", f"{own * 1000:.0f} ms"
+    yield "  JupySQL", f"{peer * 1000:.0f} ms (ours is {own / peer:.3f} of it)"
+
+
+def warm_cell():
+    from jupyter_client.manager import run_kernel
+
+    cell = f"%%flow --execute\n{chain(10)}"
+    set_up = "%load_ext urirepair_magic\nimport time\nfrom urirepair_magic import route\n"
+    set_up += f"@route({ADD!r})\ndef add(n: int) -> dict: return {{'n': n + 1}}\ntimes = []"
+    timed = f"start = time.perf_counter(); get_ipython().run_cell_magic('flow', '--execute', {cell.partition(chr(10))[2]!r})"
+    with run_kernel() as kernel, contextlib.redirect_stdout(io.StringIO()):
+        for code in (set_up, *[f"{timed}; times.append(time.perf_counter() - start)"] * 31):
+            reply = kernel.execute_interactive(code, user_expressions={"times": "times"})["content"]
+            assert reply["status"] == "ok", reply
+    times = json.loads(reply["user_expressions"]["times"]["data"]["text/plain"])
+    yield "A warm ten-step cell in a kernel, with card and controls", f"{statistics.median(times[1:]) * 1000:.0f} ms"
+
+
+def growth():
+    each = {"uri": ADD, "for_each": "vars.ns", "payload": {"n_from": "item"}}
+
+    def with_routes(count):
+        routes = [add, *(Route(f"bench://host/other/query/n{n}", add) for n in range(count))]
+        return ours(chain(10), routes)
+
+    def with_notes(count):
+        folder = Path(f"notes-{count}")
+        folder.mkdir()
+        (folder / "notes.json").write_text(json.dumps({f"note {n}": "some text" for n in range(count)}))
+        put = {"uri": "note://host/store/command/put", "payload": {"key": "k", "value": "v"}}
+        return lambda: Workbench(workspace=folder).run(put, execute=True)
+
+    makers = {
+        "steps (10,000)": lambda count: ours(chain(count)),
+        "items (10,000)": lambda count: ours(each, variables={"ns": range(count)}),
+        "routes (10,000)": with_routes,
+        "notes in the store (100,000)": lambda count: with_notes(count * 10),
+    }
+    for name, make in makers.items():
+        small, large = make(1000), make(10_000)
+        short, long = fastest(small, large, rounds=5)
+        memory = peak_memory(large) / peak_memory(small)
+        yield f"Ten times the {name}", f"{long / short:.1f} times the time, {memory:.1f} times the memory"
+
+
+def large_table():
+    import pandas as pd
+
+    def keep(table: pd.DataFrame) -> pd.DataFrame:
+        return table
+
+    uri, table = "bench://host/table/query/keep", pd.DataFrame({"a": range(10**7), "b": 1.5})
+    flow = [{"id": f"s{n}", "uri": uri, "payload": {"table_from": f"s{n - 1}" if n else "vars.t"}} for n in range(3)]
+    [taken] = fastest(ours(flow, [Route(uri, keep)], {"t": table}))
+    yield "Ten million rows through three steps", f"{taken * 1000:.0f} ms"
+
+
+def overlap():
+    wait = Route("bench://host/clock/query/wait", lambda n: time.sleep(0.05))
+    each = {"uri": wait.uri, "for_each": "vars.ns", "payload": {"n_from": "item"}}
+    alone, together = fastest(*(ours(each, [wait], {"ns": range(200)}, jobs) for jobs in (1, 16)), rounds=2)
+    yield "200 items that wait 50 ms, with --jobs 16", f"{alone / together:.1f} times faster than with one"
+
+
+if __name__ == "__main__":
+    measures = [steps, loading, warm_cell, growth, large_table, overlap]
+    print(f"Python {platform.python_version()} on {platform.machine()}")
+    with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
+        for measure in measures:
+            for label, figure in measure() if measure.__name__ in sys.argv[1:] or not sys.argv[1:] else ():
+                print(f"{label:<58}{figure}", flush=True)
