@@ -1,5 +1,9 @@
 """What code mends without a model, character for character, and what it leaves alone."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -310,3 +314,14 @@ def test_no_damage_makes_the_fixes_raise_or_return_broken_yaml(cuts):
         text = text[:at] + added + text[at + dropped :]
     if better := mended(text):
         assert "syntax" not in [it.code for it in load(better).problems]
+
+
+def test_the_benchmark_meets_its_targets_on_the_desk_cases():
+    folder = Path(__file__).parents[1] / "benchmarks"
+    command = [sys.executable, folder / "repair.py", folder / "desk.jsonl"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    rows = {cells[1].strip(): cells[2:] for it in report.splitlines() if len(cells := it.split("|")) > 2}
+    flows, right, wrong = (int(it.split()[0]) for it in rows["all that lost nothing"][:3])
+    assert right >= 0.9 * flows > 200
+    assert wrong < 0.01 * flows
+    assert [int(it.split()[0]) for it in rows["lost"][1:3]] == [0, 0]
