@@ -25,7 +25,7 @@ lab: .venv/has-lab .venv/has-data .venv/has-ocr .venv/has-urirun
 	PATH="$(BIN):$$PATH" jupyter lab notebooks/01-first-flow.ipynb
 
 notebooks: .venv/has-test
-	$(BIN)/python notebooks/rebuild.py
+	$(BIN)/python notebooks/rebuild.py $(ONLY)
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/overhead.py
