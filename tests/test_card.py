@@ -187,6 +187,18 @@ def test_a_picture_stands_beside_its_text_with_boxes_and_confidence():
     assert page.text("fc-reading", "fc-data") == "TextConfidenceTotallow, 62%"
 
 
+def test_of_many_pictures_the_failed_and_the_doubtful_are_shown():
+    blank = Image.new("RGB", (20, 10))
+    pictures = [picture(blank, "clear")] * 5 + [
+        picture(blank, "smudged", boxes=[BOX]),
+        picture(blank, "torn", error="No"),
+    ]
+    step = StepRecord("read", "llm://host/vision/command/ocr", "failed", pictures=pictures)
+    page = Page(card(Run(attempts=[Attempt(attempt=1, by="author", yaml="", steps=[step])])))
+    assert [it["alt"] for it in page.all("img")] == ["torn", "smudged"]
+    assert "and 5 more pictures" in page.text()
+
+
 @pytest.mark.parametrize(
     ("text", "shown"),
     [

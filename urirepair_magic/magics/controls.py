@@ -25,13 +25,13 @@ class Action(NamedTuple):
     label: str
     method: str
     twin: str
-    """The command that does the same with no widget."""
+    """How to do the same with no widget."""
     icon: str
 
 
-RUN = Action("Run", "execute", "%repair --execute", "play")
-APPROVE = Action("Approve", "approve", "%repair --approve", "check")
-REPAIR = Action("Repair", "repair", "%repair", "wrench")
+RUN = Action("Run", "execute", "add --execute", "play")
+APPROVE = Action("Approve", "approve", "run %repair --approve", "check")
+REPAIR = Action("Repair", "repair", "run %repair", "wrench")
 
 _LIVE_BARS = 20
 _bars: dict[str, "Bar"] = {}
@@ -95,10 +95,10 @@ class Bar:
         self._run, old = run, self._row.children
         buttons = []
         if self._actions and (action := _action_for(run)):
-            hint = f"The same as {action.twin}"
+            hint = f"Or {action.twin}"
             buttons.append(self._button(action.label, lambda: self._act(action), hint, action.icon, "primary"))
         if _can_insert(run, self._typed_here):
-            buttons.append(self._button("Insert as cell", self._insert, "The same as %flow --insert", "plus"))
+            buttons.append(self._button("Insert as cell", self._insert, "Or run %flow --insert", "plus"))
         for label in _panels_for(run):
             buttons.append(self._button(label, lambda label=label: self._toggle(label), "Show or hide", "columns"))
         self._row.children = buttons
@@ -143,7 +143,7 @@ class Bar:
             for it in buttons:
                 it.disabled = False
         self._offer(run)
-        self._redraw(run, f"Continued with the {action.label} button. In a cell, that is {action.twin}.")
+        self._redraw(run, f"Continued with the {action.label} button. With no button, {action.twin}")
 
     def _insert(self) -> None:
         for bundle in insertion(self._run):

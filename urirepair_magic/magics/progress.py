@@ -88,10 +88,10 @@ def _meter(event: Progress, seconds: float) -> str:
     label = Room().clip(event.label)
     words = {
         "plan": f"Asking {label} for a plan",
-        "step": f"Running {label}" + (f" ({event.done:,} of {event.total:,} steps done)" if event.total else ""),
+        "step": f"Running {label}" + (f" ({event.done:,} of {event.total:,} steps done)" if event.total > 1 else ""),
         "item": f"Running {label} ({event.done:,} of {event.total:,} items done)",
     }
-    bar = tag("progress", value=event.done, max=event.total) if event.total else tag("progress")
+    bar = tag("progress", value=event.done, max=event.total) if event.done else tag("progress")
     return str(tag("span", bar, f"\u2002{words[event.kind]} · {seconds:.0f} s", **{"class": "mathjax_ignore"}))
 
 

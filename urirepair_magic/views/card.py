@@ -214,5 +214,5 @@ def _footer(run: Run, footnote: str | None, room: Room) -> Html | None:
 
 
 def _with_commands(text: str) -> Content:
-    pieces = re.split(r"`?(%%?(?:repair|flow|routes|debug)(?: --[a-z-]+)*)`?", text)
+    pieces = re.split(r"`?(%%?(?:repair|flow|routes|debug)(?: --[a-z-]+)*|--[a-z][a-z-]+)`?", text)
     return [tag("code.command", it) if at % 2 else it for at, it in enumerate(pieces)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from urirepair_magic.views.markup import Content, Html, Room, counted, tag
 
-_ROWS, _COLUMNS, _FIELDS, _DEPTH = 10, 12, 30, 3
+_ROWS, _COLUMNS, _NARROW_COLUMNS, _FIELDS, _DEPTH, _LINE = 10, 12, 3, 30, 3, 40
 
 
 def preview(value: Any, room: Room, depth: int = 0) -> Html:
@@ -17,7 +17,15 @@ def preview(value: Any, room: Room, depth: int = 0) -> Html:
         return _table(list(value[0]), [list(it.values()) for it in value[:_ROWS]], len(value), room)
     if isinstance(value, dict) and value and depth < _DEPTH and room.share > 0.1:
         return _fields(value, room, depth)
-    return tag("code.value", room.clip(_json(value), 1000))
+    text = _json(value)
+    if isinstance(value, list) and len(text) > _LINE and all(isinstance(it, str) for it in value):
+        return _text(room.clip("\n".join(f"- {it}" for it in value) + "\n", 4000))
+    return tag("code.value", room.clip(text, 1000))
+
+
+def is_wide(value: Any) -> bool:
+    """Whether it is a table that needs the card's whole width."""
+    return len(value["columns"] if _is_table(value) else value[0] if _is_records(value) else ()) > _NARROW_COLUMNS
 
 
 def _text(text: str) -> Html:

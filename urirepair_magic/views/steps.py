@@ -6,11 +6,11 @@ from typing import Any
 
 from urirepair_magic.records.run import StepRecord
 from urirepair_magic.views.markup import Content, Html, Room, counted, fold, tag
-from urirepair_magic.views.pictures import figure_in, image_in, reading, thumbnail
-from urirepair_magic.views.previews import preview
+from urirepair_magic.views.pictures import Picture, figure_in, image_in, is_doubtful, reading, thumbnail
+from urirepair_magic.views.previews import is_wide, preview
 
 _MARKS = {"planned": "○", "done": "✓", "reused": "↺", "failed": "✗", "skipped": "–", "unknown": "?"}
-_STEPS, _NEEDS, _PICTURES = 40, 8, 3
+_STEPS, _NEEDS, _PICTURES = 40, 8, 2
 
 
 def _shown(steps: list[StepRecord], room: Room) -> list[int]:
@@ -51,17 +51,24 @@ def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Conte
         tag("div.dim", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
         tag("div.low", f"Degraded: {room.clip(step.degraded)}") if step.degraded else None,
     ]
-    finished = step.status in ("done", "reused")
-    value = _result(step, result, room, figure_below) if finished or step.preview is not None else None
-    if not step.pictures:
-        return tag("tr", status, name, tag("td.result", remarks, value))
-    pictures = [reading(it, room) for it in step.pictures[: room.count(_PICTURES)]]
-    if more := len(step.pictures) - len(pictures):
-        pictures.append(tag("div.dim", f"… and {counted(more, 'more picture')}"))
-    return [
-        tag("tr", status, name, tag("td.result", remarks, value and fold("Result", value))),
-        tag("tr.wide", tag("td"), tag("td", pictures, colspan=2)),
-    ]
+    value = None if step.preview is None else _result(step, result, room, figure_below)
+    below: Content = None
+    if step.pictures:
+        value, below = value and fold("Result", value), _readings(step.pictures, room)
+    elif is_wide(step.preview):
+        value, below = None, value
+    return tag("tr", status, name, tag("td.result", remarks, value)), below and tag(
+        "tr.wide", tag("td.result", below, colspan=3)
+    )
+
+
+def _readings(pictures: list[Picture], room: Room) -> Content:
+    """Where not all fit, those that most need a look."""
+    most = room.count(_PICTURES)
+    if len(pictures) <= most:
+        return [reading(it, room) for it in pictures]
+    shown = sorted(pictures, key=lambda it: (not it.get("error"), not is_doubtful(it)))[:most]
+    return [reading(it, room) for it in shown], tag("div.dim", f"… and {counted(len(pictures) - most, 'more picture')}")
 
 
 def _result(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Content:
