@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from urirepair_magic.connectors.tables import Tables
+from urirepair_magic.connectors.tables import sql as module
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.workspace import Workspace
 
@@ -39,6 +40,11 @@ def test_joins_pivots_and_an_index(sql):
     pivot = sql("PIVOT sales ON region USING min(revenue);", sales=RECORDS)
     assert pivot.to_dict("records") == [{"north": 1, "south": 5}]
     assert sql("DESCRIBE sales", sales=RECORDS)["column_name"].tolist() == ["region", "revenue"]
+
+
+def test_periods_and_bins_become_text(sql):
+    table = pd.DataFrame({"month": pd.period_range("2026-01", periods=2, freq="M"), "bin": pd.cut([1, 9], [0, 5])})
+    assert sql("FROM t WHERE bin IS NOT NULL", t=table).to_numpy().tolist() == [["2026-01", "(0.0, 5.0]"]]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +107,9 @@ def test_settings_do_not_show_the_environments_proxy(sql, monkeypatch):
     assert "hunter2" not in sql("FROM duckdb_settings() SELECT value").to_csv()
 
 
-def test_an_interrupt_stops_a_long_query(sql):
+def test_an_interrupt_stops_a_long_query(sql, monkeypatch):
+    finished, fetch = [], module._fetch
+    monkeypatch.setattr(module, "_fetch", lambda relation: finished.append(len(fetch(relation))))
     sql("SELECT 1")
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
@@ -110,3 +118,4 @@ def test_an_interrupt_stops_a_long_query(sql):
             sql("SELECT sum(hash(range) % 7) FROM range(2000000000)")
     finally:
         timer.cancel()
+    assert finished == [1]

@@ -104,6 +104,11 @@ def test_missing_marks_count_only_among_numbers_and_long_numbers_stay_exact(read
     assert (table["id"][0], table["phone"][0]) == ("12345678901234567890", "+48123456789")
 
 
+def test_telephone_numbers_and_addresses_are_not_thousands(read):
+    outcome = read("phone,ip,x\n600 100 200,192.168.100.101,1.250\n700 100 200,10.100.100.100,2.500\n")
+    assert (outcome.value.iloc[0].tolist(), outcome.degraded) == (["600 100 200", "192.168.100.101", 1.25], None)
+
+
 def test_totals_and_stray_separators_are_pointed_out(read):
     assert "Row 4 ('Total') looks like a total" in read(CLEAN + "Total,,1203,1193.25,\n").degraded
     assert "Row 3 has a value in column 3" in read("a,b\nx,1\ny,z,2\nw,3\n").degraded
@@ -116,6 +121,9 @@ def test_odd_but_valid_files(read):
     assert read("a,a\n1,2\n").value.to_dict("list") == {"a": [1], "a_2": [2]}
     assert read("note\none; two\nthree\nfour\n").value["note"].tolist() == ["one; two", "three", "four"]
     assert len(read('a,b\n1,"' + "word, " * 50_000 + 'x"\n').value["b"][0]) == 300_001
+    assert list(read("a;b;c\n1;2\n3\n4;5;6\n7").value.columns) == ["a", "b", "c"]
+    assert read('{\n  "a": 1\n}', name="t.json").value.to_dict("records") == [{"a": 1}]
+    assert "holds only numbers" in read("1,2\n3,4\n").degraded
     assert read("a,b\n").value.shape == (0, 2)
     assert read("a\n1\n", name="x [1].CSV").value["a"].tolist() == [1]
 
@@ -132,6 +140,7 @@ def test_another_encoding_is_named_not_guessed(read):
     ("content", "name", "options", "message"),
     [
         ("", "t.csv", {}, "t.csv is empty"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "t.csv", {}, "not utf-8 text"),
         ("x", "t.xlsx", {}, "cannot be read as xlsx"),
         ("x", "t.parquet", {}, "cannot be read as parquet"),
         ("x", "t.xls", {}, "not a kind of table"),

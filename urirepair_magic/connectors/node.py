@@ -107,7 +107,8 @@ class Node:
             timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
             response = self._client.request(method, path, content=body, headers=headers, timeout=timeout)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.UnsupportedProtocol) as error:
-            message = f"{self._name} cannot be reached ({error}), so nothing was sent."
+            cause = str(error).rpartition("] ")[2] or type(error).__name__  # Without [Errno 111].
+            message = f"{self._name} cannot be reached ({cause}), so nothing was sent."
             raise StepError(message, _CHECK_IT, category="UNAVAILABLE", stuck=True) from None
         except httpx.TimeoutException:
             message = f"{self._name} did not answer within {seconds:g} s."

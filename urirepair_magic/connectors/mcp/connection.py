@@ -8,6 +8,7 @@ import sysconfig
 import tempfile
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,7 +80,10 @@ class Connection:
             self._portal = stack.enter_context(start_blocking_portal())
             stack.callback(self._portal.call, self._portal.stop, True)  # Cancelling `_hold` stops the server.
             transport = self._http() if target.is_url else self._stdio(cwd)
-            self._client: Client = self._portal.start_task(self._hold, transport)[1]
+            ready: Future[Client] = Future()
+            held: Future[Any] = self._portal.start_task_soon(self._hold, transport, ready)
+            wait([ready, held], START_SECONDS, FIRST_COMPLETED)
+            self._client: Client = (ready if ready.done() else held).result(0)
             self.tools = self._wait(self._list_tools, START_SECONDS)
         except Exception as error:
             failure = self._not_started(error)
@@ -134,13 +138,11 @@ class Connection:
             yield streams
 
     @staticmethod
-    async def _hold(transport: Any, *, task_status: Any) -> None:
+    async def _hold(transport: Any, ready: Future[Client]) -> None:
         # Results are not validated: a command that has run must not count as failed for the shape of its answer.
-        with anyio.fail_after(START_SECONDS) as scope:
-            async with Client(transport, validate_tool_results=False) as client:
-                scope.deadline = float("inf")
-                task_status.started(client)
-                await anyio.sleep_forever()
+        async with Client(transport, validate_tool_results=False) as client:
+            ready.set_result(client)
+            await anyio.sleep_forever()
 
     async def _list_tools(self) -> list[Tool]:
         tools: dict[str, Tool] = {}

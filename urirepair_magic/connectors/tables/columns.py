@@ -27,6 +27,8 @@ _NUMBER = {
 }
 _CODE = rf"0[0-9][0-9{_SPACES}]*|\+[0-9{_SPACES}]{{9,}}|-?[0-9]{{19,}}"
 """Postcodes, telephone numbers and long ids, which a number would spoil."""
+_GROUPED_CODE = r"[0-9]{3} [0-9]{3} [0-9]{3}|(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})\.){3}[0-9]{1,3}"
+"""A column of nothing else holds telephone numbers or IP addresses, not thousands."""
 _AMOUNT = rf"[-+−(]?[$€£]?[{_SPACES}]?[0-9][0-9.,{_SPACES}]*(?:[-)%$€£]|[{_SPACES}][^0-9{_SPACES}]{{1,3}})?"
 _ISO_DATE = r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}(?:[T ][0-9:.]+(?:Z|[-+][0-9:]+)?)?"
 _OTHER_DATE = r"[0-9]{1,2}[-./ ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-./ ][0-9]{4}(?: [0-9:]+)?"
@@ -64,6 +66,7 @@ def typed(
     JSON declares to be text, which become numbers only on request.
     """
     values = {name: it[it.notna() & ~it.isin(_MISSING)] for name, it in table.items() if name not in spelling.text}
+    values = {name: it for name, it in values.items() if not _all(it, _GROUPED_CODE)}
     allowed = spelling.decimal or _NUMBER
     fitting = {name: [mark for mark in allowed if _all(it, _NUMBER[mark])] for name, it in values.items()}
     shown = {it[0] for it in fitting.values() if len(it) == 1}
@@ -71,7 +74,7 @@ def typed(
     for name, column in table.items():
         converted = None
         try:
-            if name in values and len(values[name]):
+            if name in values:
                 converted = _convert(values[name], fitting[name], shown or marks, spelling, name in stored_as_text)
         except _Doubt as doubt:
             doubts.append(f"The column {name!r} stays text: {doubt}")
@@ -128,9 +131,11 @@ def _mark(values: Column, fitting: list[str], marks: Collection[str]) -> str:
 
 
 def _numbers(values: Column, mark: str) -> Column:
-    plain = values.str.replace(f"{_GROUPING[mark]}|^[+]", "", regex=True).str.replace(mark, ".").str.replace("−", "-")
-    whole = _all(plain, "-?[0-9]{1,18}")
-    return plain.astype("int64[pyarrow]").astype("int64") if whole else plain.astype("float64")
+    for pattern, plain in ((f"{_GROUPING[mark]}|^[+]", ""), (",", "."), ("−", "-")):
+        if values.str.contains(pattern).any():
+            values = values.str.replace(pattern, plain, regex=True)
+    kind: Any = "int64" if _all(values, "-?[0-9]{1,18}") else "float64"
+    return values.astype(pd.api.types.pandas_dtype(f"{kind}[pyarrow]")).astype(kind)
 
 
 def _dates(values: Column, form: str) -> Column | None:

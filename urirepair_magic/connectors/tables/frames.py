@@ -28,7 +28,13 @@ def as_frame(table: Any, field: str) -> pd.DataFrame:
         table = table.reset_index(drop=len(repeated) == table.index.nlevels, allow_duplicates=True)
     names = distinct("_".join(map(str, it)).strip("_") if isinstance(it, tuple) else str(it) for it in table.columns)
     frame: pd.DataFrame = table.set_axis(names, axis="columns")
-    return frame
+    # What to_period and cut make, and neither DuckDB nor a file can hold.
+    spans = [name for name, it in frame.dtypes.items() if _is_span(getattr(it, "categories", frame[name]).dtype)]
+    return frame.astype(dict.fromkeys(spans, "str")) if spans else frame
+
+
+def _is_span(kind: Any) -> bool:
+    return isinstance(kind, pd.PeriodDtype | pd.IntervalDtype)
 
 
 def from_records(records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

@@ -67,7 +67,7 @@ def _codec(encoding: str) -> str:
 def _records(file: Path, encoding: str, spelling: Spelling) -> Read:
     text = file.read_text(encoding)
     records = []
-    for number, part in enumerate([text] if text.lstrip().startswith("[") else text.split("\n")):
+    for number, part in enumerate([text] if _is_one_document(text) else text.split("\n")):
         try:
             found = json.loads(part) if part.strip() else []
         except json.JSONDecodeError as error:
@@ -85,12 +85,19 @@ def _records(file: Path, encoding: str, spelling: Spelling) -> Read:
     return table, [*mixed, *doubts]
 
 
+def _is_one_document(text: str) -> bool:
+    return bool(re.match(r"\s*(\[|\{\s*\n)", text))
+
+
 def _delimited(file: Path, encoding: str, skip: int | None, spelling: Spelling) -> Read:
     with file.open(encoding=encoding) as lines:
         sample = _QUOTED.sub("x", "".join(islice(lines, _SAMPLE + (skip or 0)))).split("\n")
+    if "\0" in sample[0][:2]:  # UTF-16 without its mark passes for UTF-8.
+        raise UnicodeError
     widths = {it: [line.count(it) + 1 for line in sample] for it in "\t;,|"}
     separator = max(widths, key=lambda it: _agreement(widths[it][skip or 0 :]))
-    if _agreement(widths[separator][skip or 0 :])[0] * 2 < sum(map(bool, sample[skip or 0 :])):
+    rows = [it for it in sample[skip or 0 :] if it]
+    if rows and separator not in rows[0] and _agreement(widths[separator][skip or 0 :])[0] * 2 < len(rows):
         separator = "\t" if file.suffix.lower() == ".tsv" else ","
     cells = pd.read_csv(
         file,
@@ -158,6 +165,8 @@ def _under_header(cells: pd.DataFrame, skip: int | None, name: str) -> tuple[pd.
     row = cells.index[start]
     header, body = cells.iloc[start], cells.iloc[start + 1 :]
     doubts = [f"Row {row} is taken as the header, and what stands above is left out. skip sets that."] if start else []
+    if header.dropna().str.fullmatch(r"-?[0-9.,]+").all():
+        doubts.append(f"Row {row} is taken as the header, though it holds only numbers. Add a row of names above it.")
     names = {}
     for number, (key, label) in enumerate(header.items(), 1):
         if pd.notna(label):

@@ -39,7 +39,9 @@ def write_table(table: pd.DataFrame, file: Path) -> None:
 def _delimited(table: pd.DataFrame, file: Path) -> None:
     table = table.copy(deep=False)
     for name, column in table.items():
-        if column.dtype.kind in "OU":
+        if isinstance(column.dtype, pd.StringDtype):
+            table[name] = column.str.replace(f"^({FORMULA_START})", r"'\1", regex=True)
+        elif column.dtype.kind in "OU":
             table[name] = pd.Series([_inert(it) for it in column], index=table.index, dtype=object)
     separator = "\t" if file.suffix.lower() == ".tsv" else ","
     # Only with CRLF does the csv module quote a lone CR, which would otherwise start a new row.
@@ -73,6 +75,8 @@ def _workbook(table: pd.DataFrame, file: Path) -> None:
 
 def _cell(value: Any) -> Any:
     """What a sheet would round or refuse goes in as text."""
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays.
+        value = value.tolist()
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=_plain)
     if isinstance(value, int | float | Decimal):
