@@ -12,6 +12,7 @@ from urirepair_magic.connectors.text import Text
 from urirepair_magic.connectors.trigger import Trigger
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import ProblemError, UsageError
+from urirepair_magic.drafts.difference import difference
 from urirepair_magic.drafts.draft import Draft, VersionMismatch
 from urirepair_magic.records.run import Rights
 from urirepair_magic.routes.check import check
@@ -394,3 +395,30 @@ def test_no_sequence_of_patches_makes_a_cycle_or_sets_a_hidden_field(patches):
         assert not any({"key", "key_from"} & set(it.payload) for it in flow.steps if it.uri in (MAIL, KEEP))
         if answer["ok"] and "vars.input" not in draft.flow:
             assert not codes
+
+
+@st.composite
+def flows(draw):
+    """Valid flows over a few ids, whose edges may run against their written order."""
+    ids, steps = draw(st.lists(st.sampled_from("abcd"), min_size=1, unique=True)), []
+    for at, name in enumerate(ids):
+        earlier = st.lists(st.sampled_from(ids[:at]), max_size=2, unique=True) if at else st.just([])
+        payload = draw(
+            st.sampled_from([{"text": "hi"}, {"text": "007"}, *({"text_from": f"{it}.result"} for it in ids[:at])])
+        )
+        steps.append(
+            {"id": name, "uri": draw(st.sampled_from([MAIL, KEEP])), "payload": payload, "depends_on": draw(earlier)}
+        )
+    return load(draw(st.permutations(steps)))
+
+
+@given(st.lists(flows(), min_size=2, max_size=4))
+def test_the_difference_turns_a_draft_into_any_flow(wanted):
+    def meaning(flow):
+        return [(it.id, it.uri, it.payload, set(it.depends_on)) for it in flow.steps]
+
+    draft = Draft(policy(), Variables())
+    for flow in wanted:
+        assert draft.apply(difference(draft.blocks, flow, draft.catalog))["ok"]
+        assert meaning(load(draft.flow)) == meaning(flow)
+        assert difference(draft.blocks, flow, draft.catalog) == []

@@ -1,6 +1,5 @@
 """The operations that turn a draft into a given flow, for planners that write whole flows."""
 
-from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -16,21 +15,26 @@ from urirepair_magic.routes.payload import Payload
 def difference(blocks: Blocks, flow: Flow, catalog: Catalog) -> list[dict[str, Any]]:
     """Only steps count: the flow's `allow:` and `registry:` have no operation."""
     wanted = _blocks(flow, blocks, catalog)
-    # Blocks run in the order of their adds, so from the first one that is out of place, all are added anew.
-    pairs = zip(wanted, (it for it in blocks if it in wanted), strict=False)
-    kept = {name for name, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)}
-    old = {name: blocks[name] for name in kept}
+
+    def can_stay(old: str, new: str) -> bool:
+        lost = {*blocks[old].after} - {*wanted[new].after}
+        lost |= {*blocks[old].reads(catalog)} - {*wanted[new].reads(catalog)}
+        return old == new and not lost & wanted.keys()
+
+    # Blocks run in the order of their adds, so from the first that is out of place, all are added anew. So is one
+    # that loses an edge, which might close a ring with a new edge before it is gone.
+    pairs = zip((it for it in blocks if it in wanted), wanted, strict=False)
+    kept = {name for name, _ in takewhile(lambda pair: can_stay(*pair), pairs)}
     options = {it.id: _options(it) for it in flow.steps}
     operations = [_operation("delete", it) for it in blocks if it not in kept]
-    operations += [
-        edge for name in wanted if name in kept for edge in _disconnects(old[name], wanted[name], kept, catalog)
-    ]
     for name, block in wanted.items():
-        changes = _changes(old[name], block, catalog) if name in kept else {"type": block.type, "params": block.params}
+        changes = (
+            _changes(blocks[name], block, catalog) if name in kept else {"type": block.type, "params": block.params}
+        )
         if changes or options[name]:
             operations.append(_operation("edit" if name in kept else "add", name, **changes, **options[name]))
     for name, block in wanted.items():
-        standing = kept.intersection(old[name].after) if name in kept else ()
+        standing = kept.intersection(blocks[name].after) if name in kept else ()
         operations += [_operation("connect", it, target_block_id=name) for it in block.after if it not in standing]
     return operations
 
@@ -75,12 +79,6 @@ def _changes(old: Block, new: Block, catalog: Catalog) -> dict[str, Any]:
     params |= {key: it for key, it in new.params.items() if key not in old.params or repr(old.params[key]) != repr(it)}
     retyped = route is None or route is not catalog.find(old.type)
     return {**({"type": new.type} if retyped else {}), **({"params": params} if params else {})}
-
-
-def _disconnects(old: Block, new: Block, kept: set[str], catalog: Catalog) -> Iterator[dict[str, Any]]:
-    for source in old.after:
-        if source in kept and source not in new.after and source not in old.reads(catalog):
-            yield _operation("disconnect", source, target_block_id=old.id)
 
 
 def _operation(kind: str, block_id: str, /, **more: Any) -> dict[str, Any]:

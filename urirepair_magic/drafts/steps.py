@@ -1,12 +1,12 @@
 """From blocks to a flow's steps. A `{{block.path}}` becomes a reference or, inside a text, a format step."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow, Step
-from urirepair_magic.document.load import free_id
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX, Reference
 from urirepair_magic.drafts.blocks import TEMPLATE, Block, Blocks
@@ -28,7 +28,7 @@ class Steps:
         """For each format step that was added: the block and the field that it serves."""
         self._blocks, self._catalog = blocks, catalog
         # A helper must not take the name of a block that is referred to and still missing.
-        self._taken = {*blocks, *(name for it in blocks.values() for name in it.reads(catalog))}
+        self._taken = Counter({*blocks, *(name for it in blocks.values() for name in it.reads(catalog))})
         for block in blocks.values():
             self._add(block)
 
@@ -103,15 +103,13 @@ class Steps:
         if any("{" in it for it in parts[::2]):
             parts[::2] = [it.replace("{", "{{").replace("}", "}}") for it in parts[::2]]
         # The check would take `${total}` for a template, if a step is named total.
-        taken = {"template", *(self._taken if text.startswith("$") else ())}
+        taken = Counter({"template", *(self._taken if parts[0] == "$" else ())})
         slots: dict[str, str] = {}
         for reference in dict.fromkeys(parts[1::2]):
-            slots[reference] = free_id(_word(reference), taken)
-            taken.add(slots[reference])
+            slots[reference] = _claim(_word(reference), taken)
         parts[1::2] = [f"{{{slots[it]}}}" for it in parts[1::2]]
         template, values = "".join(parts), {name + SUFFIX: self._spelt(it) for it, name in slots.items()}
-        helper = free_id(f"{block}_{_word(field)}", self._taken)
-        self._taken.add(helper)
+        helper = _claim(f"{block}_{_word(field)}", self._taken)
         self.helpers[helper] = block, field
         self.steps.append(Step(helper, FORMAT_URI, {"template": template, **values}))
         return f"{helper}.result.text"
@@ -136,6 +134,16 @@ def _has_template(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(_has_template, value))
     return isinstance(value, str) and bool(TEMPLATE.search(value))
+
+
+def _claim(wanted: str, taken: Counter[str]) -> str:
+    """A free name. Counting each name's uses keeps a thousand namesakes as quick as one."""
+    name = wanted
+    while name in taken:
+        taken[wanted] += 1
+        name = f"{wanted}_{taken[wanted]}"
+    taken[name] = 1
+    return name
 
 
 def _word(path: str) -> str:
