@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -35,6 +36,18 @@ def bench(workspace):
     workbench = Workbench(workspace=workspace)
     yield workbench
     workbench.close()
+
+
+@pytest.fixture
+def bare_shell(monkeypatch):
+    """A real IPython shell, in this process."""
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # The shell puts its own in place.
+    InteractiveShell.clear_instance()
+    yield InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}), colors="nocolor")
+    InteractiveShell.clear_instance()
 
 
 @pytest.fixture(scope="session")

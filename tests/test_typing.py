@@ -8,8 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
 
 from flows import LOG, LOOK, NOW, PUT, Script, logged, notes, step
 from urirepair_magic import Route
@@ -19,12 +17,9 @@ BROKEN = f"- {{id: a, uri: '{LOG}', payload: {{event: e}}}}\n- {{id: b, uri: '{P
 
 
 @pytest.fixture
-def shell(monkeypatch):
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}), colors="nocolor")
-    shell.run_line_magic("load_ext", "urirepair_magic")
-    yield shell
-    InteractiveShell.clear_instance()
+def shell(bare_shell):
+    bare_shell.run_line_magic("load_ext", "urirepair_magic")
+    return bare_shell
 
 
 @pytest.fixture
