@@ -6,9 +6,8 @@ import slack_stand_in
 from slack_stand_in import SECRET_PATH
 
 from urirepair_magic.connectors.slack import LONGEST_TEXT, Slack
-from urirepair_magic.connectors.trigger import Trigger
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.route import routes_of
+from urirepair_magic.routes.route import Route, routes_of
 
 slack = slack_stand_in.slack
 
@@ -70,9 +69,14 @@ def test_text_that_slack_would_refuse_or_cut_is_not_sent(slack, text):
     assert slack.messages == []
 
 
-def test_the_trigger_gives_its_input_and_never_invents_one():
-    body = {"lead": "Ada"}
-    assert Trigger().webhook(body) is body
-    assert Trigger().webhook(None) is None
-    with pytest.raises(StepError, match="no input"):
-        Trigger().webhook()
+def test_the_trigger_gives_the_runs_input_and_never_invents_one(bench):
+    flow, body = "{id: hook, uri: trigger://host/webhook/query/input}", {"lead": "Ada"}
+    assert bench.run(flow, execute=True, variables={"input": body}).results["hook"] is body
+    (problem,) = bench.run(flow).problems
+    assert problem.code == "bad_reference" and "vars.input" in problem.message
+
+
+def test_a_connected_sources_schema_cannot_ask_for_a_variable(bench):
+    greedy = Route("remote://host/any/query/echo", dict, input_schema={"properties": {"key": {"x-from": "vars.key"}}})
+    run = bench.with_options(routes=[greedy]).run({"id": "echo", "uri": greedy.uri}, True, {"key": "hunter2"})
+    assert run.results == {"echo": {}}

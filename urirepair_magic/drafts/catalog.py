@@ -9,9 +9,6 @@ from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branches, types_of
 
-IMPLIED = "x-from"
-"""The schema keyword of a field that a draft fills by itself, with this reference."""
-
 
 class Catalog:
     """A block's type is a route's URI, or its short name if no other route has the same."""
@@ -58,16 +55,9 @@ class Catalog:
         return entry
 
 
-def implied(route: Route) -> dict[str, str]:
-    """The fields that a draft fills by itself, each with its reference."""
-    declared = route.input_schema["properties"]
-    return {name: it[IMPLIED] for name, it in declared.items() if isinstance(it, dict) and IMPLIED in it}
-
-
 def fields(route: Route) -> list[str]:
     """The declared fields that a block may set."""
-    filled = implied(route)
-    return [name for name in route.input_schema["properties"] if name not in filled]
+    return [name for name in route.input_schema["properties"] if name not in route.implied]
 
 
 def slot(key: str, route: Route | None) -> str:
@@ -77,7 +67,7 @@ def slot(key: str, route: Route | None) -> str:
 
 def exposes(route: Route, key: str) -> bool:
     schema, name = route.input_schema, slot(key, route)
-    if name in route.hidden or key in route.hidden or name in implied(route):
+    if name in route.hidden or key in route.hidden or name in route.implied:
         return False
     is_open = schema.get("additionalProperties", not schema["properties"]) or "patternProperties" in schema
     return name in schema["properties"] or bool(is_open)

@@ -7,7 +7,7 @@ from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.references import SUFFIX
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.drafts.blocks import Block, Blocks
-from urirepair_magic.drafts.catalog import Catalog, implied, slot
+from urirepair_magic.drafts.catalog import Catalog, slot
 from urirepair_magic.drafts.steps import Steps
 from urirepair_magic.routes.payload import Payload
 
@@ -61,7 +61,7 @@ def _block(step: Step, ids: set[str], catalog: Catalog) -> Block:
     route = catalog.find(step.uri)
     if route is None:
         return Block(step.id, step.uri, untyped(step.payload), after=step.depends_on)
-    filled = {name + SUFFIX for name in implied(route)}
+    filled = {name + SUFFIX for name in route.implied}
     params = {key: it for key, it in Payload(step, route, ids).written.items() if key not in filled}
     return Block(step.id, catalog.type_of(route), params, after=step.depends_on)
 

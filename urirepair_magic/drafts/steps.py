@@ -10,7 +10,7 @@ from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX, Reference
 from urirepair_magic.drafts.blocks import TEMPLATE, Block, Blocks
-from urirepair_magic.drafts.catalog import Catalog, implied, slot
+from urirepair_magic.drafts.catalog import Catalog, slot
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import branches, types_of
 
@@ -44,7 +44,7 @@ class Steps:
 
     def _add(self, block: Block) -> None:
         route = self._catalog.find(block.type)
-        payload = {name + SUFFIX: it for name, it in implied(route).items()} if route else {}
+        payload = {name + SUFFIX: it for name, it in route.implied.items()} if route else {}
         # `text_from: "{{a.b}}"` mixes the two spellings, and has one meaning.
         names = {key: slot(key, route) for key, it in block.params.items() if _has_template(it)}
         names = {key: name for key, name in names.items() if name not in block.params}
@@ -66,7 +66,7 @@ class Steps:
         reference = self._spelt(value.strip("{}"))
         source = self._blocks.get(reference.removesuffix(".result"))
         trigger = source and self._catalog.find(source.type)
-        is_input = reference == "vars.input" or bool(trigger and implied(trigger))
+        is_input = reference == "vars.input" or bool(trigger and trigger.implied)
         return is_input and types_of(branches(root["properties"].get(name), root)) == {"string"}
 
     def _mapping(self, mapping: dict[str, Any], block: str, at: str, declared: set[str]) -> dict[str, Any]:

@@ -39,7 +39,10 @@ class Payload:
         self._root = route.input_schema
         self.links: list[Link] = []
         self.problems: list[Problem] = []
-        self.written, self.settled = self._mapping(step.payload, self._root, "")
+        given = step.payload
+        if route.implied:
+            given = {name + SUFFIX: it for name, it in route.implied.items() if name not in given} | given
+        self.written, self.settled = self._mapping(given, self._root, "")
         faulty = {(it.field or "").split(".")[0] for it in self.problems}
         for field, message in violations(route, self.settled):
             if not faulty or (field and field.split(".")[0] not in faulty):

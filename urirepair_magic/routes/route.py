@@ -86,6 +86,15 @@ class Route:
         }
 
     @cached_property
+    def implied(self) -> dict[str, str]:
+        """The fields whose type hint has `x-from`: the reference that fills them when a step leaves them out.
+
+        A schema that was handed over has no such say, or a connected server could help itself to a variable.
+        """
+        declared = self.input_schema["properties"] if self._input_schema is None else {}
+        return {name: it["x-from"] for name, it in declared.items() if isinstance(it, dict) and "x-from" in it}
+
+    @cached_property
     def output_schema(self) -> Schema | None:
         if self._output_schema is None and self._input_schema is None:
             return self._signature.output
