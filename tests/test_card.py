@@ -84,7 +84,7 @@ def everywhere(text, count=1, pictures=()):
 
 def test_a_problem_is_marked_on_its_line_with_its_hint(bench):
     page = Page(card(bench.run(TYPO)))
-    assert page.text("fc-title") == "✗ Failed Keep it"
+    assert page.text("fc-title") == "✗ Failed — Keep it"
     assert page.text("fc-wrong") == "> 5      payload: {kye: a, value: b}\n"
     assert page.text("u") == "kye"
     assert "Did you mean key?" in page.text("fc-code", "fc-problem")
@@ -94,7 +94,7 @@ def test_a_repair_shows_its_diff_and_folds_the_earlier_attempt(bench):
     page = Page(card(bench.repair(flow=TYPO, execute=True)))
     assert ["open" in it for it in page.all("details") if it["class"] == "fc-attempt"] == [False, True]
     assert "Attempt 2 mended by code" in page.text("summary")
-    assert (page.text("del", "b"), page.text("ins", "b")) == ("kye", "key")
+    assert (page.text("fc-removed", "del"), page.text("fc-added", "ins")) == ("kye", "key")
 
 
 def test_a_new_layout_is_no_change():
@@ -213,7 +213,7 @@ def test_of_many_pictures_the_failed_and_the_doubtful_are_shown():
 def test_text_stays_text(text, shown):
     page, plain = Page(card(everywhere(text))), Page(card(everywhere("some plain words")))
     assert {tag for tag, _ in page.elements} == {tag for tag, _ in plain.elements}
-    for place in ("fc-goal", "fc-result", "fc-problem", "fc-reading", "fc-effects", "fc-block", "fc-foot", "ins"):
+    for place in ("fc-goal", "fc-result", "fc-problem", "fc-reading", "fc-effects", "fc-block", "fc-foot", "fc-added"):
         assert (shown or text) in page.text(place)
     assert {"mathjax_ignore", "tex2jax_ignore"} <= set(page.all("div")[0]["class"].split())
 

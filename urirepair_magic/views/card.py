@@ -75,7 +75,7 @@ def _style() -> str:
 
 def _header(run: Run, room: Room) -> Html:
     outcome = tag("strong.outcome", _OUTCOMES[run.status])
-    goal = tag("strong.goal", room.clip(run.goal, 600)) if run.goal else None
+    goal = [tag("span.unstyled", "— "), tag("strong.goal", room.clip(run.goal, 600))] if run.goal else None
     repeated = any(run.reason in (it.message, str(it)) for it in run.problems[:_PROBLEMS])
     reason = tag("p.reason", room.clip(run.reason, 1000)) if run.reason and not repeated else None
     return tag("div.head", tag("p.title", outcome, " ", goal), tag("p.dim", " · ".join(_facts(run))), reason)

@@ -64,7 +64,7 @@ def _marked(line: str, problems: list[Problem]) -> Content:
 
 
 def changes(before: str, after: str, room: Room) -> Html | None:
-    """The diff, with the words that differ in bold. None if there is no difference."""
+    """The diff, with the words that differ marked. None if there is no difference."""
     lines = diff(before, after)
     shown = [room.clip(it, _WIDTH) for it in lines[: room.count(_LINES)]]
     groups = [(sign, [it[1:] for it in group]) for sign, group in groupby(shown, key=lambda it: it[:1])]
@@ -73,8 +73,8 @@ def changes(before: str, after: str, room: Room) -> Html | None:
         if sign in ("-", "+"):
             beside = groups[at + 1 : at + 2] if sign == "-" else groups[max(at - 1, 0) : at]
             others = next((it for other, it in beside if {sign, other} == {"-", "+"} and len(it) == len(texts)), texts)
-            kind = "del.line" if sign == "-" else "ins.line"
-            rows += [tag(kind, f"{sign} ", _stressed(*pair), "\n") for pair in zip(texts, others, strict=True)]
+            line, word = ("span.line.removed", "del") if sign == "-" else ("span.line.added", "ins")
+            rows += [tag(line, f"{sign} ", _stressed(*it, word), "\n") for it in zip(texts, others, strict=True)]
         elif sign == "@":
             rows.append(tag("span.line.dim", "  ⋮\n") if rows else None)
         else:
@@ -84,10 +84,10 @@ def changes(before: str, after: str, room: Room) -> Html | None:
     return tag("div.code", tag("pre", rows)) if lines else None
 
 
-def _stressed(line: str, other: str) -> Content:
+def _stressed(line: str, other: str, element: str) -> Content:
     words, others = _WORDS.findall(line), _WORDS.findall(other)
     matcher = SequenceMatcher(None, words, others, autojunk=False)
     if len(words) + len(others) > _MOST_WORDS or matcher.ratio() < 0.5:
         return line
     pieces = [(kind, "".join(words[start:end])) for kind, start, end, _, _ in matcher.get_opcodes()]
-    return [text if kind == "equal" else tag("b", text) for kind, text in pieces if text]
+    return [text if kind == "equal" else tag(element, text) for kind, text in pieces if text]

@@ -46,7 +46,7 @@ def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Conte
     status = tag(f"td.status.{step.status}", f"{_MARKS[step.status]}\u00a0{step.status}")
     needs = ", ".join(step.needs[:_NEEDS]) + (", …" if len(step.needs) > _NEEDS else "")
     after = [" ", tag("span.dim", f"← needs {room.clip(needs)}")] if needs else None
-    name = tag("td.step", tag("strong", room.clip(step.id)), after, tag("br"), tag("code.uri", room.clip(step.uri)))
+    name = _cell("td.step", tag("strong", room.clip(step.id)), after, tag("br"), tag("code.uri", room.clip(step.uri)))
     remarks = [
         tag("div.dim", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
         tag("div.low", f"Degraded: {room.clip(step.degraded)}") if step.degraded else None,
@@ -57,9 +57,13 @@ def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Conte
         value, below = value and fold("Result", value), _readings(step.pictures, room)
     elif is_wide(step.preview):
         value, below = None, value
-    return tag("tr", status, name, tag("td.result", remarks, value)), below and tag(
-        "tr.wide", tag("td.result", below, colspan=3)
-    )
+    wide_row = tag("tr.wide", _cell("td.result", below, colspan=3)) if below else None
+    return tag("tr", status, name, _cell("td.result", remarks, value)), wide_row
+
+
+def _cell(selector: str, *content: Content, **attributes: object) -> Html:
+    """JupyterLab aligns cells to the right, and strips an untrusted card of all but its inline styles."""
+    return tag(selector, *content, style="text-align:left", **attributes)
 
 
 def _readings(pictures: list[Picture], room: Room) -> Content:
