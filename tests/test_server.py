@@ -24,6 +24,7 @@ from test_patch_loop import BAD_NOTE, GOAL, HOOK, LOG, PUT, SLACK, STARTED, TELL
 
 from urirepair_magic import Route, Workbench
 from urirepair_magic.cli import main
+from urirepair_magic.desk import Desk
 from urirepair_magic.server.app import create_app
 
 slack = slack_stand_in.slack
@@ -39,7 +40,7 @@ def client(url, token=TOKEN):
 
 @contextmanager
 def serving(workspace, execute=True, **options):
-    app = create_app(Workbench(workspace=workspace, **options), TOKEN, execute=execute)
+    app = create_app(Desk(workspace=workspace, **options), TOKEN, execute=execute)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from urirepair_magic.commands import Command, NothingToRepair
+from urirepair_magic.desk import Desk
 from urirepair_magic.document.problem import UsageError, suggest
 from urirepair_magic.options import defaults, flags_of
 from urirepair_magic.records.run import Run
 from urirepair_magic.views.lists import route_json, route_list, run_list
 from urirepair_magic.views.text import printable, transcript
-from urirepair_magic.workbench import Workbench
 
 OK, FAILED, USAGE, NEEDS_APPROVAL = range(4)
 
@@ -47,14 +47,14 @@ def _repair(command: Command, goal: str) -> Output:
 
 def _routes(command: Command, words: str) -> Output:
     """Show or search the action space."""
-    routes = command.routes(words)
+    routes = command.bench.routes(words)
     return Output(route_list(routes), lambda: [route_json(it) for it in routes])
 
 
 def _runs(command: Command, run_id: str) -> Output:
     """List the saved runs, or show one."""
     if run_id:
-        return _of_run(command.saved(run_id))._replace(code=OK)
+        return _of_run(command.bench.saved(run_id))._replace(code=OK)
     runs = command.bench.runs()
     return Output(run_list(runs), lambda: [it.to_dict() for it in runs])
 
@@ -98,7 +98,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if name not in _COMMANDS:
             raise UsageError(f"There is no command {name!r}. {suggest(name, _COMMANDS, 'commands')}")
         flags = _parse(name, arguments)
-        with Workbench() as bench, _stdout_kept_clean(bool(flags.json)):
+        with Desk() as bench, _stdout_kept_clean(bool(flags.json)):
             output = _COMMANDS[name][0](Command(bench, flags), " ".join(flags.text))
     except UsageError as error:
         print(f"urirepair: {printable(str(error))}", file=sys.stderr)

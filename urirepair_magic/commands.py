@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from urirepair_magic.connectors.export import Export, export
+from urirepair_magic.desk import Desk
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.planning.adviser import SET_A_MODEL
 from urirepair_magic.planning.guard import foreign_models
-from urirepair_magic.records.run import Flags, Run
-from urirepair_magic.routes.route import Route
+from urirepair_magic.records.run import Run
 from urirepair_magic.routes.variables import Variables
-from urirepair_magic.workbench import Workbench, _registry
 from urirepair_magic.workspace import write_atomically
 
 
@@ -32,19 +31,19 @@ class NothingToRepair(Exception):
 class Command:
     """One command, with its flags as `options.py` names them."""
 
-    bench: Workbench
+    bench: Desk
     flags: Any
     namespace: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        flags, settings = self.flags, self.bench._settings
+        flags, settings = self.flags, self.bench.settings
         chosen = {name: it for name in ("planner", "model", "base_url", "fresh") if (it := getattr(flags, name))}
         self.bench = self.bench.with_options(
             allow=[*settings.allow, *flags.allow], deny=[*settings.deny, *flags.deny], **chosen
         )
         for source in flags.connect:
             self.bench.connect(source)
-        if flags.llm and not self.bench._wiring().model:
+        if flags.llm and not self.bench.wiring.model:
             raise UsageError(f"--llm was given, and no model is set. {SET_A_MODEL}")
 
     def run(self, flow: str | Path) -> Run:
@@ -63,7 +62,7 @@ class Command:
             raise UsageError("--run continues a saved run, and --flow starts a new one. Give one of them.")
         if (goal or flags.flow) and not flags.run:
             return self._repair(goal or None, Path(flags.flow).expanduser() if flags.flow else None, flags.execute)
-        run = self.saved(flags.run)
+        run = self.bench.saved(flags.run)
         is_only_checked = run.status == "planned" and not run.revision and not (flags.approve and run.effects)
         if run.status == "done" or is_only_checked:
             raise NothingToRepair(run)
@@ -74,29 +73,21 @@ class Command:
             return self._kept(self.bench.approve(run, self._variables()))
         return self._repair(goal, run, self.flags.execute or run.flags.execute)
 
-    def routes(self, words: str) -> list[Route]:
-        return self.bench.routes(words)
-
     def export(self, file: Path) -> Export:
         if not self.flags.to:
             raise UsageError("Say where to export, with --to FOLDER.")
         flow = load(file)
-        policy = self.bench._policy(Run(goal="", flags=Flags(registry=_registry(file, flow))))
+        policy = self.bench.policy_for(file, flow)
         return export(flow, Path(self.flags.to).expanduser(), policy, self._variables())
 
     def workflow(self, workflow_id: str) -> str:
         """A stored workflow's flow. A cell has a person's rights, so it must first pass the check without them."""
-        draft = self.bench._workflows.load(workflow_id).draft
+        draft = self.bench.workflows.load(workflow_id).draft
         flow, policy = load(draft.flow), draft.catalog.policy
         if problems := [*draft.problems, *foreign_models(flow, Flow(), policy)]:
             raise UsageError(f"Only a valid workflow is opened as a cell, and this one is not: {problems[0]}")
         allow = policy.as_allow(route for step in flow.steps if (route := policy.space.find(step.uri)))
         return dump(replace(flow, allow=None if allow is None else tuple(allow)))
-
-    def saved(self, run_id: str | None) -> Run:
-        """The run with this id, or the latest."""
-        latest = self.bench._find_latest() if run_id else self.bench._require_latest()
-        return latest if latest and run_id in (None, latest.id) else self.bench._store.load(str(run_id))
 
     def _repair(self, goal: str | None, flow: Any, execute: Any) -> Run:
         verify = self.flags.verify

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from urirepair_magic.connectors.export import FROM
+from urirepair_magic.desk import Desk
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.references import PathError, child_of
 from urirepair_magic.execution.sending import Sender
@@ -19,7 +20,6 @@ from urirepair_magic.routes.payload import Link, violations
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import branches
 from urirepair_magic.wiring import Wiring
-from urirepair_magic.workbench import Workbench
 
 _RETRIED = {"UNAVAILABLE": ConnectionError, "DEADLINE_EXCEEDED": TimeoutError}
 """The exceptions from which urirun derives these categories."""
@@ -55,10 +55,10 @@ def _run(uri: str, source: str, payload: dict[str, Any]) -> Any:
 
 @cache
 def _wiring(source: str, folder: Path) -> Wiring:
-    bench = Workbench(workspace=folder)
+    bench = Desk(workspace=folder)
     if source:
         bench.connect(source)
-    return bench._wiring()
+    return bench.wiring
 
 
 def _arguments(route: Route, payload: dict[str, Any]) -> dict[str, Any]:

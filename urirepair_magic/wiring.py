@@ -7,6 +7,7 @@ from pathlib import Path
 from urirepair_magic.connectors.builtin import OF_THIS_MACHINE, builtin_routes
 from urirepair_magic.connectors.python_file import PythonFile
 from urirepair_magic.connectors.sources import Connections
+from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.environment import read_environment
 from urirepair_magic.llm.model import open_model
@@ -15,14 +16,22 @@ from urirepair_magic.loops.rights import widened
 from urirepair_magic.loops.session import Session
 from urirepair_magic.planning.adviser import Adviser
 from urirepair_magic.records.recordings import MODES, Recordings
-from urirepair_magic.records.run import Flags, Run
+from urirepair_magic.records.run import Flags, Rights, Run
 from urirepair_magic.records.store import RunStore
 from urirepair_magic.redaction import Redactor
+from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import Settings, one_of
 from urirepair_magic.workspace import Workspace
+
+
+def registry_of(source: object, flow: Flow | None) -> str | None:
+    """The registry file that a person's flow names, which lies beside the flow's own file."""
+    if flow is None or flow.registry is None:
+        return None
+    return str(source.resolve().parent / flow.registry) if isinstance(source, Path) else flow.registry
 
 
 class Wiring:
@@ -50,7 +59,15 @@ class Wiring:
         given = (self.workspace, self._recordings, self.model, settings.base_url, self.environment)
         return ActionSpace(builtin_routes(*given) if settings.builtins else (), self._sources)
 
-    def search(self, routes: list[Route], words: str) -> list[Route]:
+    def policy(self) -> Policy:
+        """The user's own rights, before a flow adds any."""
+        models = [self.model] if self.model else []
+        return Policy(
+            self.space(), widened(Rights(), allow=self._settings.allow, deny=self._settings.deny, models=models)
+        )
+
+    def search(self, words: str) -> list[Route]:
+        routes = self.policy().visible()
         if not words.strip():
             return routes
         from urirepair_magic.planning.ranking import shortlist

@@ -10,25 +10,21 @@ from pathlib import Path
 from typing import Any, Self
 
 from urirepair_magic.connectors.sources import Connections
-from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import UsageError, suggest
-from urirepair_magic.drafts.draft import INPUT, Draft
-from urirepair_magic.drafts.store import Workflow, WorkflowStore
+from urirepair_magic.drafts.draft import Draft
 from urirepair_magic.loops.choice import LOOPS, enter_loop
-from urirepair_magic.loops.patch import submit
 from urirepair_magic.loops.resuming import continuation, current, remember_variables, variables_of
 from urirepair_magic.loops.session import Session
 from urirepair_magic.loops.verify import find_probe
 from urirepair_magic.planning.request import Planner
 from urirepair_magic.records.progress import Listener
-from urirepair_magic.records.run import Attempt, Flags, Rights, Run
+from urirepair_magic.records.run import Attempt, Flags, Run
 from urirepair_magic.records.store import RunStore
-from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import Settings, one_of
-from urirepair_magic.wiring import Wiring
+from urirepair_magic.wiring import Wiring, registry_of
 from urirepair_magic.workspace import Workspace
 
 FlowSource = str | Path | dict[str, Any] | list[Any]
@@ -79,7 +75,7 @@ class Workbench:
         self._connections = Connections()
         self._latest: dict[Any, Run] = {}
 
-    def with_options(self, **options: Any) -> "Workbench":
+    def with_options(self, **options: Any) -> Self:
         """A workbench with these keywords changed. It shares this one's connections and latest run."""
         for name in options.keys() - vars(self._settings).keys():
             raise TypeError(f"There is no option {name!r}. {suggest(name, vars(self._settings), 'options')}")
@@ -92,7 +88,7 @@ class Workbench:
     ) -> Run:
         """Check a flow and, with `execute`, run it. Nothing in the flow is changed."""
         start = load(flow)
-        run = Run(flags=Flags(execute=bool(execute), jobs=_count("jobs", jobs), registry=_registry(flow, start)))
+        run = Run(flags=Flags(execute=bool(execute), jobs=_count("jobs", jobs), registry=registry_of(flow, start)))
         session = self._wiring(run).session(run, variables_of(run, variables), execute)
         with self._working(session):
             session.attempt(start, Attempt(attempt=0, by="author", yaml=""))
@@ -125,9 +121,9 @@ class Workbench:
         changes |= {} if tries is None else {"tries": _count("tries", tries)}
         changes |= {"execute": True} if execute else {}
         if isinstance(flow, Run) or (flow is None and goal is None):
-            return self._continue(flow or self._require_latest(), goal, changes, execute, variables, verify)
+            return self._continue(flow or self._latest_run(), goal, changes, execute, variables, verify)
         start = None if flow is None else load(flow)
-        run = Run(goal=goal or "", flags=Flags(**changes, registry=_registry(flow, start)))
+        run = Run(goal=goal or "", flags=Flags(**changes, registry=registry_of(flow, start)))
         session = self._wiring(run).session(run, variables_of(run, variables), execute)
         probe = find_probe(session, verify, self._connections.function)
         with self._working(session):
@@ -144,7 +140,7 @@ class Workbench:
 
     def routes(self, words: str = "") -> list[Route]:
         """The routes that are not denied or, given words, those that fit them, best first."""
-        return self._wiring().search(self._policy().visible(), words)
+        return self._wiring().search(words)
 
     def runs(self) -> list[Run]:
         """The workspace's saved runs, oldest first. A damaged one is left out, with a warning."""
@@ -158,7 +154,7 @@ class Workbench:
 
     def draft(self) -> Draft:
         """An empty flow, at version 1, to be built by patches."""
-        return Draft(self._policy(), Variables())
+        return Draft(self._wiring().policy(), Variables())
 
     def close(self) -> None:
         """Close the connections."""
@@ -174,38 +170,19 @@ class Workbench:
     def _store(self) -> RunStore:
         return RunStore(Workspace(self._settings.workspace))
 
-    @property
-    def _workflows(self) -> WorkflowStore:
-        return WorkflowStore(Workspace(self._settings.workspace), self._policy())
-
-    def _submit(self, workflow: Workflow, given: Any, *, execute: bool) -> Run:
-        """Check and save a run of a stored workflow. Like a plan, it has no rights of its own."""
-        run = Run(goal=workflow.draft.title, flags=Flags(execute=execute, loop="patch", workflow=workflow.id))
-        session = self._wiring(run).session(run, Variables({INPUT: given}), False)
-        with self._working(session):
-            submit(session, workflow.draft)
-        return run
-
     def _wiring(self, run: Run | None = None) -> Wiring:
         settings = self._settings
         if run:  # A run goes on with the planner and the model that were chosen for it.
             kept = {name: it for name in _REMEMBERED if (it := getattr(run.flags, name)) and name not in self._chosen}
-            chosen: dict[str, Any] = {name: self._chosen[name] for name in _REMEMBERED if name in self._chosen}
-            run.flags = replace(run.flags, **{name: None if callable(it) else it for name, it in chosen.items()})
+            chosen: dict[str, Any] = {name: it for name, it in self._chosen.items() if name in _REMEMBERED}
+            chosen |= {"planner": None} if callable(chosen.get("planner")) else {}
+            run.flags = replace(run.flags, **chosen)
             settings = replace(settings, **kept) if kept else settings
         return Wiring(settings, self._connections, run.flags if run else Flags())
 
-    def _policy(self, run: Run | None = None) -> Policy:
-        settings, wiring = self._settings, self._wiring(run)
-        models = (wiring.model,) if wiring.model else ()
-        return Policy(wiring.space(), Rights(allow=tuple(settings.allow), deny=tuple(settings.deny), models=models))
-
-    def _find_latest(self) -> Run | None:
-        run = self._latest.get(self._settings.workspace)
-        return current(run, self._store) if run else self._store.latest()
-
-    def _require_latest(self) -> Run:
-        if run := self._find_latest():
+    def _latest_run(self) -> Run:
+        live = self._latest.get(self._settings.workspace)
+        if run := current(live, self._store) if live else self._store.latest():
             return run
         raise UsageError("Nothing to repair: this workspace has no unfinished run. Give a goal, or run a flow first.")
 
@@ -238,13 +215,6 @@ class Workbench:
         with session.opened():
             yield
         self._latest[self._settings.workspace] = session.run.journal.live["newest"] = session.run
-
-
-def _registry(source: Any, flow: Flow | None) -> str | None:
-    """The registry file that a person's flow names, which lies beside the flow's own file."""
-    if flow is None or flow.registry is None:
-        return None
-    return str(source.resolve().parent / flow.registry) if isinstance(source, Path) else flow.registry
 
 
 def _count(name: str, value: Any) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 from IPython.core.error import UsageError as OneLineError
 
 from urirepair_magic.commands import Command, NothingToRepair
+from urirepair_magic.desk import Desk
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.magics.display import live_progress, show
 from urirepair_magic.magics.insertion import cell_text
@@ -21,7 +22,6 @@ from urirepair_magic.records.run import Run
 from urirepair_magic.routes.route import routes_in
 from urirepair_magic.views.lists import route_json, route_list
 from urirepair_magic.views.text import headline, printable
-from urirepair_magic.workbench import Workbench
 
 
 class FlowError(Exception):
@@ -34,14 +34,14 @@ class FlowError(Exception):
 class Door:
     def __init__(self, shell: Any, settings: Callable[[], dict[str, Any]]) -> None:
         self._shell, self._settings = shell, settings
-        self._bench = Workbench()
+        self._bench = Desk()
         self._unseen_output = 0
         atexit.register(self._bench.close)
 
-    def bench(self) -> Workbench:
+    def bench(self) -> Desk:
         """The workbench as `%config` and the notebook's marked functions are now."""
         bench = self._bench.with_options(**self._settings())
-        given = list(bench._settings.routes)
+        given = list(bench.settings.routes)
         found = [it for it in routes_in(self._shell.user_ns) if it.uri not in {route.uri for route in given}]
         return bench.with_options(routes=[*given, *found])
 
@@ -78,7 +78,7 @@ class Door:
     def routes(self, line: str) -> None:
         with _in_one_line():
             flags = self._read(line, "routes")
-            routes = self.command(flags).routes(flags.text)
+            routes = self.command(flags).bench.routes(flags.text)
         print(json.dumps([route_json(it) for it in routes], indent=2) if flags.json else route_list(routes))
 
     def command(self, flags: Any, progress: Listener | None = None) -> Command:
@@ -103,7 +103,7 @@ class Door:
         return None
 
     def _reopen(self, flags: Any) -> Run | None:
-        run = self.command(flags).saved(flags.run)
+        run = self.command(flags).bench.saved(flags.run)
         if flags.insert:
             self._shell.set_next_input(cell_text(run))
             return None
@@ -161,7 +161,7 @@ class _Buttons:
     def _go_on(self, run: Run, progress: Listener, **pressed: bool) -> Run:
         flags = SimpleNamespace(**{**defaults(), "out": self.flags.out, "save": self.flags.save, **pressed})
         command = self.door.command(flags, progress)
-        latest = command.saved(self.flags.run)
+        latest = command.bench.saved(self.flags.run)
         if (latest.id, latest.revision) != (run.id, run.revision):
             raise UsageError("Nothing to repair or run here: a newer run has taken the place of this card's.")
         continued = command.go_on(run)

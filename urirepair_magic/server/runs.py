@@ -4,25 +4,25 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
+from urirepair_magic.desk import Desk
 from urirepair_magic.drafts.store import Workflow
 from urirepair_magic.records.run import Run
 from urirepair_magic.server.protocol import RefusalError
 from urirepair_magic.server.shapes import Accepted, RunState
-from urirepair_magic.workbench import Workbench
 
 WORKERS = 4
 _DRY = "This is a dry run: the workflow was checked, and nothing was executed. To run it, serve with --execute."
 
 
 class Runs:
-    def __init__(self, bench: Workbench, *, execute: bool) -> None:
+    def __init__(self, bench: Desk, *, execute: bool) -> None:
         self._bench, self._execute = bench, execute
         self._pool = ThreadPoolExecutor(WORKERS, "urirepair-run")
         self._unfinished: dict[str, Future[Run]] = {}
         """The runs that wait or go on, and those that could not be started."""
 
     def start(self, workflow_id: str, given: Any, key: str | None = None) -> Accepted:
-        with self._bench._workflows.changing(workflow_id) as workflow:
+        with self._bench.workflows.changing(workflow_id) as workflow:
             if key in workflow.runs:
                 return _accepted(self._saved(workflow.runs[key]))
             run = self._checked(workflow, {} if given is None else given)
@@ -46,7 +46,7 @@ class Runs:
         if future and not error:
             state.state = "running" if future.running() else "pending"
             return state
-        state.endedAt = _time(self._bench._store.saved_at(run.id))
+        state.endedAt = _time(self._bench.store.saved_at(run.id))
         state.output, state.problems = {"outputs": run.to_dict()["results"]}, [it.to_dict() for it in run.problems]
         if error:
             state.state, state.error = "failed", run.redact(str(error))
@@ -63,7 +63,7 @@ class Runs:
         self._pool.shutdown()
 
     def _checked(self, workflow: Workflow, given: Any) -> Run:
-        run = self._bench._submit(workflow, given, execute=self._execute)
+        run = self._bench.submit(workflow, given, execute=self._execute)
         if not run.revision:
             raise RefusalError(503, "unavailable", f"Nothing was run. {run.warnings[-1].message}")
         if not run.ok:
@@ -85,7 +85,7 @@ class Runs:
 
     def _saved(self, run_id: str) -> Run:
         """A client sees the server's runs, and none of a notebook's."""
-        run = self._bench._store.load(run_id) if self._bench._store.has(run_id) else None
+        run = self._bench.store.load(run_id) if self._bench.store.has(run_id) else None
         if run is None or not run.flags.workflow:
             raise RefusalError(404, "not_found", f"There is no run {run_id!r:.80}.")
         return run

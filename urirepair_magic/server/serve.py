@@ -4,15 +4,15 @@ import secrets
 import socket
 from contextlib import suppress
 
+from urirepair_magic.desk import Desk
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.routes.outcome import missing_extra
-from urirepair_magic.workbench import Workbench
 
 HOST, PORT = "127.0.0.1", "8765"
 TOKEN = "URIREPAIR_TOKEN"
 
 
-def serve(bench: Workbench, host: str | None, port: str | None, *, execute: bool) -> None:
+def serve(bench: Desk, host: str | None, port: str | None, *, execute: bool) -> None:
     try:
         import uvicorn
 
@@ -20,7 +20,7 @@ def serve(bench: Workbench, host: str | None, port: str | None, *, execute: bool
     except ImportError:
         missing = missing_extra("serve")
         raise UsageError(f"{missing.message} {missing.hint}") from None
-    given = bench._wiring().environment.get(TOKEN, "").strip()
+    given = bench.wiring.environment.get(TOKEN, "").strip()
     if not (given.isascii() and given.isprintable()):
         raise UsageError(f"{TOKEN} goes in an HTTP header, so it must be printable ASCII. Change it, or unset it.")
     token, host = given or secrets.token_urlsafe(32), host or HOST
