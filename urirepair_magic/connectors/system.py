@@ -41,7 +41,7 @@ class System:
     @route(
         "sys://host/os/query/info",
         name="system_info",
-        keywords=("system", "os", "platform", "machine", "computer", "systemie", "komputer", "informacje", "wersja"),
+        keywords=("system", "host", "platform", "machine", "computer", "systemie", "komputer", "informacje", "wersja"),
     )
     def info(self) -> Info:
         """Describe the operating system and the hardware."""

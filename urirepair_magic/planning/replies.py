@@ -1,7 +1,9 @@
 """Taking the answer out of what a model writes around it."""
 
+import json
 import re
 import textwrap
+from contextlib import suppress
 from typing import Any
 
 from urirepair_magic.document.parse import MAX_BYTES, parse
@@ -14,7 +16,7 @@ _FENCE = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _KEYS = r"(?:task|steps|allow|registry|id|uri|done|no_route|ops|operation_type)"
-_OPENING = re.compile(rf"^(?:- +)?{_KEYS}:|^- +\{{|^[\[{{][\s{{]*[\"']?\w+[\"']?:", re.MULTILINE)
+_OPENING = re.compile(rf"^(?:- +)?{_KEYS}:|^- +\{{|^[\[{{][\s{{]*\w+:|(?:\[\s*)?\{{\s*\"\w+\":", re.MULTILINE)
 _PROSE = re.compile(r"^(?![\s#\]}-]|[\w-]+:(?: |$)|$)|^[A-Z]", re.MULTILINE)
 
 
@@ -33,6 +35,8 @@ def flow_text(reply: str) -> str:
             return found[-1]
     if not (opening := _OPENING.search(text)):
         return text.strip()
+    with suppress(ValueError, RecursionError):
+        return text[opening.start() : json.JSONDecoder().raw_decode(text, opening.start())[1]]
     text = text[opening.start() :]
     prose = _PROSE.search(text, 1)
     return text[: prose.start()] if prose else text

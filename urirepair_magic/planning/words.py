@@ -4,26 +4,26 @@ import re
 import unicodedata
 from functools import cache, lru_cache
 
-STOP = frozenset(
-    """
-    a about above according accordingly across additionally after afterwards again all along already also am among an and another
-    any are around as at based be because been before being below between both but by called can could did do does
-    doing during each either etc every finally for from further given had has have having he her here him his how
-    i if in including inside instead into is it its just kindly last lastly later let like many may me might more most much
-    must my named near need needs next no nor not now of off on once only onto or other our out over per past please
-    plus same saying secondly thirdly shall she should so some such than that the their them then there these they this those through
-    titled to too towards under until up upon us using versus very via vs want wants was we well were what when where
-    whether which while who whom whose why will with within without would you your
-    albo ale aby by co czy dla do go ich jak jaka jaki jako je jest jesli jezeli ja ktora ktory ktore lub mi mnie na nastepnie
-    nie o od oraz po pod potem prosze przez sie wszystkie ta te tego ten tez to tym u w we z za ze zeby
-    """.split()
-)
+_STOP = """
+    a about above according accordingly across additionally after afterwards again all along already also am among an
+    and another any are around as at based be because been before being below between both but by called can could did
+    do does doing during each either etc every finally for from further given had has have having he her here him his
+    how i if in including inside instead into is it its just kindly last lastly later let like many may me might more
+    most much must my named near need needs next no nor not now of off on once only onto or other our out over past per
+    please plus same saying secondly shall she should so some such than that the their them then there these they
+    thirdly this those through titled to too towards under until up upon us using versus very via vs want wants was we
+    well were what when where whether which while who whom whose why will with within without would you your
+
+    aby albo ale by co czy dla do go ich ja jak jaka jaki jako je jesli jest jezeli ktora ktore ktory lub mi mnie na
+    nastepnie nie o od oraz po pod potem prosze przez sie ta te tego ten tez to tym u w we wszystkie z za ze zeby
+"""
+STOP = frozenset(_STOP.split())
 
 _VAGUE = """
-    analyze assess assist calculate check compute curious detail determine display estimate fetch figure find function
-    get give help info information interested know locate look lookup make obtain option particular perform provide
-    result retrieve return run say search see show specific specified take task tell thing try use certain various
-    consider imagine include involve plan suppose understand
+    analyze assess assist calculate certain check compute consider curious detail determine display estimate fetch
+    figure find function get give help imagine include info information interested involve know locate look lookup make
+    obtain option particular perform plan provide result retrieve return run say search see show specific specified
+    suppose take task tell thing try understand use various
 """
 _POLISH = """
     save zapisz zapisac zapamietaj zanotuj | note notatka notatce notatek | value wartosc wartoscia | key klucz kluczem
@@ -38,10 +38,11 @@ _SYNONYMS = """
     get fetch retrieve show display read obtain see print open load | find search locate lookup look
     | calculate compute determine | save store put keep remember write | send post tell notify announce message
     | delete remove erase drop clear | create make generate add | change update set modify edit | buy purchase order
-    | book reserve | predict forecast | mean average | sum total | count number | image picture photo scan
-    | price cost | largest biggest highest top maximum | smallest lowest minimum | movie film | song track
-    | location place city | speed velocity | weight mass weigh | height tall | folder directory | plot chart graph
-    | current now latest | text content | detail info information | width breadth wide | length long | copy write | copy save | log record | record save
+    | book reserve | predict forecast | mean average | sum total | count number | image picture photo scan | price cost
+    | largest biggest highest top maximum | smallest lowest minimum | movie film | song track | location place city
+    | speed velocity | weight mass weigh | height tall | folder directory | plot chart graph | current now latest
+    | text content | detail info information | width breadth wide | length long | copy write | copy save | log record
+    | record save
 """
 
 

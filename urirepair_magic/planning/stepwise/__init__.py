@@ -5,6 +5,7 @@
 2. Score, with the table in `weights`. `evidence` gathers a slot's choices from `values`, `wording` and `cues`,
    `offers` adds earlier results, and `fit` scores a route for some words.
 3. Choose. `filling` picks one step's values, `outline` picks the steps, and `doubts` may refuse them.
+   `instructions` then makes each prompt whole.
 
 `form` lets a model vote on doubtful values, and `mending` refills the fields that failed. `planner` is the way in.
 """

@@ -6,7 +6,7 @@ from urirepair_magic.planning.stepwise.weights import weigh
 from urirepair_magic.planning.words import stem, vocabulary
 
 _ARTICLES = {"the", "a", "an", "my", "our"}
-_LINKS_BEFORE = _ARTICLES | set("of is are was be being as at to per called named = : ( -".split())
+_LINKS_BEFORE = {*_ARTICLES, "of", "is", "are", "was", "be", "as", "at", "to", "called", "named", "=", ":", "(", "-"}
 _LINKS_AFTER = {"-", "of", "per", "as", "the"}
 """Words that may stand between a field's name and its value."""
 _OPPOSITES = {"origin": "target", "target": "origin", "text": "label", "label": "text"}

@@ -75,7 +75,7 @@ class Evidence:
     def only_variable(self, slot: Slot) -> str | None:
         """The variable for a slot that the goal is silent on: its namesake, or the one object that fits."""
         fitting = [name for name, kind in self._types.items() if slot.takes(kind)]
-        objects = [name for name in fitting if self._types[name] == OBJECT and slot.types]
+        objects = [name for name in fitting if self._types[name] == OBJECT and not slot.takes("string")]
         name = slot.name if slot.name in fitting else objects[0] if len(objects) == 1 else None
         return name and f"vars.{name}"
 
@@ -114,10 +114,9 @@ class Evidence:
         """Where the goal names one of the slot's options, or one of its description's examples."""
         found = []
         for option in (it for it in slot.options or slot.examples if isinstance(it, str)):
-            names_route = profile(slot.route).name.union(stems(slot.name)).issuperset(stems(option) or [""])
             for span in self._places(option):
                 is_exact = self.goal.quote(span).strip("'\"") == option
-                score = weigh(option=1, option_word=len(span), option_as_typed=is_exact, option_names_route=names_route)
+                score = weigh(option=1, option_word=len(span), option_as_typed=is_exact)
                 found.append(Choice(option, score + context(self.goal, slot, span) / 2, "option", span))
         return found if slot.takes("string") or not slot.takes("array") else list(_runs(found))
 

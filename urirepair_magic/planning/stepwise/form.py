@@ -7,12 +7,10 @@ from contextlib import suppress
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.stepwise.slots import Slot
 
+_EXAMPLE = "Request: Water the tall ferns in Lisbon for Maria\nFields:\nplant: What to water.\ncity: Where it grows."
 _OPENING = [
     {"role": "system", "content": "Extract the fields from the request. Copy the values exactly. Answer in JSON."},
-    {
-        "role": "user",
-        "content": "Request: Water the tall ferns in Lisbon for Maria\nFields:\nplant: What to water.\ncity: Where it grows.",
-    },
+    {"role": "user", "content": _EXAMPLE},
     {"role": "assistant", "content": '{"plant": "ferns", "city": "Lisbon"}'},
 ]
 _NAMING = [

@@ -64,6 +64,7 @@ class Goal:
             is_name = token.word == "a" and (at + 1 == len(self.tokens) or self.word(at + 1) in _AFTER_NAMES)
             if is_name or (at == 0 and len(self.tokens) == 2 and token.kind == "word"):
                 self.tokens[at] = replace(token, root=stem(token.word))
+        self._is_shouted = any(it.word in ("the", "with", "and") and it.text.isupper() for it in self.tokens)
         cuts = [at for at in range(1, len(self.tokens)) if self._is_cut(at)]
         self.clauses = [range(*it) for it in pairwise([0, *cuts, len(self.tokens)])] if self.tokens else []
         self.clause_of = [clause for clause in self.clauses for _ in clause]
@@ -92,7 +93,7 @@ class Goal:
     def is_capitalised(self, at: int) -> bool:
         """Whether a capital marks this word as part of a name."""
         token = self.tokens[at] if 0 <= at < len(self.tokens) else None
-        if not token or token.kind not in ("word", "code") or token.word.partition("'")[0] == "i":
+        if not token or self._is_shouted or token.kind not in ("word", "code") or token.word.partition("'")[0] == "i":
             return False
         is_acronym = bool(token.root) and token.text.isupper()
         return is_acronym or not (token.text == token.text.lower() or self.opens_sentence(at))

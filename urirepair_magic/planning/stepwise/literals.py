@@ -6,14 +6,14 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     r"|nov(?:ember)?|dec(?:ember)?)\.?"
 )
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
-_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()
+_COUNTS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _NUMBERS = {word: at for at, word in enumerate(_COUNTS)} | {"twice": 2, "fifteen": 15, "twenty": 20, "thirty": 30}
 _NUMBERS |= {"dwa": 2, "dwie": 2, "trzy": 3, "cztery": 4, "pięć": 5, "dziesięć": 10}
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}

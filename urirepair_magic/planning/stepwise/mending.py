@@ -92,11 +92,11 @@ class Mender:
         if not held:
             words = [it.text for it in goal.tokens if it.root not in slot.own_words]
             return key_for(slot, " ".join(words)) or key_for(slot, step.id)
-        offered = re.findall(r"[\w./#-]*\w", " ".join(f"{it.message} {it.hint or ''}" for it in problems))
-        if not slot.is_free_text or slot.name not in step.payload or re.search(r"\d", str(held)):
-            return None
-        near = near_matches(str(held), [it for it in offered if it != held], 0.8)
-        return Choice(near[0], 0, "phrase") if len(near) == 1 and near[0].casefold() not in slot.name else None
+        if not slot.is_free_text or slot.name not in step.payload or not re.fullmatch(r"[^\W\d]{5,}", str(held)):
+            return None  # Among short words, numbers and paths, a near match is simply another thing.
+        offered = re.findall(r"\w+", " ".join(f"{it.message} {it.hint or ''}" for it in problems))
+        near = near_matches(held, [it for it in offered if it != held and it.casefold() not in slot.name], 0.8)
+        return Choice(near[0], 0, "phrase") if len(near) == 1 else None
 
     def _twin(self, step: Step, route: Route, before: list[Step]) -> Draft | None:
         """The step that the goal alone would give: the one that agrees with it most, or else stands in its place."""

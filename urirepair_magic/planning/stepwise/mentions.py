@@ -8,7 +8,7 @@ from itertools import pairwise
 from urirepair_magic.planning.stepwise.goal import Goal, Token
 from urirepair_magic.planning.stepwise.literals import CURRENCY, as_number, file_kind, shape_of
 
-_INSIDE_NAMES = {"of", "the", "de", "von", "van", "&"}
+INSIDE_NAMES = {"of", "the", "de", "von", "van", "&"}
 _BEFORE_FREE_TEXT = {":", "=", "that", "saying", "says", "about", "o", "ze"}
 _RELATIVE_DAYS = re.compile(r"today|tomorrow|yesterday|(?:next|last) (?:mon|tues|wednes|thurs|fri|satur|sun)day")
 _PERIODS = {"day", "week", "month", "year", "hour"}
@@ -95,7 +95,7 @@ def _is_name(goal: Goal, span: range) -> bool:
     ends_well = goal.is_capitalised(span[-1]) or (last.text.isdecimal() and goal.is_capitalised(span[-1] - 1))
     # "Paris, France" is one name, but "Anna, Bob, Carl" is a series.
     is_qualified = [goal.word(at) for at in span].count(",") == 1 and goal.word(span.start - 1) != ","
-    joins = _INSIDE_NAMES | {","} if is_qualified else _INSIDE_NAMES
+    joins = INSIDE_NAMES | {","} if is_qualified else INSIDE_NAMES
     return ends_well and all(goal.is_capitalised(at) or goal.word(at) in joins for at in span[1:-1])
 
 

@@ -1,4 +1,4 @@
-"""The likeliest values for a slot of one step: from its own words, from earlier steps, and from the rest of the goal."""
+"""The likeliest values for a slot of one step: from its own words, earlier steps and the rest of the goal."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,8 +15,8 @@ from urirepair_magic.routes.schemas import branches, types_of
 from urirepair_magic.routes.signature import OBJECT
 
 _POINTERS = {"it", "them", "that", "result", "results", "output", "answer", "their", "its", "go", "je", "wynik"}
-_SPECIFIC = set("label place date channel currency path folder url language unit time share period id".split())
-"""Roles that a result seldom fills, unless its name says so."""
+_SPECIFIC = {"label", "place", "language", "unit", "time", "share", "period", "id"}
+"""Roles that a result seldom fills, unless its name says so. The strict ones are such too."""
 
 
 def offers_for(slot: Slot, span: range, earlier: Sequence[Draft], evidence: Evidence) -> list[Choice]:
@@ -88,7 +88,8 @@ def _references(slot: Slot, span: range, earlier: Sequence[Draft], goal: Goal) -
     for draft in reversed(earlier[-4:]):
         # What a command gives back for a text that it took is a receipt, and "it" still means the text.
         is_receipt = draft.route.runs_once and any("text" in it.roles and it.name != "prompt" for it in draft.slots)
-        for path, types in _results(draft.route) if is_pointed_at or draft.route is not slot.route else ():
+        results = list(_results(draft.route))
+        for path, types in results if is_pointed_at or draft.route is not slot.route else ():
             is_echo = path == slot.name and any(it.name == path for it in draft.values)
             if is_echo or not slot.can_hold(types):
                 continue
@@ -99,13 +100,14 @@ def _references(slot: Slot, span: range, earlier: Sequence[Draft], goal: Goal) -
                 result_pointed_at=is_pointed_at and not age,
                 result_named=len(named & said) / (len(named) or 1),
                 result_source_named=bool(said & (profile(draft.route).name - profile(slot.route).name)),
-                result_into_text="text" in slot.roles,
+                result_into_text=("text" in slot.roles) + 2 * (slot.name == "prompt" and draft.span == span),
+                result_is_record=not path and len(results) > 5,
                 result_into_first_field=slot.name == next(iter(slot.route.input_schema["properties"])),
                 result_is_object=OBJECT in (types or ()),
                 result_age=age,
                 result_is_receipt=is_receipt,
                 result_undeclared=draft.route.output_schema is None,
-                result_into_specific=bool(slot.roles & _SPECIFIC) and not named & wanted,
+                result_into_specific=(slot.is_strict or bool(slot.roles & _SPECIFIC)) and not named & wanted,
             )
             if score > 0.5:
                 yield Choice(f"{draft.id}.result.{path}".rstrip("."), score, "reference")

@@ -125,7 +125,7 @@ class Outliner:
         return {it: offers_for(it, draft.span, earlier, self.evidence) for it in draft.slots}
 
     def _words(self, routes: list[Route], span: range, earlier: Drafts, values: Values) -> float:
-        """What the routes explain of the words, less the cost of their steps and the words that ask for other routes."""
+        """What the routes explain of the words, less the cost of steps, and of words that ask for other routes."""
         said = self.fit.said(span, [it.span for it in values.values() if it.kind in ("tail", "phrase")])
         score = 0.0
         for route in reversed(routes):

@@ -13,6 +13,7 @@ from urirepair_magic.planning.stepwise.doubts import fits_at_all, refuse_if_unsu
 from urirepair_magic.planning.stepwise.filling import Draft
 from urirepair_magic.planning.stepwise.form import ask_form, ask_gist
 from urirepair_magic.planning.stepwise.goal import Goal
+from urirepair_magic.planning.stepwise.instructions import with_instructions
 from urirepair_magic.planning.stepwise.mending import Mender
 from urirepair_magic.planning.stepwise.outline import Drafts, Outliner
 from urirepair_magic.planning.stepwise.slots import Slot
@@ -45,7 +46,8 @@ class StepwisePlanner:
                 outliner.refill(draft, drafts)
         drafts = outliner.spread(drafts)
         refuse_if_unsure(drafts, outliner)
-        steps = [{"id": it.id, "uri": it.route.uri, "payload": it.payload} for it in drafts]
+        whole = with_instructions(drafts, outliner.goal, request.routes)
+        steps = [{"id": it.id, "uri": it.route.uri, "payload": it.payload} for it in whole]
         return {"task": {"title": request.goal}, "steps": steps}
 
     def _consult(self, outliner: Outliner, draft: Draft, slots: Sequence[Slot], remark: str = "") -> None:

@@ -149,7 +149,8 @@ def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: boo
     for name, schema in holder.get("properties", {}).items():
         schema = schema if isinstance(schema, dict) else {}
         options = branches(schema, root)
-        needed = is_required and name in holder.get("required", holder["properties"] if path else ())
+        # A mapping that is required, but requires none of its fields, is wanted whole.
+        needed = is_required and name in holder.get("required", [name])
         if (inner := branch_for("object", options)).get("properties") and len(path) < 2:
             yield from _slots(route, inner, (*path, name), needed)
             continue

@@ -55,7 +55,7 @@ def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:
     is_bare_number = kind == "number" and not mention.is_quoted
     return text, (weigh(suits_role=True) if suits else _worth(mention, slot)) + weigh(
         known_file_kind=is_known,
-        unreadable_image=ending == "image" and not is_known,
+        wrong_file_kind=not is_known if ending == "image" else bool(ending) and "image" in slot.name,
         number_as_id=is_bare_number and "id" in slot.roles,
         spelt_out=3 * (is_bare_number and text.isalpha()),
         relative_date=kind == "date" and not any(map(str.isdigit, text)),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.stepwise.goal import Goal
-from urirepair_magic.planning.stepwise.mentions import Mention
+from urirepair_magic.planning.stepwise.mentions import INSIDE_NAMES, Mention
 from urirepair_magic.planning.stepwise.slots import ROLES, Slot
 from urirepair_magic.planning.stepwise.weights import weigh
 from urirepair_magic.planning.words import is_vague, stems
@@ -25,15 +25,14 @@ class Wording:
         goal = self._goal
         neighbours = [goal.root(at) for at in (span.start - 1, span.stop) if goal.is_capitalised(at)]
         cuts = sum(bool(it) and it not in slot.own_words for it in neighbours)
-        continues_before = goal.word(span.start - 1) in ("of", ",") and goal.is_capitalised(span.start - 2)
-        continues_after = goal.word(span.stop) == "of" and goal.is_capitalised(span.stop + 1)
+        continues_before = goal.word(span.start - 1) in (*INSIDE_NAMES, ",") and goal.is_capitalised(span.start - 2)
+        continues_after = goal.word(span.stop) in INSIDE_NAMES and goal.is_capitalised(span.stop + 1)
         is_numbered = len(span) > 1 and goal.quote(range(span.stop, span.stop + 1)).isdecimal()
         has_comma, is_place = "," in goal.quote(span), bool(slot.roles & {"place", "origin", "target"})
         return weigh(
             cuts_name=cuts,
             trims_name=len(neighbours) - cuts + continues_before + continues_after + is_numbered / 2,
             holds_field_name=len(span) > 1 and max(slot.cues.get(it, 0) for it in roots),
-            city_and_country=has_comma and is_place,
             comma_in_name=has_comma and not is_place,
             name_is_route_word=(set(roots) <= slot.own_words | self._route_words) + _is_subject(slot, roots),
         )
@@ -47,7 +46,6 @@ class Wording:
             cuts_phrase=sum(bool(it) and it not in known and not is_vague(it) for it in neighbours),
             route_word=own + _is_subject(slot, roots),
             other_route_word=not is_label and len(self._route_words.intersection(roots) - slot.own_words),
-            capital_in_phrase=any(map(goal.is_capitalised, span)),
             looks_like_verb=goal.word(span[-1]).endswith(("ed", "ly", "ing")) and not slot.roles & {"text", "label"},
             should_be_proper=self._has_names and bool(slot.roles & {"place", "maker"}),
             should_be_pointed_at="id" in slot.roles or (is_label and slot.route.runs_once),
