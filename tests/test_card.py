@@ -97,6 +97,12 @@ def test_a_repair_shows_its_diff_and_folds_the_earlier_attempt(bench):
     assert (page.text("fc-removed", "del"), page.text("fc-added", "ins")) == ("kye", "key")
 
 
+def test_a_folded_turn_of_the_agent_loop_names_its_action():
+    turns = iter([{"uri": PUT, "payload": {"key": "a", "value": 1}}, {"done": True, "reason": "Kept."}])
+    run = Workbench(planner=lambda _: next(turns)).repair("Keep it", execute=True, loop="agent")
+    assert Page(card(run)).text("fc-gist") == f"— {PUT}"
+
+
 def test_a_new_layout_is_no_change():
     after = f"task:\n  title: Keep it\nsteps:\n- id: save\n  uri: {PUT}\n  payload: {{key: a, value: b}}\n"
     changed = [it for it in diff(TYPO, after) if it[0] in "+-"]

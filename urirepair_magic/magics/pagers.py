@@ -56,7 +56,8 @@ def transcript_browser(run: Run) -> Any:
 
 
 def pictures_of(run: Run) -> list[Picture]:
-    return [it for attempt in run.attempts[-1:] for step in attempt.steps for it in step.pictures]
+    steps = next((it.steps for it in reversed(run.attempts) if it.steps), [])
+    return [it for step in steps for it in step.pictures]
 
 
 def picture_pager(run: Run) -> Any:

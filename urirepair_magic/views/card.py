@@ -110,10 +110,15 @@ def _attempts(run: Run, room: Room, figures_below: Container[str]) -> Content:
         if len(run.attempts) == 1 and attempt.by == "author":
             parts.append(tag("div.attempt", body))
         else:
-            gist = attempt.problems[0].message if attempt.problems and not is_last else None
+            gist = None if is_last else _gist(attempt)
             summary = attempt_title(attempt, room), gist and [" ", tag("span.gist", f"— {room.clip(gist)}")]
             parts.append(fold(summary, body, kind="attempt", open=is_last))
     return parts
+
+
+def _gist(attempt: Attempt) -> str:
+    """What a folded attempt says of itself: why it failed or, in the agent loop, what it did."""
+    return attempt.problems[0].message if attempt.problems else str((attempt.action or {}).get("uri", ""))
 
 
 def attempt_title(attempt: Attempt, room: Room) -> Html:
