@@ -55,7 +55,8 @@ def test_the_flow_is_found_in_a_reply(reply):
 
 
 def test_a_fence_or_a_think_tag_inside_a_value_is_kept():
-    flow = f"steps:\n- uri: {PUT}\n  payload:\n    value: |\n      <think>a</think>\n      ```yaml\n      steps: 1\n      ```\n"
+    value = "".join(f"      {it}\n" for it in ("<think>a</think>", "```yaml", "steps: 1", "```"))
+    flow = f"steps:\n- uri: {PUT}\n  payload:\n    value: |\n{value}"
     assert flow_text(flow) == flow
     assert flow_text(f"Here:\n```yaml\n{flow}```") == flow
 

@@ -52,7 +52,7 @@ def _read(route: Route) -> Profile:
         (_NOTE, stems(" ".join(it[:300] for it in notes))),
         (_FIELD, stems(" ".join([*fields, *results, description]))),
         (_DESCRIPTION, described),
-        (_NAME, named),
+        (_NAME, tuple(named)),
     ):
         for root in roots:
             for other in synonyms(root):

@@ -77,8 +77,9 @@ def split(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])|'s\b", " ", text)))
 
 
-def stems(text: str) -> list[str]:
-    return [stem(it) for it in split(text) if it not in STOP]
+@lru_cache(maxsize=4096)
+def stems(text: str) -> tuple[str, ...]:
+    return tuple(stem(it) for it in split(text) if it not in STOP)
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any
 from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.stepwise.cues import context
 from urirepair_magic.planning.stepwise.goal import Goal
-from urirepair_magic.planning.stepwise.literals import as_data
+from urirepair_magic.planning.stepwise.literals import as_data, as_number
 from urirepair_magic.planning.stepwise.mentions import Mention, find_mentions
 from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.stepwise.values import Reading, as_quantity, as_text
@@ -93,7 +93,9 @@ class Evidence:
 
     def _scalar(self, slot: Slot, mention: Mention, types: set[str] | None) -> Reading | None:
         takes_text, takes_number = (types is None or it in types for it in ("string", "integer"))
-        if mention.kind == "number" and takes_number and not (mention.is_quoted and takes_text):
+        # Where text is welcome too, 01234, 1.10 and $5 stay as they were typed.
+        stays_text = takes_text and (mention.is_quoted or str(as_number(mention.text)) != mention.text)
+        if mention.kind == "number" and takes_number and not stays_text:
             return as_quantity(mention, self.goal.word(mention.span.stop), slot, types)
         if not takes_text:
             return None
@@ -122,12 +124,12 @@ class Evidence:
 
     def _places(self, text: str) -> Iterator[range]:
         """Where the goal says this, in any case or inflection."""
-        goal, wanted = self.goal, stems(text) or split(text)
+        goal, wanted = self.goal, stems(text) or tuple(split(text))
         edges = [at for at, it in enumerate(goal.tokens) if it.root or it.is_literal or it.text == text]
         for index, start in enumerate(edges if wanted else ()):
             for last in edges[index : index + len(wanted)]:
                 said = goal.quote(range(start, last + 1))
-                if last - start < len(split(text)) and (stems(said) or split(said)) == wanted:
+                if last - start < len(split(text)) and (stems(said) or tuple(split(said))) == wanted:
                     yield range(start, last + 1)
 
     def _switches(self, slot: Slot) -> Iterator[Choice]:

@@ -24,9 +24,8 @@ class Fit:
         if len(routes) > _MOST_ROUTES:
             parts = [f"{goal.text} {gist}", *map(goal.quote, goal.clauses)]
             self.routes = list(dict.fromkeys(it for part in parts for it in shortlist(part, routes, 8)))
-        self._roots = [[] if goal.is_forbidden(goal.clause_of[at]) else _roots(it) for at, it in enumerate(goal.tokens)]
-        for roots in self._roots[:1]:
-            roots += stems(gist)
+        self._roots = [() if goal.is_forbidden(goal.clause_of[at]) else _roots(it) for at, it in enumerate(goal.tokens)]
+        self._roots[:1] = [it + stems(gist) for it in self._roots[:1]]
         self._rarity = rarities((root for it in self._roots for root in it), routes)
         self.purposes = {root for it in self.routes for root in profile(it).purpose}
         self.slots = cache(read_slots)
@@ -96,7 +95,7 @@ class Fit:
         return next((at for at in span if _tells_apart(route, other, self._roots[at])), span.stop)
 
 
-def _roots(token: Token) -> list[str]:
+def _roots(token: Token) -> tuple[str, ...]:
     """What a token says about the route: a word says itself, and photo.png says "image" and "file"."""
     if token.kind == "path":
         return stems(f"file {file_kind(token.text) or ''}")
@@ -105,7 +104,7 @@ def _roots(token: Token) -> list[str]:
     if token.word in ("all", "wszystkie"):
         return stems("list")
     is_function_name = re.fullmatch(r"\W?[a-zA-Z]+([_.][a-zA-Z]+)+\W?", token.text)
-    return stems(token.text) if is_function_name else [token.root] if token.root else []
+    return stems(token.text) if is_function_name else (token.root,) if token.root else ()
 
 
 def _is_touched(route: Route, said: set[str]) -> bool:

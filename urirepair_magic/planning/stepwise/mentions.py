@@ -103,12 +103,8 @@ def _series(goal: Goal, found: list[Mention]) -> Iterator[Mention]:
     """Runs of like values: 3, 5 and 8."""
     longest: dict[int, Mention] = {}
     for it in sorted(found, key=lambda it: (it.kind != "phrase", len(it.span))):
-        if (
-            it.span
-            and it.kind != "currency"
-            and not (it.kind == "name" and "," in it.text)
-            and not (it.kind == "phrase" and " of " in it.text)
-        ):
+        is_compound = (it.kind == "name" and "," in it.text) or (it.kind == "phrase" and " of " in it.text)
+        if it.kind != "currency" and not is_compound:
             longest[it.span.start] = it
     inner: set[int] = set()
     for first in sorted(longest.values(), key=lambda it: it.span.start):

@@ -59,7 +59,9 @@ class Outliner:
         """The rest of the series that the choice stands in, if all of it suits the slot."""
         place = choice.span or choice.source
         series = [[item.span for item in it.items] for it in self.evidence.mentions if choice.kind != "series"]
-        closed = [it for it in series if place in it and self.goal.word(it[-1].start - 1) in ("and", "i", "oraz")]
+        # Between names, a comma alone may only qualify the first: "Porto, Portugal".
+        joins = {"and", "i", "oraz"} | ({","} if choice.kind in ("path", "tag") else set())
+        closed = [it for it in series if place in it and self.goal.word(it[-1].start - 1) in joins]
         by_span = {it.span: it for it in reversed(self.evidence.choices(slot))}
         others = [it for it in max(closed, key=len, default=[]) if it != place]
         return [by_span[it] for it in others] if by_span.keys() >= set(others) else []

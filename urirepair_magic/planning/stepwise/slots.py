@@ -80,7 +80,7 @@ class Slot:
     """The only values allowed, if the schema lists them."""
     examples: list[str] = field(default_factory=list)
     foreign: set[str] = field(default_factory=set)
-    """The options of its siblings."""
+    """The names and the options of its siblings."""
     roles: set[str] = field(default_factory=set)
     cues: dict[str, float] = field(default_factory=dict)
     """The stems that point at this slot rather than at its siblings."""
@@ -128,7 +128,7 @@ def read_slots(route: Route) -> list[Slot]:
     slots = list(_slots(route, route.input_schema, (), True))
     for slot in slots:
         slot.roles = _roles(slot)
-        slot.foreign = {fold(str(it)) for other in slots if other is not slot for it in other.options}
+        slot.foreign = {fold(str(it)) for other in slots if other is not slot for it in (other.name, *other.options)}
         # The route's subject stands near all of its values, and points only at its name: "the note budget".
         subject = () if "label" in slot.roles else profile(route).name
         slot.cues = {root: 0.25 if root in subject else 0.45 for root in stems(slot.about)}
@@ -150,7 +150,7 @@ def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: boo
         schema = schema if isinstance(schema, dict) else {}
         options = branches(schema, root)
         # A mapping that is required, but requires none of its fields, is wanted whole.
-        needed = is_required and name in holder.get("required", [name])
+        needed = is_required and (not isinstance(required := holder.get("required"), list) or name in required)
         if (inner := branch_for("object", options)).get("properties") and len(path) < 2:
             yield from _slots(route, inner, (*path, name), needed)
             continue
@@ -186,7 +186,8 @@ def _examples(about: str) -> list[str]:
 def _roles(slot: Slot) -> set[str]:
     """The roles that its name shows or, failing that, the start of its description."""
     named = set(split(slot.name)) | set(split(str(slot.schema.get("format", ""))))
-    described = set(split(slot.about)[:6]) - {"to", "from", "by", "number", "value", "data", "function"}
+    opening = split(re.sub(r"\w+['’]s\b", "", slot.about))[:6]  # "The file's encoding" is no file.
+    described = set(opening) - {"to", "from", "by", "number", "value", "data", "function"}
     roles = {name for name, role in ROLES.items() if named & set(role.names.split())}
     if not roles - {"origin", "target", "email", "label"}:
         roles |= {name for name, role in ROLES.items() if described & set(role.names.split())}

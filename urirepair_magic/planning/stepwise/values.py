@@ -27,8 +27,8 @@ def as_quantity(mention: Mention, unit: str, slot: Slot, types: set[str] | None)
         number = int(number)
     elif types and "percent" in mention.traits and _wants_fraction(slot):
         number = round(number / 100, 12)
-    is_within = slot.schema.get("minimum", number) <= number <= slot.schema.get("maximum", number)
-    if not is_within or (slot.options and number not in slot.options):
+    low, high = (it if isinstance(it, int | float) else number for it in map(slot.schema.get, ("minimum", "maximum")))
+    if not low <= number <= high or (slot.options and number not in slot.options):
         return None
     if slot.suits(mention.traits):
         return number, weigh(suits_role=True)

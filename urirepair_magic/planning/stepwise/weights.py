@@ -82,7 +82,7 @@ WEIGHTS = {
     # A step's values together
     "missing": -2.5,
     "missing_key": -0.5,
-    "out_of_order": -0.15,
+    "out_of_order": -0.4,
     "uses_literal": 1.0,
     "guess": -0.5,
     # A step, and the cuts between steps
