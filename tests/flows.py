@@ -21,6 +21,18 @@ def flow(*steps, **keys):
     return {**keys, "steps": list(steps)}
 
 
+def add(block_id, block_type, /, **params):
+    return {"operation_type": "add", "block_id": block_id, "type": block_type, "params": params}
+
+
+def edit(block_id, block_type=None, /, **params):
+    return {"operation_type": "edit", "block_id": block_id, "type": block_type, "params": params}
+
+
+def delete(block_id):
+    return {"operation_type": "delete", "block_id": block_id}
+
+
 def codes(run):
     return [problem.code for problem in run.problems]
 

@@ -108,6 +108,10 @@ def test_a_declared_from_field_is_a_literal_and_a_number_becomes_text():
     assert Workbench(routes=[look]).run(steps, True, {"n": 7}).results["a"] == ["2026-01-02", "7"]
 
 
+def test_an_optional_field_that_slipped_out_of_the_payload_is_a_problem(bench):
+    assert codes(bench.run(step("a", LOG, {"event": "e"}, detail="lost"))) == ["shape"]
+
+
 def test_a_field_beside_its_from_is_a_problem(bench):
     steps = flow(step("now", NOW), step("a", PUT, {"key": "k", "value": 1, "value_from": "now.result.utc"}))
     assert codes(bench.run(steps)) == ["bad_reference"]

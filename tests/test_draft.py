@@ -8,6 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from flows import add, delete, edit
 from urirepair_magic.connectors.text import Text
 from urirepair_magic.connectors.trigger import Trigger
 from urirepair_magic.document.load import load
@@ -46,18 +47,6 @@ def policy(routes=ROUTES, **rights):
 @pytest.fixture
 def draft():
     return Draft(policy(), Variables())
-
-
-def add(block_id, block_type, /, **params):
-    return {"operation_type": "add", "block_id": block_id, "type": block_type, "params": params}
-
-
-def edit(block_id, block_type=None, /, **params):
-    return {"operation_type": "edit", "block_id": block_id, "type": block_type, "params": params}
-
-
-def delete(block_id):
-    return {"operation_type": "delete", "block_id": block_id}
 
 
 def connect(source, target, kind="connect"):

@@ -4,6 +4,7 @@ import pytest
 import slack_stand_in
 from fake_models import Answer, FakeModel
 
+from flows import Script, add, delete, edit
 from urirepair_magic import Route, Workbench
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.routes.variables import Variables
@@ -12,18 +13,6 @@ slack = slack_stand_in.slack
 
 GOAL = "Send a Slack message to #sales when a webhook arrives"
 SLACK, PUT, LOG = "slack://host/message/command/send", "note://host/store/command/put", "log://host/run/command/write"
-
-
-def add(block_id, block_type, /, **params):
-    return {"operation_type": "add", "block_id": block_id, "type": block_type, "params": params}
-
-
-def edit(block_id, block_type=None, /, **params):
-    return {"operation_type": "edit", "block_id": block_id, "type": block_type, "params": params}
-
-
-def delete(block_id):
-    return {"operation_type": "delete", "block_id": block_id}
 
 
 def calls(*pairs):
@@ -40,17 +29,6 @@ TELL = add("tell", "slack", channel="#sales", text="New lead: {{hook.name}}")
 TYPO = {**TELL, "type": "slak"}
 STARTED, BAD_NOTE = add("started", LOG, event="started"), add("save", PUT, key="", value="ok")
 LEAD = {"input": {"name": "Ada"}}
-
-
-class Script:
-    """A planner that gives these answers in turn, and then the last one for ever."""
-
-    def __init__(self, *answers):
-        self.answers, self.requests = answers, []
-
-    def __call__(self, request):
-        self.requests.append(request)
-        return self.answers[min(len(self.requests), len(self.answers)) - 1]
 
 
 def go(*answers, allow=(SLACK,), routes=(), execute=True, **options):

@@ -93,6 +93,9 @@ class _Checker:
         if route is None or any(near_key(key, ["payload"]) for key in step.extra):
             return None
         payload = self._payload(step, route)
+        for key in step.extra:
+            if (name := key.removesuffix(SUFFIX)) in route.input_schema["properties"] and name not in payload.settled:
+                self._report(step, "shape", key, f"The field {key!r} is outside the payload.", "Move it into payload.")
         references = [it for link in payload.links for it in _references(link)]
         if for_each := Reference(step.for_each) if step.for_each else None:
             self._reference(step._replace(for_each=None), "for_each", for_each)
