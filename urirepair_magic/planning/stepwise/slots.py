@@ -186,8 +186,9 @@ def _examples(about: str) -> list[str]:
 def _roles(slot: Slot) -> set[str]:
     """The roles that its name shows or, failing that, the start of its description."""
     named = set(split(slot.name)) | set(split(str(slot.schema.get("format", ""))))
-    opening = split(re.sub(r"\w+['’]s\b", "", slot.about))[:6]  # "The file's encoding" is no file.
-    described = set(opening) - {"to", "from", "by", "number", "value", "data", "function"}
+    described = set(split(slot.about)[:6]) - {"to", "from", "by", "number", "value", "data", "function"}
+    if not slot.is_required:
+        described.discard("file")  # An option, such as the encoding, speaks of the file too.
     roles = {name for name, role in ROLES.items() if named & set(role.names.split())}
     if not roles - {"origin", "target", "email", "label"}:
         roles |= {name for name, role in ROLES.items() if described & set(role.names.split())}
