@@ -54,9 +54,9 @@ class FrontEnd:
     def __init__(self, client):
         self._client, self.widgets, self._slots = client, {}, {}
 
-    def run(self, code):
+    def run(self, code, **options):
         """The cell's outputs as a notebook would save them, and as nbval would see them."""
-        return self._listen(self._client.execute(code))
+        return self._listen(self._client.execute(code, **options))
 
     def value(self, expression):
         return ast.literal_eval(self.run(expression).saved[0]["text/plain"])
@@ -192,6 +192,12 @@ def test_progress_shows_in_a_slow_cell_and_leaves_the_outputs_of_a_quick_one(fro
     slow = front.run(flow)
     assert any("Running nap" in it.get("value", "") for it in slow.changes)
     assert slow.first == slow.saved == quick.saved
+
+
+@pytest.mark.parametrize("store_history", [True, False], ids=["notebook", "nbval"])
+def test_a_run_shows_one_card_in_its_own_cell_and_one_in_a_later_cell(front, store_history):
+    for code in ("%repair --out run --planner offline what time is it", "run"):
+        assert "Checked, not run" in card_of(front.run(code, store_history=store_history))
 
 
 def test_a_figure_shows_once_and_outside_the_html_that_nbval_compares(front):

@@ -128,11 +128,11 @@ class Door:
     def _quietly(self, run: Run) -> Run:
         """`run = %repair …` gets the run. As a cell's last value, it is not shown again below its card."""
         self._shell.display_formatter.ipython_display_formatter.for_type(Run, self._echo)
-        self._just_shown = run, self._shell.execution_count
+        self._just_shown = run, self._shell.displayhook.exec_result  # Under nbval, cells have no count of their own.
         return run
 
     def _echo(self, run: Run) -> None:
-        if self._just_shown != (run, self._shell.execution_count):
+        if self._just_shown != (run, self._shell.displayhook.exec_result):
             show(run, None)
             return
         # `_` holds it. IPython's `Out` would keep the results of every run, under numbers that it never showed.
