@@ -8,6 +8,7 @@ demo: .venv/has-core
 
 test: .venv/has-test
 	$(BIN)/pytest
+	$(BIN)/pytest --nbval notebooks
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

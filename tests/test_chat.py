@@ -51,7 +51,7 @@ for model in ("openai/fake", None):
 print({"litellm", "httpx", "PIL"} & set(sys.modules))
 """
     said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert said.stdout.splitlines() == ["Hello [hidden]", "Hello [hidden]", "set()"]
+    assert said.stdout.splitlines() == ["Hello __hidden__", "Hello __hidden__", "set()"]
 
 
 @pytest.mark.parametrize(("model", "mode"), [(None, "auto"), ("fake", "replay")])

@@ -200,3 +200,13 @@ def test_a_python_file_is_connected_and_read_again_when_it_changes(bench):
     Path("bad.py").write_text("\n1 / 0")
     with pytest.raises(ValueError, match=r"bad\.py, line 2: ZeroDivisionError"):
         bench.connect("bad.py")
+
+
+def test_a_forgotten_from_is_a_warning(bench):
+    run = bench.run(step("a", PUT, {"key": "item", "value": "vars.n"}), variables={"n": 1})
+    assert [it.hint for it in run.warnings] == ["To pass what it names, write value_from: vars.n"]
+
+
+def test_a_template_formats_numbers(bench):
+    line = step("a", "text://host/template/query/format", {"template": "{x:,.2f} {y:.0%}", "x": 1234.5, "y": 0.25})
+    assert bench.run(line, True).results["a"] == {"text": "1,234.50 25%"}

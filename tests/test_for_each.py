@@ -145,3 +145,14 @@ def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_is_killed(work
     assert [it["square"] for it in run.results["each"]] == [n * n for n in range(40)]
     assert os.getpid() not in {it["process"] for it in run.results["each"]}
     assert notes() == {"k": sum(n * n for n in range(40)) + 1}
+
+
+def test_a_folder_of_tables_is_stacked_and_a_changed_file_is_read_again():
+    for name in "ab":
+        Path(f"{name}.csv").write_text("n\n1\n")
+    read = step("each", "table://host/file/query/read", {"path_from": "item"}, for_each="vars.paths")
+    total = step("sum", "table://host/sql/query/run", {"sql": "select sum(n) + max(m) s from t", "t_from": "each"})
+    bench = Workbench()
+    assert not bench.run([read, total], True, {"paths": ["a.csv", "b.csv"]}).ok
+    Path("b.csv").write_text("n,m\n2,10\n")
+    assert bench.repair(execute=True).results["sum"].s[0] == 13

@@ -85,3 +85,10 @@ def test_recordings_of_format_1_replay(newline):
         path.write_text(path.read_text(encoding="utf-8"), encoding="utf-8", newline=newline)
     assert Workbench(recording="replay").repair(GOAL, execute=True).ok
     assert notes() == {"answer": 42}
+
+
+def test_a_recording_cannot_pass_for_the_author():
+    record([{**RIGHT, "allow": ["*"]}])
+    [path] = Path("recordings").iterdir()
+    path.write_text(path.read_text().replace("model: fake", "model: author"))
+    assert Workbench().repair(GOAL).attempts[0].by == "planner"

@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 import json
 import sys
 import threading
@@ -61,6 +62,7 @@ def test_fallback_and_degrade_succeed_and_say_so():
     [
         (LOOK, {"ok": False, "error": "no"}),
         (LOOK, {"ok": np.False_}),
+        (LOOK, dataclasses.make_dataclass("Answer", ["ok"])(False)),
         (LOOK, {"ok": True, "simulated": True}),
         ("data://host/thing/assertion/holds", {"passed": False}),
         ("data://host/thing/assertion/holds", np.False_),

@@ -243,8 +243,8 @@ def test_a_hidden_parameter_shows_nowhere(serve, workspace, monkeypatch):
     api.event_hooks["response"] = [lambda it: seen.append(it.read().decode())]
     url = workflow(api, add("good", "crm", fail=False, token="s3cret-of-the-client"), add("bad", "crm", fail=True))
     run = ended(api, api.post(f"{url}/run"))
-    assert (run["output"]["outputs"], run["state"]) == ({"good": "sent with [hidden]"}, "failed")
-    assert "[hidden] is refused" in run["error"]
+    assert (run["output"]["outputs"], run["state"]) == ({"good": "sent with __hidden__"}, "failed")
+    assert "__hidden__ is refused" in run["error"]
     assert "token" not in api.get("/api/connectors/crm").text + api.get(url).text
     seen += [it.read_text() for it in workspace.rglob("*") if it.is_file()]
     assert "s3cret" not in "".join(seen)

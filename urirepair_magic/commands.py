@@ -50,7 +50,7 @@ class Command:
         flags = self.flags
         if flags.repair:
             return self._repair(None, flow, flags.execute)
-        if idle := next((it for it in ("loop", "verify") if getattr(flags, it)), None):
+        if idle := next((it for it in ("loop", "verify", "tries") if getattr(flags, it)), None):
             raise UsageError(f"--{idle} has no effect on a flow that is only run. Add --repair.")
         return self._kept(self.bench.run(flow, bool(flags.execute), self._variables(), self._number("jobs") or 1))
 
@@ -96,9 +96,9 @@ class Command:
             flow,
             bool(execute),
             self._variables(),
-            jobs=self._number("jobs") or 1,
+            jobs=self._number("jobs"),
             tries=self._number("tries"),
-            loop=self.flags.loop or "repair",
+            loop=self.flags.loop,
             verify=verify if not verify or (verify.isidentifier() and not Path(verify).is_file()) else Path(verify),
         )
         return self._kept(run)
@@ -109,6 +109,8 @@ class Command:
                 write_atomically(Path(self.flags.save).expanduser(), run.to_yaml())
             except OSError as error:
                 run.warnings.append(_unsaved(f"The flow could not be written to {self.flags.save}: {error.strerror}."))
+            except UsageError as error:
+                run.warnings.append(_unsaved(str(error)))
         elif self.flags.save:
             run.warnings.append(_unsaved(f"{self.flags.save} was not written, as only a flow that passed is kept."))
         return run

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
-MASK = "[hidden]"
+MASK = "__hidden__"
+"""Plain text wherever it stands in YAML."""
 Data = TypeVar("Data")
 
-_SECRET_NAME = re.compile(r"(API_?KEY|ACCESS_KEY|_KEY|TOKEN|SECRET|PASSWORD|WEBHOOK_URL)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|WEBHOOK_URL)$", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=.*\d)\S{16,}")
 # A shorter value would match ordinary words.
 _SHORTEST_HIDDEN, _SHORTEST_GUESSED = 4, 8
 
@@ -20,11 +22,7 @@ class Redactor:
     def __init__(self, environment: Mapping[str, str] | None = None, hidden: Iterable[str] = ()) -> None:
         environment = environment or {}
         secrets = {it for name in hidden if len(it := environment.get(name, "").strip()) >= _SHORTEST_HIDDEN}
-        secrets |= {
-            it.strip()
-            for name, it in environment.items()
-            if len(it.strip()) >= _SHORTEST_GUESSED and _SECRET_NAME.search(name)
-        }
+        secrets |= {it.strip() for name, it in environment.items() if looks_secret(name, it.strip())}
         self._secrets = sorted({form for it in secrets for form in _spellings(it)}, key=len, reverse=True)
 
     def __call__(self, value: Data) -> Data:
@@ -45,6 +43,13 @@ class Redactor:
         if isinstance(value, list | tuple):
             return [self._mask(it) for it in value]
         return value
+
+
+def looks_secret(name: str, value: str) -> bool:
+    """Any other `_KEY` may be a column's name, so there the value decides."""
+    if len(value) < _SHORTEST_GUESSED:
+        return False
+    return bool(_SECRET_NAME.search(name) or (name.upper().endswith("_KEY") and _RANDOM.fullmatch(value)))
 
 
 def _spellings(secret: str) -> set[str]:

@@ -100,24 +100,25 @@ class Workbench:
         flow: FlowSource | Run | None = None,
         execute: bool = False,
         variables: Mapping[str, Any] | None = None,
-        jobs: int = 1,
+        jobs: int | None = None,
         tries: int | None = None,
-        loop: str = "repair",
+        loop: str | None = None,
         verify: Callable[[], Any] | FlowSource | None = None,
     ) -> Run:
         """Plan a goal or start from a flow, run it, and repair it until it works.
 
         Given a `Run`, or neither goal nor flow, it goes on with that run or the latest, and returns a new `Run` with
-        the same id. A finished run is returned as it is.
+        the same id. A finished run is returned as it is. What is not given is as that run had it or, for a new
+        run, one job and the repair loop.
         """
         if goal is not None and not isinstance(goal, str):
             raise UsageError(f"The goal must be text, not a {type(goal).__name__}. Pass a flow or a run as flow=.")
         if goal is not None and not goal.strip() and flow is None:
             raise UsageError("The goal is empty. Say what to do, as in: save the current time as the note started.")
-        if verify is not None and loop != "repair":
+        if verify is not None and loop not in (None, "repair"):
             raise UsageError(f"verify works with the repair loop, not the {loop} loop. Drop one of them.")
-        changes: dict[str, Any] = {"loop": loop} if one_of("loop", loop, LOOPS) != "repair" else {}
-        changes |= {"jobs": jobs} if _count("jobs", jobs) > 1 else {}
+        changes: dict[str, Any] = {} if loop is None else {"loop": one_of("loop", loop, LOOPS)}
+        changes |= {} if jobs is None else {"jobs": _count("jobs", jobs)}
         changes |= {} if tries is None else {"tries": _count("tries", tries)}
         changes |= {"execute": True} if execute else {}
         if isinstance(flow, Run) or (flow is None and goal is None):
@@ -173,10 +174,11 @@ class Workbench:
     def _wiring(self, run: Run | None = None) -> Wiring:
         settings = self._settings
         if run:  # A run goes on with the planner and the model that were chosen for it.
-            kept = {name: it for name in _REMEMBERED if (it := getattr(run.flags, name)) and name not in self._chosen}
             chosen: dict[str, Any] = {name: it for name, it in self._chosen.items() if name in _REMEMBERED}
-            chosen |= {"planner": None} if callable(chosen.get("planner")) else {}
+            chosen |= {"planner": None} if callable(settings.planner) else {}
+            chosen |= {"base_url": None} if "@" in str(chosen.get("base_url")) else {}  # It holds a password.
             run.flags = replace(run.flags, **chosen)
+            kept = {name: it for name in _REMEMBERED if (it := getattr(run.flags, name)) and name not in chosen}
             settings = replace(settings, **kept) if kept else settings
         return Wiring(settings, self._connections, run.flags if run else Flags())
 
@@ -214,7 +216,7 @@ class Workbench:
         remember_variables(session.run, session.variables)
         with session.opened():
             yield
-        self._latest[self._settings.workspace] = session.run.journal.live["newest"] = session.run
+        self._latest[self._settings.workspace] = session.run.live.newest = session.run
 
 
 def _count(name: str, value: Any) -> int:

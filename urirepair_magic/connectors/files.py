@@ -10,14 +10,14 @@ from typing import Annotated
 
 from urirepair_magic.connectors.disk import existing_file, explained, may_read
 from urirepair_magic.connectors.fields import require_text, result, text_field, texts_field
-from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.route import route
 from urirepair_magic.workspace import Workspace, write_atomically
 
 MAX_MEGABYTES = 50
 MAX_PATHS = 100_000
 
-Read = Annotated[dict[str, str], result(text=text_field("The content of the file."))]
+Read = Annotated[Outcome, result(text=text_field("The content of the file."))]
 Written = Annotated[dict[str, str], result(path=text_field("The file that was written."))]
 Listed = Annotated[dict[str, list[str]], result(paths=texts_field("The files that match, sorted."))]
 
@@ -44,7 +44,7 @@ class Files:
             with explained(f"read {path!r}", "path"):
                 text = real.read_text(encoding="utf-8-sig")
             if "\0" not in text:
-                return {"text": text}
+                return Outcome({"text": text}, files=[real])
         except UnicodeDecodeError:
             pass
         raise StepError(f"{path!r} is not UTF-8 text.", "If it is text, save it as UTF-8.", field="path")

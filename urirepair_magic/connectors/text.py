@@ -12,6 +12,7 @@ from urirepair_magic.routes.route import route
 Filled = Annotated[dict[str, str], result(text=text_field("The template with its slots filled."))]
 
 _SLOT = r"\{(?P<name>[^\W\d][\w-]*)(?P<more>[.\[!:][^{}\s]+)?\}"
+_NUMBER_FORMAT = re.compile(r":(,|,?\.\d[f%])")
 
 
 class Text:
@@ -43,7 +44,7 @@ class Text:
 
 def _slot_text(slot: re.Match[str], values: dict[str, Any]) -> str:
     name = slot["name"]
-    if slot["more"]:
+    if slot["more"] and not _NUMBER_FORMAT.fullmatch(slot["more"]):
         hint = f"Write {{{name}}}, and pick the part in {name}_from. Double the braces to keep them as text."
         raise StepError(f"{slot[0]} is not a plain slot.", hint, field="template")
     if name not in values:
@@ -51,4 +52,10 @@ def _slot_text(slot: re.Match[str], values: dict[str, Any]) -> str:
         hint = f"Did you mean {near[0]}?" if near else f"Add the field {name} or {name}_from."
         raise StepError(f"The slot {name!r} has no value.", hint, field="template")
     value = whole_json(values[name], name)
+    if slot["more"]:
+        if type(value) not in (int, float):
+            raise StepError(
+                f"{slot[0]} formats a number, and {name} is not one.", f"Write {{{name}}}.", field="template"
+            )
+        return format(value, slot["more"][1:])
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

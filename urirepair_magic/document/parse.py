@@ -76,6 +76,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Problem:
     marks = [min(mark.line + 1, len(lines)) for mark in (error.problem_mark, error.context_mark) if mark]
     unclosed = re.search("quoted scalar|flow (mapping|sequence)|simple key", error.context or "")
     line = marks[-1] if unclosed else marks[0]
+    if odd := next((number for number, it in enumerate(lines[:line], 1) if re.match(r"[\w -]*:\xa0", it)), None):
+        return Problem(code="syntax", line=odd, message="A no-break space follows the colon.", hint="Retype it.")
     for pattern, message, hint in _CAUSES:
         if re.search(pattern, lines[line - 1][:500]):
             return Problem(code="syntax", line=line, message=message, hint=hint)

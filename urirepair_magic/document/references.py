@@ -4,6 +4,7 @@ import dataclasses
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from urirepair_magic.document.flow import Step
@@ -82,20 +83,19 @@ def child_of(value: Any, segment: str) -> Any:
             return value[index]
         except IndexError:
             raise PathError(segment, []) from None
-    if segment in (names := _declared_fields(value)):
+    if segment in (names := declared_fields(value)):
         return getattr(value, segment)
     raise PathError(segment, names)
 
 
 def _by_key(value: Any, keys: Any, segment: str, index: int | None) -> Any:
-    if segment in keys:
-        return value[segment]
-    if index is not None and index in keys:
-        return value[index]
+    with suppress(Exception):  # A user's own mapping may fail in any way.
+        return value[next(it for it in (segment, index) if it is not None and it in keys)]
     raise PathError(segment, [str(key) for key, _ in zip(keys, range(200), strict=False)])
 
 
-def _declared_fields(value: Any) -> list[str]:
+def declared_fields(value: Any) -> list[str]:
+    """Those of a dataclass, a pydantic model or a named tuple."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [it.name for it in dataclasses.fields(value)]
     else:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from urirepair_magic.document.references import Reference, child_of, follow, follow_result
+from urirepair_magic.execution.fingerprint import file_stamp
 from urirepair_magic.execution.pool import Pool
 from urirepair_magic.execution.report import Report
 from urirepair_magic.execution.reuse import AFRESH, Reuse, in_order, short_digest
@@ -31,7 +32,12 @@ class Dispatcher:
     variables: Variables
     pool: Pool
     approved: Container[str] = ()
-    """The steps that may repeat a command of an earlier round."""
+    """The steps that may repeat a finished command."""
+    rewritten: Container[str] = ()
+    """The steps that a repair has changed. They may not, even within a round."""
+
+    def __post_init__(self) -> None:
+        self._finished_before = dict(self.journal.finished)
 
     def send(self, step: CheckedStep, index: int | None, item: Any, then: Callable[[Result], None]) -> None:
         """Send a step or one of its items, and note the outcome before `then` hears of it."""
@@ -65,6 +71,7 @@ class Dispatcher:
     def note_done(self, step: CheckedStep, entry: Entry, outcome: Outcome) -> None:
         entry.value, entry.pictures = outcome.value, list(outcome.pictures)
         entry.degraded = outcome.degraded and self.report.shortened(outcome.degraded)
+        entry.files = {path: file_stamp(path) for path in map(str, outcome.files)} or None
         entry.since = self.reuse.regained(step) if entry.item is None else 0
         entry.state = "done"
         exact = exact_json(outcome.value)
@@ -84,9 +91,12 @@ class Dispatcher:
         return follow_result(self.report.results[reference.source], reference.path, child_of)
 
     def _unsent(self, step: CheckedStep, given: dict[str, Any]) -> str:
-        """The command's digest. Raises if an earlier round finished the very same command."""
-        sent, now = short_digest((step.route.uri, in_order(to_json(given, size=200_000)))), self.journal.round
-        if self.journal.finished.get(sent, now) < now and step.step.id not in self.approved:
+        """The command's digest. Raises if the very same command has finished before, and nobody asked for two."""
+        fields = step.route.input_schema["properties"]
+        defaults = {name: it["default"] for name, it in fields.items() if isinstance(it, dict) and "default" in it}
+        sent = short_digest((step.route.uri, in_order(to_json({**defaults, **given}, size=200_000))))
+        name, then = step.step.id, self._finished_before.get(sent)
+        if then is not None and (then < self.journal.round or name in self.rewritten) and name not in self.approved:
             hint = "To send it again, run %repair --approve."
             raise StepError("This very command has already finished once.", hint, code="needs_approval")
         return sent

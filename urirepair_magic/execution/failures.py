@@ -4,10 +4,12 @@ import re
 import sysconfig
 import traceback
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from urirepair_magic.document.problem import ProblemError, suggest
+from urirepair_magic.document.references import declared_fields
 from urirepair_magic.records.values import is_table, to_json
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.workspace import PathRefusedError
@@ -21,11 +23,15 @@ _CATEGORIES: dict[type[BaseException] | tuple[type[BaseException], ...], str] = 
     (ValueError, LookupError, TypeError): "INVALID_ARGUMENT",
 }
 _UNANSWERED = {
-    *("TimeoutError", "ConnectionError", "ReadTimeout", "ReadTimeoutError", "WriteTimeout", "ReadError", "WriteError"),
+    *("TimeoutError", "TimeoutExpired", "BrokenPipeError", "ConnectionResetError", "ConnectionAbortedError"),
+    *("ReadTimeout", "ReadTimeoutError", "WriteTimeout", "ReadError", "WriteError"),
     *("RemoteProtocolError", "ProtocolError", "IncompleteRead", "ServerDisconnectedError", "APITimeoutError"),
 }
 _NEVER_SENT = {"ConnectionRefusedError", "ConnectTimeout", "ConnectError", "NewConnectionError", "gaierror"}
 """Both by name, so that httpx, requests and aiohttp need not be imported."""
+_DETAILS = ("hint", "field", "category")
+_UNCUT = 100_000
+"""The report shortens a message once it is masked. Cut here, half a secret would slip through."""
 _LIBRARIES = (*(sysconfig.get_path(it) for it in ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1]))
 
 
@@ -33,19 +39,26 @@ def judge(result: Any, is_assertion: bool) -> Outcome:
     """Raises `StepError` for an answer that reports its own failure."""
     outcome = result if type(result) is Outcome else Outcome(result)
     value = outcome.value
-    fields = value if isinstance(value, dict) else {}
+    fields = value if isinstance(value, dict) else {it: getattr(value, it, None) for it in declared_fields(value)}
     if _is_false(fields.get("ok")):
         error = _explained(fields, "The route answered ok: false.", "FAILED_PRECONDITION")
     elif fields.get("simulated") is True:
         error = StepError("The route only simulated the step.", "Let it execute.", category="FAILED_PRECONDITION")
-    elif is_assertion and (_is_false(value) or _is_false(fields.get("passed"))):
+    elif is_assertion and not _holds(fields.get("passed") if fields else value):
         error = _explained(fields, "The assertion does not hold.", "FAILED_PRECONDITION")
     elif fields.get("degraded") is True and not outcome.degraded:
-        return Outcome(value, "The route says that its result is degraded.", outcome.calls, outcome.pictures)
+        return replace(outcome, degraded="The route says that its result is degraded.")
     else:
         return outcome
     error.calls, error.pictures = outcome.calls, outcome.pictures
     raise error
+
+
+def _holds(verdict: Any) -> bool:
+    """None holds, as a handler that uses `assert` returns nothing."""
+    if getattr(verdict, "shape", ()) != ():
+        raise StepError(f"The assertion gave a {type(verdict).__name__}, not true or false.", "End it with .all().")
+    return verdict is None or bool(verdict)
 
 
 def _is_false(value: Any) -> bool:
@@ -55,14 +68,11 @@ def _is_false(value: Any) -> bool:
 def _explained(fields: dict[str, Any], otherwise: str, category: str) -> StepError:
     error = fields.get("error") or fields.get("message") or fields.get("reason")
     details = {**fields, **error} if isinstance(error, dict) else fields
-    message = (error.get("message") or to_json(error, size=500)) if isinstance(error, dict) else error
+    message = (error.get("message") or to_json(error, size=_UNCUT)) if isinstance(error, dict) else error
     hint, field, own_category = (it if isinstance(it := details.get(key), str) else None for key in _DETAILS)
     if not message and (rest := {key: it for key, it in fields.items() if key not in ("ok", "passed")}):
-        message = f"{otherwise} It gave {to_json(rest, size=300)}."
+        message = f"{otherwise} It gave {to_json(rest, size=_UNCUT)}."
     return StepError(str(message or otherwise), hint, field, category=own_category or category)
-
-
-_DETAILS = ("hint", "field", "category")
 
 
 def explain(error: BaseException, arguments: Mapping[str, Any]) -> StepError:
@@ -102,14 +112,16 @@ def _named_field(message: str, arguments: Mapping[str, Any]) -> str | None:
 
 
 def _went_unanswered(error: BaseException) -> bool:
-    names: set[str] = set()
+    """The newest exception in the chain that says which it was decides. A bare `ConnectionError` does not say."""
     link: BaseException | None = error
+    is_unclear = False
     for _ in range(10):
-        if link is None:
-            break
-        names.update(kind.__name__ for kind in type(link).__mro__)
-        link = link.__cause__ or link.__context__
-    return bool(names & _UNANSWERED) and not names & _NEVER_SENT
+        names = {kind.__name__ for kind in type(link).__mro__}
+        if names & (_NEVER_SENT | _UNANSWERED):
+            return not names & _NEVER_SENT
+        is_unclear = is_unclear or "ConnectionError" in names
+        link = link and (link.__cause__ or link.__context__)
+    return is_unclear
 
 
 def user_frames(error: BaseException) -> str | None:

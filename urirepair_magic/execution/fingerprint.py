@@ -1,10 +1,12 @@
 """Noticing that a handler or a variable has changed. Data is compared by identity, and never hashed."""
 
+import dis
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -12,7 +14,7 @@ from typing import Any, NamedTuple
 class Fingerprint(NamedTuple):
     function: Any
     code: str
-    """A digest of its code and that of the helpers beside it, which holds across processes."""
+    """A digest of its code, its helpers' and their plain constants, which holds across processes."""
     data: list[Any]
     """The globals, defaults and enclosed values that they use."""
 
@@ -29,7 +31,11 @@ def fingerprint(handler: Callable[..., Any]) -> Fingerprint:
                 data.append(value)
             elif value not in functions:
                 functions.append(value)
-    code = hashlib.sha256("".join(_text(it.__code__) for it in functions).encode(errors="replace"))
+    texts = [
+        *(_text(it.__code__) for it in functions),
+        *(f"{it:.200}" if type(it) is str else ascii(it) for it in data if is_plain(it)),
+    ]
+    code = hashlib.sha256("".join(texts).encode(errors="replace"))
     return Fingerprint(function, code.hexdigest()[:16], data)
 
 
@@ -44,16 +50,33 @@ def is_plain(value: Any) -> bool:
     return value is None or type(value) in (str, int, float, bool)
 
 
+def file_stamp(path: str) -> str:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return ""
+    return f"{status.st_mtime_ns} {status.st_size}"
+
+
 def _used_by(function: FunctionType) -> Iterator[Any]:
-    yield from (function.__globals__[name] for name in _names(function.__code__) if name in function.__globals__)
+    """What it assigns itself, like a counter, is left out, or every call would change it."""
+    read, assigned = _names(function.__code__)
+    yield from (function.__globals__[name] for name in read if name in function.__globals__ and name not in assigned)
     yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # Not assigned yet.
-            yield cell.cell_contents
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It has no value yet.
+            yield from () if name in assigned else [cell.cell_contents]
 
 
-def _names(code: CodeType) -> list[str]:
-    return [*code.co_names, *(name for it in code.co_consts if isinstance(it, CodeType) for name in _names(it))]
+@lru_cache(maxsize=1024)
+def _names(code: CodeType) -> tuple[list[str], set[str]]:
+    """The globals that it reads, and the globals and enclosed names that it assigns."""
+    operations = list(dis.get_instructions(code))
+    read = [it.argval for it in operations if it.opname == "LOAD_GLOBAL"]
+    assigned = {it.argval for it in operations if it.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    for inner in (_names(it) for it in code.co_consts if isinstance(it, CodeType)):
+        read, assigned = read + inner[0], assigned | inner[1]
+    return list(dict.fromkeys(read)), assigned
 
 
 @lru_cache(maxsize=1024)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from urirepair_magic.document.references import PathError, Reference
@@ -30,7 +31,9 @@ class ForEach:
         self.finished = {
             index: it
             for index, it in enumerate(earlier)
-            if it and it.order > listed.order and (it.once or it.value is not LOST)
+            if it
+            and it.order > listed.order
+            and (it.once or not (it.value is LOST or dispatcher.reuse.files_changed(it)))
         }
         self.errors: dict[int, StepError] = {}
         self._reused = len(self.finished)
@@ -67,6 +70,7 @@ class ForEach:
         return Outcome(
             LOST if any(it is LOST for it in results) else results,
             degraded=next((it.degraded for it in self.finished.values() if it.degraded), None),
+            files=[Path(path) for it in self.finished.values() for path in it.files or ()],
             pictures=[picture for _, it in sorted(ended.items()) for picture in it.pictures],
         )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.execution.report import UNKNOWN_HINT
-from urirepair_magic.execution.reuse import written
+from urirepair_magic.execution.reuse import is_finished_command
 from urirepair_magic.records.journal import Journal
 from urirepair_magic.routes.check import CheckedFlow
 from urirepair_magic.routes.policy import Policy
@@ -20,7 +20,7 @@ def waiting_effects(
     for it in flow.steps:
         step = it.step
         ungranted = [route for route in it.routes if not policy.grants(route)]
-        if ungranted and (entry := journal.done(step.id)) and entry.once and entry.written == written(it):
+        if ungranted and is_finished_command(it, journal):
             ungranted = []
         if step.id in unknown:
             problems.append(step.problem("outcome_unknown", "The command was sent, and no answer came.", UNKNOWN_HINT))

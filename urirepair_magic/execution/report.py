@@ -42,6 +42,14 @@ class Report:
             record.preview = to_json(value, self.redact, size=self._preview_size, rows=10)
         self.pictures(name, pictures)
 
+    def has_changed(self, name: str) -> bool:
+        """Whether a result has been changed in place, as far as its preview shows."""
+        if name not in self.results:
+            return False
+        return bool(
+            to_json(self.results[name], self.redact, size=self._preview_size, rows=10) != self.steps[name].preview
+        )
+
     def pictures(self, name: str, pictures: Sequence[dict[str, Any]]) -> None:
         if len(pictures) > _MOST_PICTURES:
             pictures = sorted(pictures, key=lambda it: (not it.get("error"), it.get("confidence") or 1))

@@ -6,7 +6,7 @@ from typing import Any
 
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import PathError
-from urirepair_magic.execution.fingerprint import Fingerprint, fingerprint, is_plain, same_values
+from urirepair_magic.execution.fingerprint import Fingerprint, file_stamp, fingerprint, is_plain, same_values
 from urirepair_magic.records.journal import LOST, Entry, Journal, State
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.route import Route
@@ -33,8 +33,9 @@ def written(step: CheckedStep) -> str:
 
 
 def is_finished_command(step: CheckedStep, journal: Journal) -> bool:
+    """Within a round it is one even if it now reads differently, as new type hints or a renamed field make it."""
     entry = journal.done(step.step.id)
-    return bool(entry and entry.once and entry.written == written(step))
+    return bool(entry and entry.once and (entry.round == journal.round or entry.written == written(step)))
 
 
 class Reuse:
@@ -48,6 +49,9 @@ class Reuse:
         self._last_command = 0
         self.warnings: list[Problem] = []
         self.with_effects = journal.steps_with_effects()
+        self._newest_effect = max(
+            (it.order for it in journal.entries.values() if it.once and it.state == "done"), default=0
+        )
         self._kept = set(keep)
         self._frozen: set[str] = set()
         for step in reversed(flow.steps) if self.with_effects else ():
@@ -58,8 +62,7 @@ class Reuse:
 
     def entry(self, step: CheckedStep, item: int | None, state: State) -> Entry:
         """A new entry, with all that a later attempt needs in order to compare."""
-        # A failed handler may have changed its own globals, which must not look like the user's fix.
-        code = fingerprint(step.route.handler) if state == "failed" and item is None else self._fingerprint(step)
+        code = self._fingerprint(step)
         values = self._read(step)
         inputs = (short_digest(values) if all(map(is_plain, values)) else None) if values else ""
         return Entry(
@@ -75,19 +78,26 @@ class Reuse:
             variables=values,
         )
 
-    def passed(self, entry: Entry) -> None:
-        """A finished command makes the older results of the steps after it stale."""
-        if entry.once:
-            self._last_command = max(self._last_command, entry.order)
+    def passed(self, step: CheckedStep, entry: Entry) -> None:
+        """A command makes the older results of the steps after it stale. Asking a model changes nothing."""
+        if entry.once or not (step.route.is_query or step.route.uri.startswith("llm://")):
+            self._last_command = max(self._last_command, entry.since)
+
+    def files_changed(self, entry: Entry) -> bool:
+        """Once a command has run since, the change may be the flow's own, and what was read before it stands."""
+        files = entry.files if entry.order > self._newest_effect else None
+        return any(file_stamp(path) != stamp for path, stamp in (files or {}).items())
 
     def finished(self, step: CheckedStep) -> Entry | None:
         """The step's earlier result, if it stands."""
         name = step.step.id
         entry = self._journal.done(name)
-        if entry is None or entry.written != written(step) or (entry.value is LOST and not entry.once):
+        if entry is None or (entry.value is LOST and not entry.once):
             return None
         if name in self._kept:
             return entry
+        if entry.written != written(step) and not is_finished_command(step, self._journal):
+            return None
         if entry.once or name in self._frozen:
             if self._code_changed(step, entry) or self._rebound(step, entry):
                 self._warn(step, "Its function or variable has changed since, but a finished command rests on it.")
@@ -124,23 +134,23 @@ class Reuse:
         if entry is None:
             return False
         now, old = self._fingerprint(step), entry.function
-        if entry.state == "failed" and old and not (old.function is now.function and same_values(old.data, now.data)):
+        if entry.state == "failed" and old and old.function is not now.function:
             return True
-        return self._code_changed(step, entry) or self._rebound(step, entry)
+        return self.files_changed(entry) or self._code_changed(step, entry) or self._rebound(step, entry)
 
     def _follows(self, step: CheckedStep, entry: Entry) -> bool:
         return entry.written == written(step) and entry.order > max(self._last_command, self._newest(step, "since"))
 
     def _unchanged(self, step: CheckedStep, entry: Entry) -> bool:
         comparable = entry.variables is not None or entry.inputs is not None
-        return comparable and not (self._fresh or self._code_changed(step, entry) or self._rebound(step, entry))
+        return comparable and not (
+            self._fresh or self.files_changed(entry) or self._code_changed(step, entry) or self._rebound(step, entry)
+        )
 
     def _code_changed(self, step: CheckedStep, entry: Entry) -> bool:
         """Running a function's cell again changes nothing, unless its code or the data around it is new."""
         now, old = self._fingerprint(step), entry.function
-        if entry.code != now.code:
-            return True
-        return bool(old) and old.function is not now.function and not same_values(old.data, now.data)
+        return entry.code != now.code or (bool(old) and not same_values(old.data, now.data))
 
     def _rebound(self, step: CheckedStep, entry: Entry) -> bool:
         values = self._read(step)

@@ -30,11 +30,19 @@ def run_flow(
     fresh: bool = False,
     keep: Collection[str] = (),
     approved: Container[str] = (),
+    rewritten: Container[str] = (),
 ) -> None:
     """Fill in `report`. What the journal holds is reused, and the finished steps in `keep` whatever has changed."""
     reuse, pool = Reuse(flow, journal, variables, fresh=fresh, keep=keep), Pool(jobs)
     dispatcher = Dispatcher(
-        journal=journal, reuse=reuse, report=report, sender=sender, variables=variables, pool=pool, approved=approved
+        journal=journal,
+        reuse=reuse,
+        report=report,
+        sender=sender,
+        variables=variables,
+        pool=pool,
+        approved=approved,
+        rewritten=rewritten,
     )
     runner = _Runner(flow, dispatcher, progress)
     try:
@@ -154,11 +162,13 @@ class _Runner:
         record = self._report.steps[step.step.id]
         record.status, record.degraded = "reused" if reused else "done", entry.degraded
         self._report.result(record.id, entry.value, entry.pictures)
-        self._reuse.passed(entry)
+        self._reuse.passed(step, entry)
         self._end(step, usable=True)
 
     def _fail(self, step: CheckedStep, errors: list[StepError], *, usable: bool) -> None:
         record = self._report.steps[step.step.id]
+        for name in filter(self._report.has_changed, step.needs):
+            self._dispatcher.journal.spoil(self._report.results[name])
         waits = any(it.code == "needs_approval" for it in errors)
         record.status = "unknown" if any(it.unanswered for it in errors) else "planned" if waits else "failed"
         self._stopped = self._stopped or step.step.catch != "continue" or any(map(halts, errors))

@@ -7,11 +7,12 @@ from typing import Any
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.load import free_id, load
-from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.parse import parse
+from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.loops.past import failed_commands, history
+from urirepair_magic.loops.past import authors_past, failed_commands, history
 from urirepair_magic.loops.session import Session
-from urirepair_magic.planning.guard import foreign_models
+from urirepair_magic.planning.guard import foreign_models, guard
 from urirepair_magic.planning.matching import content
 from urirepair_magic.planning.proposals import as_flow, done_reason, next_action
 from urirepair_magic.records.pictures import picture_bytes
@@ -35,6 +36,7 @@ class _Agent:
     def go(self, start: Flow | None, *, approved: bool) -> None:
         session, run = self._session, self._run
         acted = False
+        self._refuse_assertions(start or authors_past(session).flow)
         if start:
             session.attempt(start, Attempt(attempt=0, by="author", yaml=""))
             acted = True
@@ -51,10 +53,20 @@ class _Agent:
             spent = Problem(code="limit", message="The step budget is spent, and the planner is not done.", hint=hint)
             session.conclude([*run.problems, spent], run.exception)
 
+    def _refuse_assertions(self, flow: Flow) -> None:
+        for step in flow.steps:
+            if step.kind == "assertion" or "assertion" in step.uri.split("/"):
+                raise UsageError(
+                    f"The step {step.id!r} is an assertion, which an agent could pass by. Use the repair loop."
+                )
+
     def _is_pending(self) -> bool:
-        """Whether the last action never got its chance."""
-        last = next((it for it in reversed(self._run.attempts) if it.yaml), None)
-        return bool(last and last.steps and (last.stuck or any(it.status in _WAITING for it in last.steps)))
+        """Whether the last action never got its chance, or what stood in its way may be gone."""
+        last = self._session.latest
+        if not (last and last.steps):
+            return False
+        waits = last.stuck or any(it.status in _WAITING for it in last.steps)
+        return waits or (not last.ok and self._session.redefined(last))
 
     def _turn(self) -> bool:
         """Whether the loop goes on."""
@@ -70,7 +82,7 @@ class _Agent:
             attempt.action = {"unreadable": self._run.redact(plan.text[:2000])}
             session.refuse(attempt, [replace(it, line=None) for it in plan.problems])
             return True
-        is_one_action = "steps" not in plan.text or (isinstance(proposal.answer, dict) and "uri" in proposal.answer)
+        is_one_action = isinstance(shape := parse(plan.text), dict) and "uri" in shape
         step = plan.steps[0] if is_one_action else next_action(plan, self._succeeded(), self._failed())
         if step is None:
             return self._finish(attempt, "Every step of the planner's flow is done.")
@@ -99,10 +111,17 @@ class _Agent:
         elif owed := failed_commands(session, run.attempts) or self._refused_commands():
             message = f"The planner says that it is done, but the last try of {owed[0]} failed."
             session.refuse(attempt, [Problem(code="dropped_step", message=message, uri=owed[0])])
+        elif left_out := self._left_out():
+            session.refuse(attempt, left_out)
         else:
             session.attempt(self._flow(self._succeeded()), attempt, keep=run.journal.finished_steps())
         run.reason = reason
         return False
+
+    def _left_out(self) -> list[Problem]:
+        """A person's flow is owed its failing step and its pending commands, as in a repair."""
+        judged = guard(self._flow(self._succeeded()), authors_past(self._session), self._session.policy, "")
+        return [it for it in judged.problems if it.code == "dropped_step"]
 
     def _actions(self) -> list[tuple[Attempt, Step]]:
         acted = [it for it in self._run.attempts if it.yaml and it.action and "uri" in it.action]
@@ -132,9 +151,19 @@ class _Agent:
         return len(outcomes) >= _REPEATS and all(it == outcomes[0] for it in outcomes[:_REPEATS])
 
     def _named(self, step: Step) -> Step:
-        taken = {it.id for it in self._succeeded()}
-        name = step.id if step.id != "step1" else f"step{len(taken) + 1}"
-        return step._replace(id=free_id(name, taken), catch=None, degrade=None, fallback=None, extra={})
+        """A `for_each` that is tried again keeps its id, and with it its finished items."""
+        done, effects = {it.id for it in self._succeeded()}, self._run.journal.steps_with_effects()
+        begun = [
+            it
+            for it in self._failed()
+            if it.id in effects - done and (it.uri, it.for_each) == (step.uri, step.for_each)
+        ]
+        name = (
+            begun[-1].id
+            if begun
+            else free_id(f"step{len(done) + 1}" if step.id == "step1" else step.id, done | effects)
+        )
+        return step._replace(id=name, catch=None, degrade=None, fallback=None, extra={})
 
     def _flow(self, steps: list[Step]) -> Flow:
         return load(dump(Flow(task={"title": self._run.goal} if self._run.goal else {}, steps=tuple(steps))))
@@ -149,8 +178,7 @@ class _Agent:
             attempt.observed, attempt.steady = record.preview, None if record.volatile else record.preview
 
     def _request(self) -> dict[str, Any]:
-        last = self._session.last
-        latest = next((it for it in reversed(self._run.attempts) if it.yaml), None)
+        last, latest = self._session.last, self._session.latest
         problems = [it for it in last.problems if it.code not in _NOT_FOR_THE_PLANNER] if last else []
         record = latest.steps[-1] if latest and latest.steps else None
         return {

@@ -61,7 +61,7 @@ class _PatchLoop:
 
     def go(self, start: Flow | None, *, approved: bool) -> None:
         session, run = self._session, self._run
-        latest = self._latest()
+        latest = self._session.latest
         if start:
             _require_blocks(start)
             session.attempt(start, Attempt(attempt=0, by="author", yaml=""))
@@ -88,7 +88,7 @@ class _PatchLoop:
 
     def _adopt(self) -> None:
         """A flow from a person, or from another loop, becomes the draft."""
-        latest = self._latest()
+        latest = self._session.latest
         if latest and not latest.patch:
             flow = _require_blocks(self._session.flow_of(latest))
             self._draft = self._restored()  # The flow may have added to the rights.
@@ -106,7 +106,7 @@ class _PatchLoop:
             return held or self._session.fresh or self._session.redefined(latest)
 
     def _again(self, *, approved: bool) -> None:
-        latest, given = self._latest(), self._last_input()
+        latest, given = self._session.latest, self._last_input()
         with self._input(given):
             self._session.again(approved=approved)
         attempt = self._run.attempts[-1]
@@ -120,7 +120,7 @@ class _PatchLoop:
         """Whether the loop goes on."""
         session, run = self._session, self._run
         proposal, attempt = session.ask(**self._request())
-        if self._latest() and run.problems and any(it.code == "no_route" for it in proposal.problems):
+        if self._session.latest and run.problems and any(it.code == "no_route" for it in proposal.problems):
             return self._stop(attempt, f"found no repair. {proposal.problems[0].message}")
         if proposal.problems:
             session.refuse(attempt, proposal.problems, proposal.exception)
@@ -235,7 +235,7 @@ class _PatchLoop:
         return self._run.redact({**self._draft.stored(), "calls": this.calls, "unsound": unsound, INPUT: this.input})
 
     def _request(self) -> dict[str, Any]:
-        last, latest = self._session.last, self._latest()
+        last, latest = self._session.last, self._session.latest
         drafted = self._run.redact(self._draft.flow) if self._draft.blocks else None
         return {
             "previous": latest.yaml if latest and latest.authored else drafted,  # Its faulty steps are no blocks.
@@ -264,9 +264,6 @@ class _PatchLoop:
 
     def _rounds(self) -> list[dict[str, Any]]:
         return [it.patch for it in self._run.attempts if it.patch]
-
-    def _latest(self) -> Attempt | None:
-        return next((it for it in reversed(self._run.attempts) if it.yaml), None)
 
     def _recorded(self, value: dict[str, Any]) -> dict[str, Any]:
         return dict(to_json(value, self._run.redact))

@@ -6,6 +6,7 @@ from typing import Any
 
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
+from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.past import history, past
 from urirepair_magic.loops.session import Session
@@ -49,9 +50,6 @@ class RepairLoop:
             else:
                 return
 
-    def _latest(self) -> Attempt | None:
-        return next((it for it in reversed(self._run.attempts) if it.yaml), None)
-
     def _worth_trying_unchanged(self) -> bool:
         """Whether it never got its chance, or what stood in its way may be gone."""
         last = self._session.standing
@@ -72,13 +70,18 @@ class RepairLoop:
 
     def _ended(self, flow: Flow) -> None:
         self._tried.add(_identity(flow))
-        if self._run.status == "done":
+        if self._run.status != "done":
+            return
+        if not self._run.authored and (owed := past(self._session).owed):
+            message = f"The command {owed[0]} failed, and the plan has not sent it again."
+            self._session.conclude([Problem(code="dropped_step", message=message, uri=owed[0])])
+        else:
             self._judge()
 
     def _mend(self) -> bool:
         from urirepair_magic.planning.fixes import mend
 
-        session, latest = self._session, self._latest()
+        session, latest = self._session, self._session.latest
         if latest is None or latest.has("goal_not_met", "dropped_step"):
             return False
         text = mend(session.flow_of(latest), latest.problems, session.policy, session.readable)
@@ -93,7 +96,7 @@ class RepairLoop:
 
     def _plan(self, *, has_last_resort: bool) -> bool:
         """Whether the loop can go on."""
-        session, latest, before = self._session, self._latest(), past(self._session)
+        session, latest, before = self._session, self._session.latest, past(self._session)
         proposal, attempt = session.ask(**self._request(latest))
         if latest and any(it.code == "no_route" for it in proposal.problems):
             self._run.attempts[-1].calls += attempt.calls

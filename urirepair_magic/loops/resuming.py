@@ -8,6 +8,7 @@ from urirepair_magic.document.problem import UsageError
 from urirepair_magic.records.run import Run
 from urirepair_magic.records.store import RunStore
 from urirepair_magic.records.values import exact_json
+from urirepair_magic.redaction import looks_secret
 from urirepair_magic.routes.variables import Variables
 
 _ABSENT = object()
@@ -15,7 +16,7 @@ _ABSENT = object()
 
 def current(run: Run, store: RunStore) -> Run:
     """The run as it is now, since another call, kernel or terminal may have gone on with it."""
-    newest: Run = run.journal.live.get("newest", run)
+    newest = run.live.newest or run
     saved = store.load(run.id) if store.has(run.id) else newest
     return saved if saved.revision > newest.revision else newest
 
@@ -31,13 +32,14 @@ def continuation(old: Run, seen: Run, *, approved: bool) -> Run:
 
 def variables_of(run: Run, given: Mapping[str, Any] | None) -> Variables:
     """The variables given now, over those that the run was given before."""
-    known = {**run.flags.variables, **run.journal.live.get("variables", {})}
+    known = {**run.flags.variables, **run.live.variables}
     return Variables({**known, **(given or {})}, given.namespace if isinstance(given, Variables) else None)
 
 
 def remember_variables(run: Run, variables: Variables) -> None:
     """A notebook's variables are not kept, so that a repair sees them as they are by then."""
     own = {name: it for name, it in variables.items() if variables.namespace.get(name, _ABSENT) is not it}
-    plain = {name: it for name, it in own.items() if (text := exact_json(it)) and not run.redact.finds(text)}
-    run.journal.live["variables"] = own
+    texts = {name: text for name, it in own.items() if (text := exact_json(it))}
+    plain = {name: own[name] for name, it in texts.items() if not (run.redact.finds(it) or looks_secret(name, it))}
+    run.live.variables = own
     run.flags = replace(run.flags, variables=plain)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from urirepair_magic.document.flow import Flow
@@ -60,10 +61,15 @@ class Session:
         return self.run.attempts[-1] if self.run.attempts else None
 
     @property
+    def latest(self) -> Attempt | None:
+        """The last attempt that has a flow."""
+        return next((it for it in reversed(self.run.attempts) if it.yaml), None)
+
+    @property
     def standing(self) -> Attempt | None:
         """The last flow that passed the check or, failing that, a person's. A refused plan never stands."""
         passed = next((it for it in reversed(self.run.attempts) if it.steps), None)
-        return passed or next((it for it in reversed(self.run.attempts) if it.yaml and self.run.authored), None)
+        return passed or next(reversed([*takewhile(lambda it: it.authored, self.run.attempts)]), None)
 
     @property
     def halted(self) -> bool:
@@ -89,8 +95,8 @@ class Session:
 
     def flow_of(self, attempt: Attempt) -> Flow:
         """An attempt's flow, with the secrets that its record hides."""
-        if flow := self.run.journal.live.get("flows", {}).get(attempt.attempt):
-            return flow  # type: ignore[no-any-return]
+        if flow := self.run.live.flows.get(attempt.attempt):
+            return flow
         if MASK in attempt.yaml:
             raise UsageError("This flow held a secret, which is never saved. Run it again from its cell or file.")
         return load(attempt.yaml)
@@ -140,11 +146,15 @@ class Session:
         attempt.yaml = self.run.redact(flow.text)
         listed = {it["step"] for it in self.run.effects} if approved else set()
         self._add(attempt)
-        self.run.journal.live.setdefault("flows", {})[attempt.attempt] = flow
+        self.run.live.flows[attempt.attempt] = flow
         self.run.warnings = list(flow.warnings)
         if self.run.authored:
             self.run.goal = self.run.goal or self.run.redact(flow.goal)
-            self.run.rights = with_authors(self.run.rights, flow, self.variables)
+            self.run.rights = with_authors(self.run.rights, flow)
+        elif MASK in flow.text and (masked := next((it for it in flow.steps if MASK in str(it.payload)), None)):
+            hint = "Its value is that of a key or password in the environment. Pass it with --var."
+            self.conclude([masked.problem("invalid_value", "The plan would send a masked secret's mask.", hint)])
+            return
         try:
             checked = check(flow, self.policy, self.readable)
         except ProblemError as error:
@@ -153,18 +163,19 @@ class Session:
             self.conclude(error.problems)
             attempt.stuck = self.run.authored and attempt.has("denied", "limit")
             return
-        self.run.flow = self.run.redact(checked.to_dict())
+        before, self.run.flow = self.run.flow, self.run.redact(checked.to_dict())
+        self.run.warnings += checked.warnings
         self.run.grants = self.policy.as_allow(route for it in checked.steps for route in it.routes)
         effects, waits = waiting_effects(checked, self.policy, self.run.journal)
         if self.execute and (approved or not effects):
-            self._execute(checked, keep, listed)
+            self._execute(checked, keep, listed, _rewritten(before, self.run.flow) if self.run.journal.finished else ())
             return
         attempt.steps = list(Report(checked, "planned", self.run.redact).steps.values())
         for record in attempt.steps:
-            entry = self.run.journal.entries.get((record.id, None))
+            entry = self.run.journal.done(record.id)
             if any(it.step == record.id and it.code == "outcome_unknown" for it in waits):
                 record.status = "unknown"
-            elif entry and entry.once and entry.state == "done" and all(it["step"] != record.id for it in effects):
+            elif entry and entry.once and all(it["step"] != record.id for it in effects):
                 record.status = "reused"
         self.run.effects = self.run.redact(effects)
         self.run.warnings += [] if self.execute else waits
@@ -198,7 +209,9 @@ class Session:
     def sender(self) -> Sender:
         return Sender(self.environment, self.executor, self.local)
 
-    def _execute(self, checked: CheckedFlow, keep: Collection[str], approved: Collection[str]) -> None:
+    def _execute(
+        self, checked: CheckedFlow, keep: Collection[str], approved: Collection[str], rewritten: Collection[str]
+    ) -> None:
         run, attempt = self.run, self.run.attempts[-1]
         report = Report(checked, "skipped", run.redact)
         attempt.steps = list(report.steps.values())
@@ -206,7 +219,7 @@ class Session:
         self.keeper.checkpoint()
         jobs = _EXECUTOR_JOBS if self.executor and run.flags.jobs == 1 else run.flags.jobs
         given = (checked, report, run.journal, self.sender(), self.readable, self.progress)
-        run_flow(*given, jobs=jobs, fresh=self.fresh, keep=keep, approved=approved)
+        run_flow(*given, jobs=jobs, fresh=self.fresh, keep=keep, approved=approved, rewritten=rewritten)
         self.fresh = False  # What has just run is fresh.
         run.results, run.warnings = report.results, run.warnings + report.warnings
         attempt.calls, attempt.stuck = attempt.calls + report.calls, report.stuck
@@ -232,6 +245,12 @@ class Session:
 
 
 _TRIED = ("done", "failed", "unknown")
+
+
+def _rewritten(before: dict[str, Any], now: dict[str, Any]) -> set[str]:
+    """The steps that send something which the flow before did not."""
+    known = {repr((it.get("uri"), it.get("payload"))) for it in before["steps"]}
+    return {it["id"] for it in now["steps"] if repr((it["uri"], it["payload"])) not in known}
 
 
 def _status(attempt: Attempt, execute: bool) -> RunStatus:

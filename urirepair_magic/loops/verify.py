@@ -46,12 +46,12 @@ def find_probe(session: Session, given: Any, in_files: Callable[[str], Any]) -> 
     probe = (known.get("flow") or known.get("function")) if given is None else given
     name = getattr(probe, "__name__", "probe")
     if isinstance(probe, str) and (probe.isidentifier() or (given is None and "function" in known)):
-        name, earlier = probe, run.journal.live.get("probe") if given is None else None
+        name, earlier = probe, run.live.probe if given is None else None
         if not callable(probe := session.variables.namespace.get(name) or in_files(name) or earlier):
             raise UsageError(f"There is no function {name!r} to verify with. Define it, or name a flow file.")
     if probe is None:
         return None
-    probe = run.journal.live["probe"] = probe if callable(probe) else load(probe)
+    probe = run.live.probe = probe if callable(probe) else load(probe)
     run.flags = replace(run.flags, verify={"function": name} if callable(probe) else {"flow": run.redact(probe.text)})
     return probe
 

@@ -86,9 +86,9 @@ class Door:
 
     def bind(self, run: Run, flags: Any) -> None:
         """A run that goes on is bound again to the name that it had."""
-        if name := flags.out or run.journal.live.get("out"):
+        if name := flags.out or run.live.out:
             self._shell.user_ns[name] = run
-            run.journal.live["out"] = name
+            run.live.out = name
 
     def _read(self, line: str, command: str) -> SimpleNamespace:
         flags = read_line(line, command)

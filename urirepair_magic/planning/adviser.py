@@ -13,6 +13,8 @@ from urirepair_magic.records.recordings import Answer, Recordings, digest
 
 PLANNERS = ("auto", "whole", "stepwise", "offline", "demo")
 SET_A_MODEL = "To plan with a model, add --model NAME, or set LLM_MODEL in the environment or in .env."
+_NO_PLANNER = ("author", "fixes", "client")
+"""Whoever is recorded under these names has rights that no planner may borrow."""
 _NOTICES = {
     "offline": Problem(code="offline", message="No model is set, so the offline planner was used.", hint=SET_A_MODEL),
     "demo": Problem(code="demo", message="The demo planner blanks a required field on purpose, to show a repair."),
@@ -42,7 +44,7 @@ class Adviser:
     def name(self) -> str:
         if not isinstance(self.choice, str):
             name = str(getattr(self.choice, "__name__", type(self.choice).__name__))
-            return name if name.isidentifier() and name not in ("author", "fixes") else "planner"
+            return name if name.isidentifier() and name not in _NO_PLANNER else "planner"
         if self.choice in _NOTICES:
             return self.choice
         return self.model.name if self.model else "offline" if self.choice == "auto" else self.choice
@@ -62,8 +64,13 @@ class Adviser:
         if self.choice not in _NOTICES:
             model = self.model.name if self.model else None
             if found := self.recordings.answer(_key(request, turn, observed), model, lambda: self._ask_model(request)):
-                problems = [Problem(**it) for it in found.value.get("problems", ())]
-                proposal = Proposal(by=found.model, answer=found.value.get("proposal"), problems=problems)
+                value = found.value if isinstance(found.value, dict) else {"proposal": found.value}
+                problems = [Problem(**it) for it in value.get("problems", ())]
+                proposal = Proposal(
+                    by="planner" if found.model in _NO_PLANNER else found.model,
+                    answer=value.get("proposal"),
+                    problems=problems,
+                )
                 return replace(proposal, calls=found.calls, replayed=found.replayed)
             if self.choice != "auto":
                 message = f"The {self.choice} planner needs a model, and none is set."

@@ -1,7 +1,8 @@
 """What a planner cannot do: widen its rights, repeat a finished command, or hide a failure."""
 
+import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow, Step
@@ -9,24 +10,9 @@ from urirepair_magic.document.load import free_id, load
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX, links, renamed
 from urirepair_magic.planning.matching import content, match, same_name
+from urirepair_magic.planning.past import Past
+from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.policy import Policy
-
-
-@dataclass(frozen=True, kw_only=True)
-class Past:
-    """What the next plan has to answer to."""
-
-    flow: Flow = field(default_factory=Flow)
-    authored: bool = False
-    """Whether a person wrote the flow that it grew from."""
-    failing: Collection[str] = ()
-    finished: Collection[str] = ()
-    effects: Collection[str] = ()
-    """The steps of which a command, or at least one item, has finished."""
-    owed: Collection[str] = ()
-    """The routes of the commands that failed and have not succeeded since."""
-    is_over: bool = False
-    """Whether the last flow ran to its end without meeting the goal, so that the next one is new work."""
 
 
 def guard(plan: Flow, past: Past, policy: Policy, goal: str) -> Flow:
@@ -60,13 +46,14 @@ class _Guard:
         self._frozen = self._with_sources(past.effects) & set(past.finished)
         self._assertions = {it.id for it in self._before.values() if past.authored and self._asserts(it)}
         self._plan = [self._resolved(step) for step in plan.steps]
-        self._pairs = match(self._plan, list(self._before.values()), past.finished, past.effects)
+        self._pairs = match(self._plan, list(self._before.values()), past)
         for step in self._plan:
             old = self._pairs.get(step.id)
             if old and old.id in self._frozen and old.id not in past.effects and not _is_same_query(step, old):
                 del self._pairs[step.id]
         self._fixed = self._frozen | self._assertions
         self._names = self._choose_names()
+        self._stand_ins, self._left_out = self._find_stand_ins()
 
     def steps(self) -> tuple[Step, ...]:
         steps: dict[str, Step] = {}
@@ -82,45 +69,56 @@ class _Guard:
         return self._placed([it for it in steps.values() if it.id not in self._assertions], missing | self._assertions)
 
     def problems(self, flow: Flow) -> Iterator[Problem]:
-        matched = {old.id for old in self._pairs.values()} | self._fixed
-        names = {self._names[step.id] for step in self._plan if step.id not in self._pairs}
-        new = [step for step in flow.steps if step.id in names]
-        yield from self._repeats(flow, new)
+        yield from self._repeats(flow)
         yield from foreign_models(flow, self._past.flow, self._policy)
-        for old in self._before.values():
-            pending = self._past.authored and self._runs_once(old) and old.id not in self._past.finished
-            if old.id not in matched and (pending or old.id in self._past.failing):
-                if stand_in := next((it for it in new if self._can_stand_in(it, old)), None):
-                    new.remove(stand_in)
-                else:
-                    yield _dropped(
-                        f"The plan leaves out the step {old.id!r}, with nothing in its place.", old.uri, old.id
-                    )
+        for old in self._left_out:
+            yield _dropped(f"The plan leaves out the step {old.id!r}, with nothing in its place.", old.uri, old.id)
         unfinished = {step.uri for step in flow.steps if step.id not in self._frozen}
-        gone = {old.uri for old in self._before.values() if old.id not in matched}
         for uri in self._past.owed:
-            if uri not in unfinished and uri not in gone:
+            if uri not in unfinished and all(it.uri != uri for it in self._left_out):
                 yield _dropped(f"The command {uri} failed, and the plan no longer sends it.", uri, None)
 
-    def _repeats(self, flow: Flow, new: list[Step]) -> Iterator[Problem]:
-        spent = {self._before[name].uri for name in self._past.effects if name in self._before}
-        for step in new:
-            if step.uri in spent:
-                message = "A command of this route has already finished, and the plan adds one more."
+    def _repeats(self, flow: Flow) -> Iterator[Problem]:
+        past, olds = self._past, {self._names[name]: old for name, old in self._pairs.items()}
+        spent = {uri for old in self._before.values() if old.id in past.effects for uri in past.routes_of(old)}
+        for step in (it for it in flow.steps if it.id not in self._fixed and it.uri in spent):
+            old = olds.get(step.id)
+            if old is None or (step.for_each and not old.for_each):
+                message = "A command of this route has already finished, and the plan adds more."
                 yield step.problem("denied", message, "Send only the commands that were still to do.")
-        for step in flow.steps:
-            if step.id in self._past.effects and step.for_each != self._before[step.id].for_each:
+            elif step.id in past.effects and step.for_each != old.for_each:
                 message = "Some of this step's items have finished, so its for_each cannot change."
-                yield step.problem("denied", message, f"Keep for_each: {self._before[step.id].for_each}")
+                yield step.problem("denied", message, f"Keep for_each: {old.for_each}")
+
+    def _find_stand_ins(self) -> tuple[dict[str, Step], list[Step]]:
+        """The new steps that take the place of one that must not go, and those that have none."""
+        past, matched = self._past, {old.id for old in self._pairs.values()} | self._fixed
+        new = [it for it in self._plan if it.id not in self._pairs]
+        stand_ins, left_out = {}, []
+        for old in (it for it in self._before.values() if it.id not in matched):
+            if old.id in past.failing or (past.authored and self._runs_once(old) and old.id not in past.finished):
+                if stand_in := next((it for it in new if self._can_stand_in(it, old)), None):
+                    new.remove(stand_in)
+                    stand_ins[stand_in.id] = old
+                else:
+                    left_out.append(old)
+        return stand_ins, left_out
 
     def _can_stand_in(self, step: Step, old: Step) -> bool:
-        if step.uri.startswith("log://") and "log" not in old.uri:
+        """Only a step of the same kind can, and for a command that a person chose, one that carries its values."""
+        if old.uri in self._past.owed or old.id not in self._past.failing:
             return False
-        if self._policy.space.find(old.uri) is None or self._policy.space.find(step.uri) is None:
-            return old.uri not in self._past.owed
-        if old.id not in self._past.failing or old.uri in self._past.owed:
+        if step.uri.startswith("log://") and not re.search(r"\blog", old.uri):
             return False
-        return self._runs_once(step) == self._runs_once(old)
+        route = self._policy.space.find(old.uri)
+        if route is None:
+            said = {"query", "command"} & set(old.uri.split("/"))
+            return said != {"command"} or "query" not in step.uri.split("/")
+        if self._policy.space.find(step.uri) is None:
+            return True  # The check says so.
+        if route.runs_once and self._past.authored and not self._policy.denies(route):
+            return self._runs_once(step) and any(it in step.payload.values() for it in old.payload.values())
+        return self._runs_once(step) == route.runs_once
 
     def _choose_names(self) -> dict[str, str]:
         """The journal knows steps by id, so those that it or a kept step names get their old ids back."""
@@ -139,14 +137,16 @@ class _Guard:
         """Whatever makes a failure look like success stays as it was, and a planner cannot add it."""
         kept = old or Step("", "", {})
         step = step._replace(catch=kept.catch, degrade=kept.degrade, fallback=kept.fallback)
+        masked = {key: it for key, it in kept.payload.items() if MASK in str(step.payload.get(key))}
+        step = step._replace(payload={**step.payload, **masked})  # The planner never saw what the mask hides.
         return step._replace(limit=kept.limit if step.for_each else None) if self._before else step
 
     def _placed(self, steps: list[Step], restored: set[str]) -> tuple[Step, ...]:
         """A finished step goes back after those that ran before it, and an assertion before those that it guards."""
         rank = {name: index for index, name in enumerate(self._before)}
-        ranks = {self._names[name]: rank[old.id] for name, old in self._pairs.items()} | {
-            it: rank[it] for it in restored
-        }
+        ranks = {self._names[name]: rank[old.id] for name, old in {**self._pairs, **self._stand_ins}.items()}
+        new_commands = {it.id: len(rank) for it in steps if self._runs_once(it)}
+        ranks = new_commands | ranks | {it: rank[it] for it in restored}
         for name in sorted(restored, key=rank.__getitem__):
             if name in self._assertions:
                 at = next((n for n, it in enumerate(steps) if ranks.get(it.id, -1) > rank[name]), len(steps))

@@ -24,6 +24,7 @@ _STORED = (
     "listed",
     "code",
     "inputs",
+    "files",
     "round",
     "order",
     "since",
@@ -53,6 +54,8 @@ class Entry:
     """A digest of the handler's code, to notice a change across processes."""
     inputs: str | None = ""
     """A digest of the plain variables that it read, or None if it read any other."""
+    files: dict[str, str] | None = None
+    """The files that it read, each with its time and size."""
     round: int = 0
     order: int = 0
     since: int = 0
@@ -64,6 +67,10 @@ class Entry:
     pictures: list[dict[str, Any]] = field(default_factory=list)
 
 
+def _line(entry: Entry) -> str:
+    return json.dumps(dict(zip(_STORED, _stored_values(entry), strict=True)))
+
+
 class Journal:
     """Entries by step and item, each also appended to a file, so that a killed run can go on."""
 
@@ -72,8 +79,6 @@ class Journal:
         self.round = 0
         self.finished: dict[str, int] = {}
         """For each finished command, by its `sent` digest: its round."""
-        self.live: dict[str, Any] = {}
-        """What the run needs and no file can hold: its newest record, variables and probe."""
         self._order = 0
         self._file: BinaryIO | None = None
 
@@ -96,6 +101,9 @@ class Journal:
             file.truncate(file.read().rfind(b"\n") + 1)
             self._file = file
             try:
+                if not file.seek(0, os.SEEK_END):  # Someone has cleaned the folder under a live run.
+                    for entry in sorted(self.entries.values(), key=attrgetter("order")):
+                        self._write(_line(entry))
                 yield
             finally:
                 self._file = None
@@ -104,7 +112,7 @@ class Journal:
         """Record an entry. `exact` is its value as JSON; without it the value is lost with the process."""
         entry.round, entry.order = self.round, self._order + 1
         entry.since = entry.since or entry.order
-        line = json.dumps(dict(zip(_STORED, _stored_values(entry), strict=True)))
+        line = _line(entry)
         if entry.state != "started":  # In memory first: a full disk must not make a finished command look undone.
             self._remember(entry)
         self._write(line if exact is None else f'{line[:-1]}, "value": {exact}}}', sync=entry.state == "started")
@@ -121,6 +129,12 @@ class Journal:
         entry = self.entries.get((step, item))
         return entry if entry and entry.state == "done" else None
 
+    def spoil(self, value: Any) -> None:
+        """A failed handler has changed this result in place, so whatever made it has to run again."""
+        for entry in self.entries.values():
+            if entry.value is value and not entry.once:
+                entry.value = LOST
+
     def unknown(self) -> list[Entry]:
         """The commands that were sent and never answered."""
         return [it for it in self.entries.values() if it.state == "started"]
@@ -134,7 +148,7 @@ class Journal:
 
     def _remember(self, entry: Entry) -> None:
         self.entries[entry.step, entry.item] = entry
-        self._order = entry.order
+        self._order, self.round = entry.order, max(self.round, entry.round)
         if entry.state == "done" and entry.sent:
             self.finished[entry.sent] = entry.round
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +56,10 @@ class Recordings:
         if self.mode != "off":
             calls = [{name: it for name, it in vars(call).items() if name != "replayed"} for call in answer.calls]
             data = {"format": FORMAT, "model": model, "request": key, "answer": answer.value, "calls": calls}
-            write_atomically(self.folder / own, to_yaml(self.redact(data)))
+            try:
+                write_atomically(self.folder / own, to_yaml(self.redact(data)))
+            except (OSError, ProblemError) as error:  # The answer has been paid for, and is still good.
+                warnings.warn(f"The model's answer was not recorded in {self.folder}: {error}", stacklevel=1)
         return answer
 
 
@@ -72,7 +76,9 @@ def _read(path: Path) -> Answer:
         data = untyped(parse(path.read_text(encoding="utf-8-sig")))
         if data["format"] != FORMAT:
             raise ValueError(f"its format is {data['format']}, and this release reads {FORMAT}")
-        return Answer(data["model"], data["answer"], [ModelCall(**it, replayed=True) for it in data["calls"]], True)
+        return Answer(
+            str(data["model"]), data["answer"], [ModelCall(**it, replayed=True) for it in data["calls"]], True
+        )
     except (ProblemError, ValueError, LookupError, TypeError) as error:
         message = f"The recording {path.name} cannot be read ({error}), and is left as it is."
         problem = Problem(code="model_unavailable", message=message, hint="Restore it, or delete it to ask again.")

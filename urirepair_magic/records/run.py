@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from urirepair_magic.document.dump import dump
+from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.journal import Journal
 from urirepair_magic.records.values import to_json
-from urirepair_magic.redaction import Redactor
+from urirepair_magic.redaction import MASK, Redactor
 
 FORMAT = 1
 RunStatus = Literal["planned", "done", "failed", "needs_approval", "interrupted"]
@@ -114,6 +115,19 @@ class Flags:
     """The stored workflow that a client of the server ran."""
 
 
+@dataclass
+class Live:
+    """What a run needs and no file can hold. All its copies in one process share it."""
+
+    newest: "Run | None" = None
+    flows: dict[int, Flow] = field(default_factory=dict)
+    """By attempt, with the secrets that the record hides."""
+    variables: dict[str, Any] = field(default_factory=dict)
+    probe: Any = None
+    out: str | None = None
+    """The notebook's name for the run."""
+
+
 def _new_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
 
@@ -145,6 +159,7 @@ class Run:
     started: float = field(default_factory=time.time)
     revision: int = 0
     journal: Journal = field(default_factory=Journal)
+    live: Live = field(default_factory=Live)
     redact: Redactor = field(default_factory=Redactor)
 
     @property
@@ -191,6 +206,8 @@ class Run:
         if not self.ok:
             raise UsageError(f"Only a flow that passed the check can be kept, and this run is {self.status}.")
         flow = load(self.flow)
+        if MASK in flow.text:
+            raise UsageError("This flow spells out a secret, so it is not kept. Use a hidden parameter or a variable.")
         return dump(replace(flow, allow=None if self.grants is None else tuple(self.grants)))
 
     def __repr__(self) -> str:

@@ -16,7 +16,7 @@ from urirepair_magic.records.journal import LOST, Journal
 from urirepair_magic.records.run import FORMAT, Attempt, Flags, Rights, Run, StepRecord
 from urirepair_magic.workspace import Workspace, write_atomically
 
-_LIVE = ("results", "exception", "journal", "redact")
+_LIVE = ("results", "exception", "journal", "live", "redact")
 _STEP_FIELDS = [it.name for it in dataclasses.fields(StepRecord)]
 
 
@@ -38,7 +38,7 @@ class RunStore:
             write_atomically(self._latest, run_id)
 
     def latest(self) -> Run | None:
-        run_id = self._latest.read_text(encoding="utf-8") if self._latest.exists() else ""
+        run_id = self._latest.read_text(encoding="utf-8", errors="replace") if self._latest.exists() else ""
         return self.load(run_id) if self.has(run_id) else None
 
     def has(self, run_id: str) -> bool:
@@ -59,6 +59,8 @@ class RunStore:
             if (version := data.pop("format")) != FORMAT:
                 raise UsageError(f"Run {run_id} has format {version}, from a newer release. Upgrade to open it.")
             path = path.with_suffix(".jsonl")
+            if not path.exists() and any(step["status"] == "done" for it in data["attempts"] for step in it["steps"]):
+                raise ValueError("it is missing")
             journal = Journal.read(path)
             path = path.with_suffix(".json")
             return _run(data, journal)

@@ -86,7 +86,7 @@ def build(route: Route, payload: dict[str, Any]) -> dict[str, Any]:
     for name in route.builders.keys() & payload.keys():
         try:
             built[name] = route.builders[name](payload[name])
-        except ValueError as error:
+        except Exception as error:  # A validator is the user's code.
             cause = error.errors()[0]["msg"] if hasattr(error, "errors") else error
             raise StepError(f"{name} is not valid: {cause}.", field=name, code="invalid_value") from None
     return built

@@ -6,7 +6,7 @@ from typing import Any
 
 from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.load import near_key
-from urirepair_magic.document.problem import ProblemError, near_matches, suggest
+from urirepair_magic.document.problem import Problem, ProblemError, near_matches, suggest
 from urirepair_magic.document.references import SUFFIX, PathError, Reference, follow_result
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.routes.arguments import build, conform
@@ -52,6 +52,7 @@ class CheckedFlow:
     flow: Flow
     steps: list[CheckedStep]
     """In running order."""
+    warnings: list[Problem]
 
     def to_dict(self) -> dict[str, Any]:
         """The flow, in its written order, with its URIs resolved and its scalars typed."""
@@ -71,12 +72,13 @@ def check(flow: Flow, policy: Policy, variables: Variables) -> CheckedFlow:
     ordered = checker.order(steps)
     if checker.problems:
         raise ProblemError(*sorted(dict.fromkeys(checker.problems), key=lambda it: it.line or 0))
-    return CheckedFlow(flow, ordered)
+    return CheckedFlow(flow, ordered, checker.warnings)
 
 
 class _Checker:
     def __init__(self, flow: Flow, policy: Policy, variables: Variables) -> None:
         self.problems = list(flow.problems)
+        self.warnings: list[Problem] = []
         self._policy, self._variables = policy, variables
         self._steps = {step.id: step for step in flow.steps}
 
@@ -119,8 +121,15 @@ class _Checker:
         route = self._policy.space.find(uri)
         if route is None:
             known = [it.uri for it in self._policy.visible()] if len(self.problems) < _MOST_HINTS else []
-            near = near_matches(uri, known, 0.7)
-            hint = f"Did you mean {near[0]}?" if near else "%routes lists the routes."
+            scheme = uri.partition("://")[0] + "://"
+            near = near_matches(uri, [it for it in known if it.startswith(scheme)], 0.7) or near_matches(
+                uri, known, 0.87
+            )
+            hint = (
+                f"Did you mean {near[0]}?"
+                if near
+                else "If it is yours, run its cell or --connect it. %routes lists the rest."
+            )
             self._report(step, "unknown_route", field, f"There is no route {uri}.", hint)
         elif self._policy.denies(route):
             self._report(step, "denied", field, f"{route.uri} is denied.", "Use another route, or lift the --deny.")
@@ -132,6 +141,10 @@ class _Checker:
         for link in payload.links:
             for reference in _references(link):
                 self._reference(step, link.field, reference, link if reference is link.references else None)
+        for name, text in payload.settled.items():
+            if type(text) is str and self._reads_as_reference(text, step):
+                hint = f"To pass what it names, write {name}{SUFFIX}: {text}"
+                self.warnings.append(step.problem("literal", f"{name} is sent as the text {text!r}.", hint, field=name))
         if route.builders and not payload.problems:
             linked = {link.field.split(".")[0] for link in payload.links}
             try:
@@ -139,6 +152,12 @@ class _Checker:
             except StepError as error:
                 self._report(step, error.code, error.field, error.message, error.hint)
         return payload
+
+    def _reads_as_reference(self, text: str, step: Step) -> bool:
+        source, *path = text[:200].split(".")
+        if source == "vars":
+            return self._variables.reaches(tuple(path))
+        return bool(step.for_each) if source == "item" else source in self._steps and path[:1] == ["result"]
 
     def _reference(self, step: Step, field: str, reference: Reference, link: Link | None = None) -> None:
         try:
@@ -164,7 +183,12 @@ class _Checker:
     def _variable(self, reference: Reference, link: Link | None) -> None:
         if not self._variables.reaches(reference.path):
             name = ".".join(reference.path[:1])
-            near = near_matches(name, self._variables.names())
+            near = near_matches(name, self._variables.names(), 0.75)
+            if not self._variables.is_limited:
+                hint = (
+                    f"Did you mean vars.{near[0]}?" if near else "Run the cell that defines it, or pass it with --var."
+                )
+                raise StepError(f"There is no variable {name!r}.", hint)
             hint = f"Did you mean vars.{near[0]}?" if near else "Define it, and pass it with --var or variables=."
             raise StepError(f"{reference} is not a variable that this flow may read.", hint)
         value = self._variables.read(reference)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from urirepair_magic.records.calls import ModelCall
@@ -16,6 +17,8 @@ class Outcome:
     calls: Sequence[ModelCall] = ()
     pictures: Sequence[dict[str, Any]] = ()
     """JSON that the card draws as pictures, each beside its text."""
+    files: Sequence[Path] = ()
+    """The files that it was read from. It is not reused once one of them has changed."""
 
 
 @dataclass(eq=False)

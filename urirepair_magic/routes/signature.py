@@ -8,6 +8,8 @@ from types import FunctionType, MethodType, NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 from weakref import WeakKeyDictionary
 
+from urirepair_magic.document.problem import UsageError
+
 OBJECT = "x-python"
 """The schema keyword of a value that JSON cannot hold, such as a DataFrame. It passes by reference."""
 
@@ -38,7 +40,10 @@ def _read(handler: Callable[..., Any]) -> Signature:
 
     doc = docstring_parser.parse(inspect.getdoc(handler) or "")
     notes = {it.arg_name: " ".join(it.description.split()) for it in doc.params if it.description}
-    signature = inspect.signature(handler)
+    try:
+        signature = inspect.signature(handler)
+    except ValueError:
+        raise UsageError(f"The parameters of {handler!r} cannot be read. Give its route an input_schema.") from None
     scope = getattr(inspect.unwrap(handler), "__globals__", {})
     inputs: dict[str, Any] = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
     builders = {}

@@ -20,9 +20,13 @@ class Variables(dict[str, Any]):
         view._paths = [tuple(path.split(".")) for path in paths]
         return view
 
+    @property
+    def is_limited(self) -> bool:
+        return self._paths is not None
+
     def names(self) -> list[str]:
         if self._paths is not None:
-            return [".".join(path) for path in self._paths]
+            return [".".join(path) for path in self._paths if self.reaches(path)]
         return [name for name in {**self, **self.namespace} if name in self or not name.startswith("_")]
 
     def reaches(self, path: tuple[str, ...]) -> bool:

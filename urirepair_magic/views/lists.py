@@ -29,7 +29,7 @@ def _route(route: Route) -> str:
     fields += ["…"] if schema.get("additionalProperties") else []
     gives = ", ".join((route.output_schema or {}).get("properties", ()))
     about = f"\n    {route.description.splitlines()[0]}" if route.description.strip() else ""
-    return f"{route.uri}({', '.join(fields)}){f' → {gives}' if gives else ''}{about}"
+    return f"{route.uri} ({', '.join(fields)}){f' → {gives}' if gives else ''}{about}"
 
 
 def run_list(runs: Sequence[Run]) -> str:

@@ -35,6 +35,8 @@ def next_step(run: Run, door: str = "notebook") -> str | None:
         advice = "To execute exactly this plan, run %repair --approve"
     elif run.status == "interrupted" or run.attempts[-1].stuck:
         advice = "To go on from here, run %repair" if run.attempts[-1].yaml or len(run.attempts) > 1 else ""
+    elif run.frames:
+        advice = "If the fault is in your function, fix it. Then run %repair"
     else:
         advice = "To mend it and go on, run %repair" if run.attempts[-1].by == "author" and not run.reason else ""
     return _for_door(advice, door) or None
@@ -61,6 +63,7 @@ def transcript(run: Run, door: str = "notebook") -> str:
     for attempt in run.attempts[hidden:]:
         lines += [*_attempt(attempt, before, door), ""]
         before = attempt.yaml or before
+    lines[-1:] = [textwrap.indent(run.frames, "    "), ""] if run.frames else [""]
     ending = [*_ending(run, door), f"{'✓' if run.ok else '✗'} {headline(run)}"]
     advice = next_step(run, door)
     body, end = _printable(lines), _printable([advice, *ending] if advice and not run.ok else ending)
@@ -114,8 +117,6 @@ def _problem(problem: Problem, door: str) -> str:
 
 
 def _ending(run: Run, door: str) -> Iterator[str]:
-    if run.frames:
-        yield textwrap.indent(run.frames, "  ")
     yield from _capped([f"Note: {_for_door(str(it), door)}" for it in run.warnings], _MOST_ROWS)
     if run.effects:
         yield "These commands need approval:"
@@ -135,6 +136,8 @@ def _capped(lines: list[str], most: int, of: list[Any] | None = None) -> list[st
 
 
 def _short(value: Any) -> str:
+    if isinstance(value, dict) and value.keys() == {"type", "rows", "columns", "head"}:
+        return f"{value['type']} of {value['rows']} rows: {', '.join(map(str, value['columns']))}"[:_WIDTH]
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _WIDTH else text[:_WIDTH] + "…"
 

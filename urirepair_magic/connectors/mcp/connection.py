@@ -26,6 +26,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 from mcp.types import INVALID_PARAMS, CallToolResult, Tool
 
 from urirepair_magic.document.problem import UsageError
+from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.outcome import StepError
 
 START_SECONDS, CALL_SECONDS, PROBE_SECONDS = 60.0, 300.0, 15.0
@@ -179,7 +180,7 @@ class Connection:
         self._stderr.seek(max(self._stderr.seek(0, os.SEEK_END) - 4000, 0))
         text = "\n".join(self._stderr.read().strip().splitlines()[-8:])
         for value in self._target.settings.values():
-            text = text.replace(value, "[hidden]") if len(value) > 7 else text
+            text = text.replace(value, MASK) if len(value) > 7 else text
         return f" Its last lines on stderr:\n{text}\n" if text else ""
 
 

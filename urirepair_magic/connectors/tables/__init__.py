@@ -58,7 +58,7 @@ class Tables:
         if not file.is_file():
             raise self._no_such_file(path)
         table, doubts = read_table(file, sheet, skip, encoding, Spelling(decimal, date_format, text or []))
-        return Outcome(table, degraded=" ".join(doubts) or None)
+        return Outcome(table, degraded=" ".join(doubts) or None, files=[file])
 
     @route(
         "table://host/sql/query/run",

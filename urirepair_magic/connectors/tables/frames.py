@@ -16,6 +16,8 @@ def as_frame(table: Any, field: str) -> pd.DataFrame:
     """A frame whose columns are named by text. An index that means something becomes its first columns."""
     if isinstance(table, list | tuple) and all(isinstance(it, Mapping) for it in table):
         table = from_records(table)
+    elif isinstance(table, list | tuple) and all(map(is_table, table)):  # What a for_each of reads gives.
+        table = pd.concat([as_frame(it, field) for it in table], ignore_index=True)
     elif isinstance(table, pd.Series):
         table = table.to_frame()
     elif is_table(table) and hasattr(type(table), "to_pandas"):
