@@ -186,3 +186,17 @@ def test_opening_a_model_imports_no_client():
         print({"httpx", "litellm"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_missing_key_is_named_before_anything_is_sent(monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
+    with FakeModel() as fake:
+        assert "Set ANTHROPIC_API_KEY" in problem_of(open_model("anthropic/fake", fake.url, {})).hint
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("Qwen3-0.6B", 6e8), ("SmolLM2-360M-Instruct", 36e7), ("mixtral-8x7b", None), ("gpt-4.1", None)]
+)
+def test_a_hosted_models_size_is_read_from_its_name(name, size):
+    assert open_model(f"openai/{name}", None, {}).abilities.parameters == size

@@ -93,7 +93,7 @@ def _is_name(goal: Goal, span: range) -> bool:
         return False
     last = goal.tokens[span[-1]]
     ends_well = goal.is_capitalised(span[-1]) or (last.text.isdecimal() and goal.is_capitalised(span[-1] - 1))
-    # "Paris, France" is one name, but "Anna, Bob, Carl" is a series.
+    # "Porto, Portugal" is one name, but "Anna, Bob, Carl" is a series.
     is_qualified = [goal.word(at) for at in span].count(",") == 1 and goal.word(span.start - 1) != ","
     joins = INSIDE_NAMES | {","} if is_qualified else INSIDE_NAMES
     return ends_well and all(goal.is_capitalised(at) or goal.word(at) in joins for at in span[1:-1])
@@ -119,7 +119,7 @@ def _series(goal: Goal, found: list[Mention]) -> Iterator[Mention]:
 def _next_item(goal: Goal, item: Mention, longest: dict[int, Mention]) -> Mention | None:
     at = item.span.stop
     if item.kind == "number" and goal.word(at + 1) in ("x", "×"):
-        at += 1  # A unit, as in 4 ft x 3 ft.
+        at += 1  # A unit, as in 20 cm x 30 cm.
     joined = at
     while goal.word(at) in (",", "and", "or", "x", "×", "i", "oraz") or (at > joined and goal.word(at) in ("a", "an")):
         at += 1
