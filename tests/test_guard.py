@@ -155,5 +155,5 @@ def test_a_lost_journal_never_reads_as_nothing_finished(bench_with, sent):
 def test_a_variable_that_is_defined_later_lets_the_persons_flow_run(bench_with):
     bench = bench_with("nonsense")
     run = bench.repair(flow=flow(step("n", PUT, {"key": "k", "value_from": "vars.who"})), execute=True)
-    assert run.attempts[0].problems[0].message == "There is no variable 'who'."
+    assert run.attempts[0].problems[0].message == "vars.who is not defined."
     assert (bench.repair(execute=True, variables={"who": "ann"}).ok, notes()) == (True, {"k": "ann"})

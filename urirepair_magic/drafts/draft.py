@@ -173,6 +173,10 @@ class _BeforeInput(Variables):
         super().__init__()
         self._given = given
 
+    @property
+    def is_limited(self) -> bool:
+        return True
+
     def names(self) -> list[str]:
         return [INPUT, *self._given.names()]
 

@@ -1,6 +1,6 @@
 """What the next plan has to answer to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from urirepair_magic.document.flow import Flow, Step
@@ -16,7 +16,7 @@ class Past:
     finished: Collection[str] = ()
     effects: Collection[str] = ()
     """The steps of which a command, or at least one item, has finished."""
-    owed: Collection[str] = ()
+    owed: Sequence[str] = ()
     """The routes of the commands that failed and have not succeeded since."""
     is_over: bool = False
     """Whether the last flow ran to its end without meeting the goal, so that the next one is new work."""

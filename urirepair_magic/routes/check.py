@@ -188,7 +188,7 @@ class _Checker:
                 hint = (
                     f"Did you mean vars.{near[0]}?" if near else "Run the cell that defines it, or pass it with --var."
                 )
-                raise StepError(f"There is no variable {name!r}.", hint)
+                raise StepError(f"vars.{name} is not defined.", hint)
             hint = f"Did you mean vars.{near[0]}?" if near else "Define it, and pass it with --var or variables=."
             raise StepError(f"{reference} is not a variable that this flow may read.", hint)
         value = self._variables.read(reference)
