@@ -56,3 +56,9 @@ def test_the_servers_refusals_become_problems(ollama, name, prompt, code, words)
     with pytest.raises(ProblemError, match=words) as caught:
         open_model(name, ollama, {}).ask([{"role": "user", "content": prompt}], max_tokens=3)
     assert caught.value.problems[0].code == code
+
+
+def test_the_model_plans_under_a_probe(ollama, workspace):
+    bench = Workbench(model="smol360", base_url=ollama)
+    run = bench.repair(GOAL, execute=True, verify=lambda: ("report" in notes(workspace), notes(workspace)))
+    assert (run.ok, run.attempts[0].by, run.attempts[0].observed) == (True, "smol360", {"report": "ok"})

@@ -260,3 +260,38 @@ def test_a_shortlist_is_best_first_and_holds_only_what_shares_a_word(bench):
     assert shortlist("zapisywanie notatki, saving notes", bench.routes(), 1)[0].uri == "note://host/store/command/put"
     assert [it.uri for it in shortlist("ferries", bench.routes(), 5)] == ["ferry://host/crossing/command/book"]
     assert shortlist("xylophone", bench.routes(), 5) == []
+
+
+@route("sales://host/region/query/total")
+def total(region: str) -> float:
+    """Total revenue of one region."""
+
+
+@route("shop://host/orders/query/since")
+def since(day: str) -> list:
+    """Orders since a date."""
+
+
+@route("shop://host/sales/query/top")
+def top(n=3, by="revenue"):
+    """The largest sales."""
+
+
+@pytest.mark.parametrize(
+    ("goal", "payload"),
+    [
+        ("total revenue for north", {"region": "north"}),
+        ("orders since 2026-03-01", {"day": "2026-03-01"}),
+        ("the 5 largest sales", {"n": 5}),
+        ("save the note 2024 with the value closed", {"key": "2024", "value": "closed"}),
+        ("put 42 in the note limit", {"key": "limit", "value": 42}),
+        ("total revenue by region", None),
+        ("total revenue of all regions except north", None),
+        ("orders before 2026-03-01", None),
+        ("copy the note draft to the note final", None),
+        ("find where python3 is and save it as the note py", None),
+    ],
+)
+def test_a_plan_that_would_contradict_the_goal_is_no_route(goal, payload):
+    run = Workbench(routes=[total, since, top]).repair(goal)
+    assert run.flow["steps"][0]["payload"] == payload if payload else run.problems[0].code == "no_route"

@@ -55,10 +55,9 @@ class Fit:
         clause, words = self._goal.clause_of[span.start], profile(route)
         verb, intent = self._goal.verb_root(clause), self._goal.intent(clause)
         is_query_for_write = intent == "write" and route.is_query
-        is_own_verb = verb in stems(f"{route.uri.rpartition('/')[2]} {route.description.partition(' ')[0]}")
         if (
             is_query_for_write
-            and not is_own_verb
+            and not is_own_verb(route, verb)
             and any(it.runs_once and profile(it).knows(verb) for it in self.routes)
         ):
             return None
@@ -93,6 +92,10 @@ class Fit:
 
     def _first(self, route: Route, other: Route, span: range) -> int:
         return next((at for at in span if _tells_apart(route, other, self._roots[at])), span.stop)
+
+
+def is_own_verb(route: Route, verb: str) -> bool:
+    return verb in stems(f"{route.uri.rpartition('/')[2]} {route.description.partition(' ')[0]}")
 
 
 def _roots(token: Token) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.words import fold, is_vague, split, stem, stems, synonyms
 from urirepair_magic.routes.route import Route, Schema
-from urirepair_magic.routes.schemas import branch_for, branches, types_of
+from urirepair_magic.routes.schemas import branch_for, branches, json_type, types_of
 
 
 class Role(NamedTuple):
@@ -31,7 +31,7 @@ ROLES = {
     "url": Role("url website link", "url path", is_strict=True),
     "email": Role("email recipient to", "email"),
     "channel": Role("channel", "tag", is_strict=True),
-    "date": Role("date birthdate deadline", "date", "on", is_strict=True),
+    "date": Role("date day birthdate deadline", "date", "on", is_strict=True),
     "time": Role("time", "time date", "at"),
     "currency": Role("currency", "currency", is_strict=True),
     "source code": Role("sql template expression equation function formula", "formula", ":", is_strict=True),
@@ -49,7 +49,9 @@ ROLES = {
     "column": Role("column columns by x y", "column", "of by"),
     "origin": Role("from source start origin min minimum lower departure base", "", "from between since z od"),
     "target": Role("to target end destination max maximum upper arrival", "", "to into until under do na"),
-    "count": Role("limit count number num n top k", "", "top first last"),
+    "count": Role(
+        "limit count number num n top k", "", "top first last", "largest biggest smallest highest lowest best latest"
+    ),
     "year": Role("year", "year", is_strict=True),
     "share": Role("rate percent percentage ratio probability discount", "percent"),
     "money": Role("amount price cost budget principal total income revenue investment salary", "money", "", "dollars"),
@@ -148,6 +150,11 @@ def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: boo
     root = route.input_schema
     for name, schema in holder.get("properties", {}).items():
         schema = schema if isinstance(schema, dict) else {}
+        if schema.keys() <= {"default", "description"} and schema.get("default") is not None:
+            schema = {
+                **schema,
+                "type": json_type(schema["default"]),
+            }  # With no type hint, the default shows what is meant.
         options = branches(schema, root)
         # A mapping that is required, but requires none of its fields, is wanted whole.
         needed = is_required and (not isinstance(required := holder.get("required"), list) or name in required)
