@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import io
 import json
 import platform
 import statistics
@@ -101,19 +100,37 @@ def loading():
     yield "  JupySQL", f"{peer * 1000:.0f} ms (ours is {own / peer:.3f} of it)"
 
 
+TIMER = f"""
+%load_ext urirepair_magic
+import time
+from urirepair_magic import route
+
+@route({ADD!r})
+def add(n: int) -> dict:
+    return {{"n": n + 1}}
+
+starts, times = [time.perf_counter()], []
+get_ipython().events.register("pre_run_cell", lambda _: starts.append(time.perf_counter()))
+get_ipython().events.register("post_run_cell", lambda _: times.append(time.perf_counter() - starts[-1]))
+"""
+
+
 def warm_cell():
     from jupyter_client.manager import run_kernel
 
-    cell = f"%%flow --execute\n{chain(10)}"
-    set_up = "%load_ext urirepair_magic\nimport time\nfrom urirepair_magic import route\n"
-    set_up += f"@route({ADD!r})\ndef add(n: int) -> dict: return {{'n': n + 1}}\ntimes = []"
-    timed = f"start = time.perf_counter(); get_ipython().run_cell_magic('flow', '--execute', {cell.partition(chr(10))[2]!r})"
-    with run_kernel() as kernel, contextlib.redirect_stdout(io.StringIO()):
-        for code in (set_up, *[f"{timed}; times.append(time.perf_counter() - start)"] * 31):
-            reply = kernel.execute_interactive(code, user_expressions={"times": "times"})["content"]
-            assert reply["status"] == "ok", reply
-    times = json.loads(reply["user_expressions"]["times"]["data"]["text/plain"])
-    yield "A warm ten-step cell in a kernel, with card and controls", f"{statistics.median(times[1:]) * 1000:.0f} ms"
+    def run(code, **options):
+        reply = kernel.execute_interactive(code, output_hook=lambda message: None, **options)["content"]
+        assert reply["status"] == "ok", reply
+        return reply
+
+    with run_kernel(stderr=subprocess.DEVNULL) as kernel:
+        run(TIMER)
+        for label, line in (("executed", "%%flow --execute"), ("checked, with its Run button", "%%flow")):
+            for _ in range(31):
+                run(f"{line}\n{chain(10)}")
+            shown = run("", user_expressions={"times": "times[-30:]"})["user_expressions"]["times"]
+            median = statistics.median(json.loads(shown["data"]["text/plain"]))
+            yield f"A warm ten-step cell, {label}", f"{median * 1000:.0f} ms"
 
 
 def growth():
