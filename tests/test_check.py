@@ -210,3 +210,8 @@ def test_a_forgotten_from_is_a_warning(bench):
 def test_a_template_formats_numbers(bench):
     line = step("a", "text://host/template/query/format", {"template": "{x:,.2f} {y:.0%}", "x": 1234.5, "y": 0.25})
     assert bench.run(line, True).results["a"] == {"text": "1,234.50 25%"}
+
+
+def test_a_note_is_found_however_its_accents_were_typed(bench):
+    steps = [step("a", PUT, {"key": "z\u0307o\u0301", "value": 1}), step("b", GET, {"key": "żó"})]
+    assert bench.run(steps, True).results["b"] == {"value": 1}

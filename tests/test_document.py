@@ -70,6 +70,7 @@ def test_harmless_drift_costs_no_attempt(bench, text):
         ("    value: {{ x }}", "mapping"),
         ("    value: *.csv", "alias"),
         ("    value: do: it", "colon"),
+        ("    value:\xa0a\n    more: b", "no-break"),
     ],
 )
 def test_a_syntax_error_gives_the_line_the_cause_and_the_fix(bench, line, cause):

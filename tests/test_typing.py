@@ -108,6 +108,15 @@ def test_a_failed_cell_binds_its_run_and_a_bare_repair_goes_on(shell, capsys):
     assert "key: k" in Path("mended.yaml").read_text()
 
 
+def test_a_saved_run_is_reopened_without_running_or_raising(shell, capsys):
+    shell.run_cell(f"%%flow --execute --out first\n{BROKEN}")
+    shell.run_cell(f"%%flow --execute\nuri: {NOW}")
+    capsys.readouterr()
+    shell.run_cell(f"%flow --run {shell.user_ns['first'].id} --out again").raise_error()
+    assert shell.user_ns["again"].to_dict() == shell.user_ns["first"].to_dict()
+    assert "Did you mean key?" in capsys.readouterr().out
+
+
 def test_once_the_cell_is_fixed_there_is_nothing_to_repair(shell, capsys):
     shell.run_cell(f"%%flow --execute\n{BROKEN}")
     shell.run_cell(f"%%flow --execute\n{BROKEN.replace('kye', 'key')}").raise_error()

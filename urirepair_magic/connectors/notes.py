@@ -5,6 +5,7 @@ import json
 from collections import deque
 from dataclasses import dataclass
 from typing import Annotated, Any
+from unicodedata import normalize
 
 from urirepair_magic.connectors.disk import explained, own_store
 from urirepair_magic.connectors.fields import (
@@ -68,6 +69,8 @@ class Notes:
         """
         require_text(key, "key")
         notes = _parsed(self._bytes())
+        if key not in notes:  # An accent is one character or two, depending on where it was typed.
+            key = next((it for it in notes if normalize("NFC", it) == normalize("NFC", key)), key)
         if key not in notes:
             raise StepError(f"There is no note {key!r}.", suggest(key, notes, "notes"), "key", category="NOT_FOUND")
         return {"value": notes[key]}

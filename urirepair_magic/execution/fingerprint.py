@@ -3,12 +3,15 @@
 import dis
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
+
+_LARGEST_PLAIN = 1500
 
 
 class Fingerprint(NamedTuple):
@@ -33,7 +36,7 @@ def fingerprint(handler: Callable[..., Any]) -> Fingerprint:
                 functions.append(value)
     texts = [
         *(_text(it.__code__) for it in functions),
-        *(f"{it:.200}" if type(it) is str else ascii(it) for it in data if is_plain(it)),
+        *(ascii(it) for it in data if is_plain(it)),
     ]
     code = hashlib.sha256("".join(texts).encode(errors="replace"))
     return Fingerprint(function, code.hexdigest()[:16], data)
@@ -47,7 +50,8 @@ def same_values(before: Sequence[Any], now: Sequence[Any]) -> bool:
 
 
 def is_plain(value: Any) -> bool:
-    return value is None or type(value) in (str, int, float, bool)
+    """Whether it is a scalar that is small enough to compare by value."""
+    return (value is None or type(value) in (str, int, float, bool)) and sys.getsizeof(value) < _LARGEST_PLAIN
 
 
 def file_stamp(path: str) -> str:
