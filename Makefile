@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+INSTALL ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test lint flow flow-ocr lab notebooks bench
 
@@ -38,5 +39,5 @@ bench: .venv/has-bench
 # .venv/has-NAME marks that the extra NAME is installed.
 .venv/has-%: pyproject.toml | .venv/bin/python
 	@echo "Installing into .venv ($*). This is needed once."
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".$(if $(filter core,$*),,[$*])"
+	@$(INSTALL) --editable ".$(if $(filter core,$*),,[$*])"
 	@touch $@
