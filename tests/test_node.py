@@ -6,6 +6,7 @@ import socket
 import time
 import urllib.request
 
+import httpx
 import pytest
 import real_node
 
@@ -184,6 +185,18 @@ def test_two_nodes_with_one_uri_are_a_clear_error(connect, node):
 def test_node_url_connects(node, monkeypatch):
     monkeypatch.setenv("NODE_URL", node.url + "/")
     assert Workbench().run(flow(step("a", INFO)), execute=True).results["a"] == {"hostname": "node-one"}
+
+
+def test_a_query_whose_connection_is_dropped_is_sent_again(connect, node, monkeypatch):
+    bench, send, faults = connect(node.url), httpx.Client.request, [httpx.ReadError("reset")] * 2
+
+    def request(client, method, *arguments, **options):
+        if method == "POST" and faults:
+            raise faults.pop()
+        return send(client, method, *arguments, **options)
+
+    monkeypatch.setattr(httpx.Client, "request", request)
+    assert (bench.run(flow(step("a", INFO)), execute=True).ok, faults) == (True, [])
 
 
 def test_many_jobs_at_once(connect, node):

@@ -20,6 +20,7 @@ CONNECT_SECONDS, LIST_SECONDS, RUN_SECONDS = 5.0, 15.0, 300.0
 RELIST_SECONDS = 2.0
 """How old the list of routes may be when a run starts, and how long the run waits for a new one."""
 _MOST_BYTES = 4 * 1024 * 1024
+_PAUSES = (0.05, 0.2, 0.5)
 _CHECK_IT = "Check the URL, and that `urirun node serve` is running."
 
 
@@ -72,7 +73,7 @@ class Node:
     def _run(self, uri: str, payload: dict[str, Any], is_command: bool) -> Outcome:
         fields = {name: whole_json(value, name) for name, value in payload.items()}
         request = {"uri": uri, "payload": fields, "mode": "execute", "confirm": is_command}
-        response = self._post(request)
+        response = self._post(request) if is_command else self._post_query(request)
         if response.status_code == 409:  # Its routes have changed, and nothing ran.
             try:
                 self._list()
@@ -86,6 +87,17 @@ class Node:
             timed_out = "timed out" in said
             raise StepError(said, category="DEADLINE_EXCEEDED" if timed_out else "UNKNOWN", unanswered=timed_out)
         return open_envelope(answer, self._name)
+
+    def _post_query(self, request: dict[str, Any]) -> "httpx.Response":
+        """A busy node drops connections once its short queue is full, and a query is safe to send again."""
+        for pause in _PAUSES:
+            try:
+                return self._post(request)
+            except StepError as error:
+                if not (error.unanswered and error.category == "UNAVAILABLE"):
+                    raise
+            time.sleep(pause)
+        return self._post(request)
 
     def _post(self, request: dict[str, Any]) -> "httpx.Response":
         """Pinned to the listing, because a node runs a neighbouring route in place of one that it has lost."""

@@ -2,6 +2,8 @@
 
 import sys
 import traceback
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -36,7 +38,8 @@ class PythonFile:
         """There is nothing to let go of."""
 
     def _load(self, source: bytes) -> None:
-        module = ModuleType(f"urirepair_file_{self.path.stem}")
+        name = f"urirepair_file_{self.path.stem}"
+        module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(self.path))))
         module.__file__ = str(self.path)
         if str(self.path.parent) not in sys.path:
             sys.path.append(str(self.path.parent))  # For the modules beside it.
