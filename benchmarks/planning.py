@@ -1,7 +1,7 @@
 """How often a planner gets a goal's flow right, and at what cost. docs/planning.md has the method and the figures.
 
 python benchmarks/planning.py benchmarks/desk.jsonl                         # the offline planner
-.ci/ollama python benchmarks/planning.py benchmarks/desk.jsonl --model smol360 --answers /tmp/desk-answers.jsonl
+.ci/ollama python benchmarks/planning.py benchmarks/desk.jsonl --model smol360 --answers desk-answers.jsonl
 """
 
 import argparse
