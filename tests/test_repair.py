@@ -84,6 +84,13 @@ def test_a_finished_and_a_failed_command_of_one_route_are_told_apart(plan):
     assert [it["to"] for it in send.calls] == ["a", "b", "b!"]
 
 
+def test_steps_that_are_reworded_beyond_recognition_are_known_by_their_order():
+    plan = [step("x", LOG, {"event": "first line"}), step("y", LOG, {"event": "second line"})]
+    start = [step("a", LOG, {"event": "one"}), step("b", LOG, {"event": ""})]
+    assert Workbench(planner=Script(plan)).repair(flow=start, execute=True).ok
+    assert logged() == ["one", "second line"]
+
+
 def test_a_repair_cannot_add_a_command_on_a_finished_route():
     plan = flow(START, step("more", LOG, {"event": "more"}), MENDED)
     assert not Workbench(planner=Script(plan)).repair(flow=flow(START, BROKEN), execute=True).ok

@@ -14,6 +14,8 @@ from urirepair_magic.planning.past import Past
 
 _NUMBERED = re.compile(r"(step|s)?[_-]?\d+")
 """An id like this tells the step's position, not which step it is."""
+_SAME_PLACE = 0.3
+"""A plan with as many steps on a route as before has most likely kept their order."""
 
 
 def content(step: Step) -> str:
@@ -43,10 +45,13 @@ def match(plan: Sequence[Step], before: Sequence[Step], past: Past) -> dict[str,
         elif step.id not in pairs and content(step) in sent:
             pairs[step.id] = sent[content(step)]
     left = {old.id: old for olds in equal.values() for old in olds.values()}
-    scored = []
-    for step in (it for it in plan if it.id not in pairs):
-        rivals = [it for it in left.values() if step.uri in past.routes_of(it)]
-        scored += [(score, step, old) for old, score in zip(rivals, _likeness(step, rivals, past), strict=True)]
+    unpaired, scored = [it for it in plan if it.id not in pairs], []
+    for step in unpaired:
+        rivals = [it for it in before if it.id in left and step.uri in past.routes_of(it)]
+        peers = [it.id for it in unpaired if it.uri == step.uri]
+        place = peers.index(step.id) if len(peers) == len(rivals) else None
+        for at, score in enumerate(_likeness(step, rivals, past)):
+            scored.append((score + _SAME_PLACE * (at == place), step, rivals[at]))
     for _, step, old in sorted(scored, key=lambda it: (-it[0], it[2].id in finished)):
         if step.id not in pairs and old.id in left:
             pairs[step.id] = left.pop(old.id)
