@@ -98,6 +98,8 @@ def test_a_faulty_answer_is_told_to_the_planner(slack, faulty, words):
         ([[HOOK, TYPO], []], "dropped_step"),
         ([calls(apply(HOOK, TYPO)), calls(RUN)], "dropped_step"),
         ([[HOOK, TYPO], [add("tell", LOG, event="sent")]], "dropped_step"),
+        ([[add("pay", "zzqq")], [add("said", LOG, event="paid")]], "dropped_step"),
+        ([[add("blog", "zzqq")], [add("said", LOG, event="posted")]], "dropped_step"),
         ([[HOOK, add("tell", "slack")], [delete("tell")]], "dropped_step"),
         ([[HOOK, BAD_NOTE], [delete("save")]], "dropped_step"),
         ([[HOOK, BAD_NOTE], [edit("save", LOG, event="saved")]], "dropped_step"),

@@ -1,5 +1,6 @@
 """A draft is also valid once its faulty blocks are left out. That must not pass for having mended them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ def unsound_blocks(calls: list[dict[str, Any]], draft: Draft) -> dict[str, bool]
     for call in calls:
         for skip in call["answer"].get("skipped_items", ()):
             if skip["operation_type"] == "add" and skip["block_id"] not in draft.blocks:
-                unsound[skip["block_id"]] = "log" in f"{skip['block_id']} {skip['reason']}"
+                unsound[skip["block_id"]] = bool(re.search(r"\blog", f"{skip['block_id']} {skip['reason']}"))
     for error in calls[-1]["answer"].get("validation_errors", ()) if calls else ():
         route = draft.catalog.find(error["block_type"])
         if route and not route.is_query:
