@@ -48,7 +48,7 @@ def _run(uri: str, source: str, payload: dict[str, Any]) -> Any:
         result = error
     if not isinstance(result, StepError):
         return _carried(result.value)
-    message = wiring.redact(f"{result.message} {result.hint or ''}".strip())
+    message = wiring.redact(result.with_hint)
     # A RuntimeError ends the whole run, so that no retry or fallback repeats a command that may have happened.
     raise (RuntimeError if result.unanswered else _RETRIED.get(result.category, ValueError))(message)
 

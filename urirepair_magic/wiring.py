@@ -46,7 +46,7 @@ class Wiring:
     def connect(self, source: str | Path) -> None:
         """A source that clashes with another is not kept."""
         before = set(self._connections.open)
-        self._connections.connect(source, self.workspace.root, self.environment)
+        self._connections.connect(source, self.workspace.root)
         try:
             ActionSpace((), {name: it.routes() for name, it in self._connections.open.items()})
         except UsageError:
@@ -61,10 +61,7 @@ class Wiring:
 
     def policy(self) -> Policy:
         """The user's own rights, before a flow adds any."""
-        models = [self.model] if self.model else []
-        return Policy(
-            self.space(), widened(Rights(), allow=self._settings.allow, deny=self._settings.deny, models=models)
-        )
+        return Policy(self.space(), self._with_users(Rights()))
 
     def search(self, words: str) -> list[Route]:
         routes = self.policy().visible()
@@ -83,8 +80,7 @@ class Wiring:
             sources=tuple(self.redact(list(self._connections.open))),
             base_url=self.redact(run.flags.base_url),
         )
-        models = [self.model] if self.model else []
-        run.rights = widened(run.rights, allow=settings.allow, deny=settings.deny, variables=variables, models=models)
+        run.rights = widened(self._with_users(run.rights), variables=variables)
         model = open_model(self.model, settings.base_url, self.environment) if self.model else None
         return Session(
             run=run,
@@ -128,9 +124,13 @@ class Wiring:
         if self._flags.registry:
             if Path(self._flags.registry).suffix.lower() != ".json":
                 raise UsageError(f"A flow's registry is a urirun JSON file, and {self._flags.registry} is not.")
-            own.connect(self._flags.registry, self.workspace.root, self.environment)
+            own.connect(self._flags.registry, self.workspace.root)
         sources = {name: it.routes() for name, it in {**own.open, **self._connections.open}.items()}
         return {**sources, "your own functions": list(self._settings.routes)}
+
+    def _with_users(self, rights: Rights) -> Rights:
+        models = [self.model] if self.model else []
+        return widened(rights, allow=self._settings.allow, deny=self._settings.deny, models=models)
 
     def _local(self, space: ActionSpace) -> set[str]:
         held = (it for it in self._connections.open.values() if not isinstance(it, PythonFile))

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ _COMPILED = "urirun.registry.v1"
 class Registry:
     """A JSON file, which is read again when it changes. urirun gives its tools the process's own environment."""
 
-    def __init__(self, path: str | Path, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, path: str | Path) -> None:
         self._path = Path(path).resolve()
         self._version: tuple[int, int] | None = None
         self._routes: list[Route] = []
@@ -77,8 +76,7 @@ def _urirun() -> Any:
     try:
         import urirun  # type: ignore[import-untyped]
     except ImportError:
-        error = missing_extra("urirun")
-        raise UsageError(f"{error.message} {error.hint}") from None
+        raise UsageError(missing_extra("urirun").with_hint) from None
     return urirun
 
 

@@ -23,8 +23,7 @@ class Connections:
         """Open sources see the environment as it is now, so a token that is added later needs no restart."""
         self._environment.maps[0] = dict(environment)
 
-    def connect(self, source: str | Path, workspace: Path, environment: Mapping[str, str]) -> None:
-        self.refresh(environment)
+    def connect(self, source: str | Path, workspace: Path) -> None:
         name = _full_name(str(source).strip(), workspace)
         with self._lock:
             if name not in self.open:
@@ -72,4 +71,4 @@ def open_source(name: str, workspace: Path, environment: Mapping[str, str]) -> S
         return PythonFile(Path(name))
     from urirepair_magic.connectors.registry import Registry
 
-    return Registry(Path(name), environment)
+    return Registry(Path(name))

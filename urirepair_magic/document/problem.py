@@ -18,6 +18,10 @@ class Problem:
     line: int | None = None
     hint: str | None = None
 
+    @property
+    def with_hint(self) -> str:
+        return f"{self.message} {self.hint or ''}".strip()
+
     def to_dict(self) -> dict[str, Any]:
         return dict(vars(self))
 

@@ -147,7 +147,7 @@ class Draft:
                 "block_type": self.blocks[it.step].type if it.step in self.blocks else "*",
                 "field": it.field,
                 "code": it.code,
-                "error": f"{it.message} {it.hint or ''}".strip(),
+                "error": it.with_hint,
             }
             for it in problems
         ]

@@ -171,7 +171,7 @@ class _Agent:
     def _observe(self) -> None:
         attempt = self._run.attempts[-1]
         if attempt.problems:
-            attempt.observed = {"error": " ".join(f"{it.message} {it.hint or ''}".strip() for it in attempt.problems)}
+            attempt.observed = {"error": " ".join(it.with_hint for it in attempt.problems)}
             attempt.steady = [it.code for it in attempt.problems]
         elif attempt.executed:
             record = attempt.steps[-1]

@@ -22,7 +22,6 @@ from urirepair_magic.records.values import to_json
 from urirepair_magic.redaction import MASK
 
 TRIES = 8
-_HELD = ("needs_approval", "outcome_unknown", "interrupted", "timeout")
 _NOT_FOR_THE_PLANNER = ("interrupted", "model_unavailable")
 _NEVER_RUN = Problem(code="limit", message="The workflow is valid, but the planner has not run it.")
 
@@ -102,8 +101,7 @@ class _PatchLoop:
         if not latest.steps:
             return False
         with self._input(self._last_input()):
-            held = latest.ok or latest.stuck or latest.has(*_HELD)
-            return held or self._session.fresh or self._session.redefined(latest)
+            return self._session.deserves_another_try(latest)
 
     def _again(self, *, approved: bool) -> None:
         latest, given = self._session.latest, self._last_input()

@@ -51,12 +51,8 @@ class RepairLoop:
                 return
 
     def _worth_trying_unchanged(self) -> bool:
-        """Whether it never got its chance, or what stood in its way may be gone."""
         last = self._session.standing
-        if last is None or last.has("goal_not_met"):
-            return False
-        held = last.ok or last.stuck or last.has("needs_approval", "outcome_unknown", "interrupted", "timeout")
-        return held or self._session.fresh or self._session.redefined(last)
+        return bool(last and not last.has("goal_not_met") and self._session.deserves_another_try(last))
 
     def _again(self, *, approved: bool = False) -> None:
         self._session.again(approved=approved)

@@ -191,6 +191,11 @@ class Session:
             attempt.calls, attempt.replayed = list(last.calls), last.replayed
         self.attempt(flow, attempt, keep=keep, approved=approved)
 
+    def deserves_another_try(self, attempt: Attempt) -> bool:
+        """Whether its flow never got its chance, or what stood in its way may be gone."""
+        held = attempt.ok or attempt.stuck or attempt.has("needs_approval", "outcome_unknown", "interrupted", "timeout")
+        return held or self.fresh or self.redefined(attempt)
+
     def redefined(self, attempt: Attempt) -> bool:
         """Whether the user has mended something that the attempt's flow uses."""
         try:

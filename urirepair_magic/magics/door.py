@@ -42,7 +42,8 @@ class Door:
         """The workbench as `%config` and the notebook's marked functions are now."""
         bench = self._bench.with_options(**self._settings())
         given = list(bench.settings.routes)
-        found = [it for it in routes_in(self._shell.user_ns) if it.uri not in {route.uri for route in given}]
+        taken = {it.uri for it in given}
+        found = [it for it in routes_in(self._shell.user_ns) if it.uri not in taken]
         return bench.with_options(routes=[*given, *found])
 
     def flow(self, line: str, cell: str | None) -> Run | None:

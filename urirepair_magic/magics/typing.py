@@ -17,11 +17,11 @@ def protect_magics(lines: list[str]) -> list[str]:
         return [f"get_ipython().run_cell_magic({cell[1]!r}, {cell[2] or ''!r}, {body!r})\n"]
     if first is None or lines[first].lstrip().startswith("%%"):
         return lines
-    return [_protected(line, lines[:index]) for index, line in enumerate(lines)]
+    return [_protected(line, lines[:index]) if "%repair" in line else line for index, line in enumerate(lines)]
 
 
 def _protected(line: str, above: list[str]) -> str:
-    found = _LINE.fullmatch(line) if "%repair" in line else None
+    found = _LINE.fullmatch(line)
     if not found or any("".join(above).count(quotes) % 2 for quotes in ('"""', "'''")):
         return line
     return f"{found[1]}get_ipython().run_line_magic('repair', {found[2]!r})\n"

@@ -38,6 +38,10 @@ class StepError(Exception):
     calls: Sequence[ModelCall] = ()
     pictures: Sequence[dict[str, Any]] = ()
 
+    @property
+    def with_hint(self) -> str:
+        return f"{self.message} {self.hint or ''}".strip()
+
     def __str__(self) -> str:
         return self.message
 

@@ -104,9 +104,7 @@ def _dry_message(run: Run) -> str:
 
 
 def _explained(run: Run) -> str:
-    text = " ".join(
-        f"{f'{it.step}: ' if it.step else ''}{it.message} {it.hint or ''}".strip() for it in run.problems[:20]
-    )
+    text = " ".join(f"{it.step}: {it.with_hint}" if it.step else it.with_hint for it in run.problems[:20])
     return text.replace("%repair", f"urirepair repair --run {run.id}").replace("%routes", "GET /api/connectors")
 
 

@@ -18,8 +18,7 @@ def serve(bench: Desk, host: str | None, port: str | None, *, execute: bool) -> 
 
         from urirepair_magic.server.app import create_app
     except ImportError:
-        missing = missing_extra("serve")
-        raise UsageError(f"{missing.message} {missing.hint}") from None
+        raise UsageError(missing_extra("serve").with_hint) from None
     given = bench.wiring.environment.get(TOKEN, "").strip()
     if not (given.isascii() and given.isprintable()):
         raise UsageError(f"{TOKEN} goes in an HTTP header, so it must be printable ASCII. Change it, or unset it.")

@@ -30,15 +30,14 @@ class McpServer:
         try:
             from urirepair_magic.connectors.mcp.connection import Connection, Target
         except ImportError:
-            missing = missing_extra("mcp")
-            raise UsageError(f"{missing.message} {missing.hint}") from None
+            raise UsageError(missing_extra("mcp").with_hint) from None
         parsed = Target.parse(target, environment)
         self._open = partial(Connection, parsed, Path(cwd))
         self._lock = threading.Lock()
         try:
             self._connection = self._open()
         except StepError as error:
-            raise UsageError(f"{error.message} {error.hint}") from None
+            raise UsageError(error.with_hint) from None
         server = re.sub(r"[^\w.-]+", "-", self._connection.name.lower()).strip("-") or "server"
         self._routes = [self._route(server, tool) for tool in self._connection.tools]
 

@@ -94,7 +94,7 @@ class Mender:
             return key_for(slot, " ".join(words)) or key_for(slot, step.id)
         if not slot.is_free_text or slot.name not in step.payload or not re.fullmatch(r"[^\W\d]{5,}", str(held)):
             return None  # Among short words, numbers and paths, a near match is simply another thing.
-        offered = re.findall(r"\w+", " ".join(f"{it.message} {it.hint or ''}" for it in problems))
+        offered = re.findall(r"\w+", " ".join(it.with_hint for it in problems))
         near = near_matches(held, [it for it in offered if it != held and it.casefold() not in slot.name], 0.8)
         return Choice(near[0], 0, "phrase") if len(near) == 1 else None
 
