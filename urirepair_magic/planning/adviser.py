@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from urirepair_magic.document.dump import dump, to_yaml
-from urirepair_magic.document.flow import Flow
+from urirepair_magic.document.dump import to_yaml
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.request import Planner, PlanRequest
@@ -97,7 +96,7 @@ class Adviser:
         try:
             answer = _planner(str(self.choice), self.model)(request)
             is_flow = isinstance(answer, dict) and "steps" in answer
-            value = {"proposal": dump(answer) if isinstance(answer, Flow) else to_yaml(answer) if is_flow else answer}
+            value = {"proposal": to_yaml(answer) if is_flow else answer}
         except ProblemError as error:
             if any(it.code == "model_unavailable" for it in error.problems):
                 raise
