@@ -1,9 +1,13 @@
 """Short ways to write flows and routes in tests."""
 
 import json
+import re
 from pathlib import Path
 
-from urirepair_magic import Route
+from urirepair_magic import Route, Workbench
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
 
 NOW = "time://host/clock/query/now"
 PUT = "note://host/store/command/put"
@@ -51,6 +55,19 @@ def logged():
     return (
         [json.loads(line)["event"] for line in path.read_text(encoding="utf-8").splitlines()] if path.exists() else []
     )
+
+
+def examples(page):
+    return re.findall(r"^```(python|yaml)\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+
+
+def run_examples(shell, page):
+    """Run a page's Python, and check its flows."""
+    for language, code in examples(page):
+        if language == "python":
+            shell.run_cell(code).raise_error()
+        else:
+            assert Workbench().run(code, variables=shell.user_ns).problems == []
 
 
 class Spy:

@@ -1,14 +1,13 @@
 """The manual's examples run, page by page, and what it lists is what exists."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from flows import ROOT, examples, run_examples
 from urirepair_magic import Workbench
 from urirepair_magic.options import FLAGS
 
-ROOT = Path(__file__).parents[1]
 PAGES = {it.name: it for it in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 
 
@@ -16,17 +15,9 @@ def text(page):
     return PAGES[page].read_text(encoding="utf-8")
 
 
-def examples(page):
-    return re.findall(r"^```(python|yaml)\n(.*?)^```", text(page), re.DOTALL | re.MULTILINE)
-
-
-@pytest.mark.parametrize("page", [it for it in PAGES if examples(it)])
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(text(page))])
 def test_the_examples_run(bare_shell, page):
-    for language, code in examples(page):
-        if language == "python":
-            bare_shell.run_cell(code).raise_error()
-        else:
-            assert Workbench().run(code, variables=bare_shell.user_ns).problems == []
+    run_examples(bare_shell, text(page))
 
 
 @pytest.mark.parametrize("page", PAGES)

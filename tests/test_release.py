@@ -1,0 +1,74 @@
+"""What the first release showed in its manual, and what it left in a workspace, keeps working."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from flows import FIXTURES, codes, logged, notes, run_examples
+from urirepair_magic import Workbench
+
+RELEASE = FIXTURES / "release-1"
+
+
+@pytest.mark.parametrize("page", sorted((RELEASE / "examples").iterdir()), ids=lambda page: page.stem)
+def test_the_examples_of_its_manual_run(bare_shell, page):
+    run_examples(bare_shell, page.read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def saved(workspace):
+    """The release's runs by their goals, in a workspace that has moved since."""
+    shutil.copytree(RELEASE / "workspace", workspace, dirs_exist_ok=True)
+    Path("state").rename(".urirepair")
+    return {run.goal: run for run in Workbench().runs()}
+
+
+def outbox():
+    return Path("outbox.txt").read_text().splitlines()
+
+
+BEFORE = ["ann@example.org: See you on Monday", *(f"{name}@example.org: Hello" for name in "abc")]
+
+
+def test_its_runs_open_whole(saved):
+    assert {goal: run.status for goal, run in saved.items()} == {
+        "failed": "failed",
+        "waiting": "needs_approval",
+        "killed": "interrupted",
+    }
+    assert saved["failed"].results == {"letter": {"text": "See you on Monday"}, "first": {"to": "ann@example.org"}}
+    assert [effect["step"] for effect in saved["waiting"].effects] == ["invite"]
+
+
+def test_its_failed_run_goes_on(saved):
+    bench = Workbench(planner=lambda request: request.previous.replace("bob", "bob@example.org"))
+    assert bench.repair(flow=saved["failed"], execute=True).status == "done"
+    assert outbox() == [*BEFORE, "bob@example.org: See you on Monday"]
+
+
+def test_its_waiting_run_is_approved(saved):
+    assert Workbench().approve(saved["waiting"]).status == "done"
+    assert (outbox(), notes()) == ([*BEFORE, "guest@example.org: Hello"], {"invited": "guest@example.org"})
+
+
+@pytest.mark.parametrize(("assume_done", "sent"), [(False, "cd"), (True, "d")])
+def test_its_killed_run_names_the_item_that_was_cut_off(saved, assume_done, sent):
+    run = Workbench().repair(flow=saved["killed"], execute=True)
+    assert (codes(run), outbox()) == (["outcome_unknown"], BEFORE)
+    assert "c@example.org" in run.problems[0].message
+    assert Workbench().approve(run, assume_done=assume_done).status == "done"
+    assert outbox() == [*BEFORE, *(f"{name}@example.org: Hello" for name in sent)]
+    assert logged() == ["mailing", "mailed"]
+
+
+def test_its_recordings_replay(saved):
+    run = Workbench(recording="replay").repair("keep the answer", execute=True)
+    assert ([attempt.replayed for attempt in run.attempts], notes()) == ([True, True], {"answer": 42})
+
+
+def test_its_workflow_opens_as_a_cell(saved, bare_shell):
+    [stored] = Path(".urirepair/workflows").iterdir()
+    bare_shell.run_cell(f"%load_ext urirepair_magic\n%flow --execute --workflow {stored.stem}").raise_error()
+    bare_shell.run_cell(bare_shell.rl_next_input.replace("input={}", 'input={"name":"Ada"}')).raise_error()
+    assert notes() == {"lead": "Ada"}
