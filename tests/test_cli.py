@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from flows import LOG, LOOK, PUT, SEND, flow, logged, notes, step
+from flows import LOG, LOOK, PUT, ROOT, SEND, flow, logged, notes, step
 from urirepair_magic.cli import main
 
-FLOWS = Path(__file__).parents[1] / "flows"
+FLOWS = ROOT / "flows"
 TOOLS = f"""
 import os, subprocess, sys
 from urirepair_magic import route

@@ -5,12 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import nbformat
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from flows import ROOT
+
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.connectors.export import Export, export
 from urirepair_magic.desk import Desk
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
-from urirepair_magic.planning.adviser import SET_A_MODEL
+from urirepair_magic.planning.asking import SET_A_MODEL
 from urirepair_magic.planning.guard import foreign_models
 from urirepair_magic.records.run import Run
 from urirepair_magic.routes.variables import Variables
+from urirepair_magic.sources.export import Export, export
 from urirepair_magic.workspace import write_atomically
 
 

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.connectors.export import FROM
 from urirepair_magic.desk import Desk
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.references import PathError, child_of
@@ -19,6 +18,7 @@ from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.payload import Link, violations
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import branches
+from urirepair_magic.sources.export import FROM
 from urirepair_magic.wiring import Wiring
 
 _RETRIED = {"UNAVAILABLE": ConnectionError, "DEADLINE_EXCEEDED": TimeoutError}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from urirepair_magic.document.problem import UsageError, suggest
-from urirepair_magic.planning.adviser import PLANNERS
+from urirepair_magic.planning.asking import PLANNERS
 from urirepair_magic.planning.request import Planner
 from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.recordings import MODES

@@ -4,9 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from urirepair_magic.connectors.builtin import OF_THIS_MACHINE, builtin_routes
-from urirepair_magic.connectors.python_file import PythonFile
-from urirepair_magic.connectors.sources import Connections
+from urirepair_magic.builtin.all_routes import OF_THIS_MACHINE, builtin_routes
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.environment import read_environment
@@ -14,7 +12,7 @@ from urirepair_magic.llm.model import open_model
 from urirepair_magic.loops.keeping import Keeper
 from urirepair_magic.loops.rights import widened
 from urirepair_magic.loops.session import Session
-from urirepair_magic.planning.adviser import Adviser
+from urirepair_magic.planning.asking import Adviser
 from urirepair_magic.records.recordings import MODES, Recordings
 from urirepair_magic.records.run import Flags, Rights, Run
 from urirepair_magic.records.store import RunStore
@@ -24,6 +22,8 @@ from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import Settings, one_of
+from urirepair_magic.sources.connections import Connections
+from urirepair_magic.sources.python_file import PythonFile
 from urirepair_magic.workspace import Workspace
 
 

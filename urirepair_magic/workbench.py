@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from urirepair_magic.connectors.sources import Connections
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import UsageError, suggest
 from urirepair_magic.drafts.draft import Draft
@@ -24,6 +23,7 @@ from urirepair_magic.records.store import RunStore
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import Settings, one_of
+from urirepair_magic.sources.connections import Connections
 from urirepair_magic.wiring import Wiring, registry_of
 from urirepair_magic.workspace import Workspace
 

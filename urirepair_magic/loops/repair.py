@@ -75,7 +75,7 @@ class RepairLoop:
             self._judge()
 
     def _mend(self) -> bool:
-        from urirepair_magic.planning.fixes import mend
+        from urirepair_magic.fixes import mend
 
         session, latest = self._session, self._session.latest
         if latest is None or latest.has("goal_not_met", "dropped_step"):

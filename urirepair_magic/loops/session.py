@@ -20,7 +20,7 @@ from urirepair_magic.execution.runner import run_flow
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.loops.keeping import Keeper
 from urirepair_magic.loops.rights import widened, with_authors
-from urirepair_magic.planning.adviser import Adviser, Proposal
+from urirepair_magic.planning.asking import Adviser, Proposal
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.records.progress import Listener, Progress
 from urirepair_magic.records.run import Attempt, Run, RunStatus

@@ -12,7 +12,7 @@ from urirepair_magic.magics.typing import protect_magics
 from urirepair_magic.options import describe_flags
 
 if TYPE_CHECKING:
-    from urirepair_magic.magics.door import Door
+    from urirepair_magic.magics.notebook import Door
 
 
 def _listing_flags(command: str) -> Any:
@@ -52,7 +52,7 @@ class FlowMagics(Magics):
 
     @cached_property
     def door(self) -> "Door":
-        from urirepair_magic.magics.door import Door
+        from urirepair_magic.magics.notebook import Door
 
         return Door(self.shell, lambda: {name: getattr(self, name) for name in self.trait_names(config=True)})
 

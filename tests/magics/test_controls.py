@@ -1,0 +1,252 @@
+"""The controls, in a real kernel, through the messages that a front end sends and gets."""
+
+import ast
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+SETUP = """
+%load_ext urirepair_magic
+import gc, time, weakref
+from PIL import Image
+from urirepair_magic import route
+from urirepair_magic.builtin.images import picture
+from urirepair_magic.routes.outcome import Outcome
+
+sent, alive = [], weakref.WeakSet()
+
+@route("mail://host/outbox/command/send")
+def send(to: str):
+    sent.append(to)
+
+@route("test://host/clock/query/wait")
+def wait(seconds: float):
+    time.sleep(seconds)
+
+@route("test://host/thing/query/make")
+def make():
+    alive.add(thing := type("Thing", (), {})())
+    return thing
+
+@route("test://host/chart/query/draw")
+def draw():
+    import matplotlib.pyplot as plt
+    return plt.subplots()[0]
+
+@route("test://host/scans/query/read")
+def read():
+    scan = Image.new("RGB", (40, 20))
+    remarks = {"clear": {"confidence": 0.99}, "smudged": {"confidence": 0.4}, "torn": {"error": "Unreadable"}}
+    return Outcome(None, pictures=[picture(scan, name, **it) for name, it in remarks.items()])
+"""
+MAIL = "- {uri: mail://host/outbox/command/send, payload: {to: team}}"
+MAKE = "- {uri: test://host/thing/query/make}"
+FAIL = "- {uri: test://host/clock/query/wait, payload: {seconds: -1}}"
+TYPO = MAIL.replace("to:", "too:")
+
+
+class FrontEnd:
+    def __init__(self, client):
+        self._client, self.widgets, self._slots = client, {}, {}
+
+    def run(self, code, **options):
+        """The cell's outputs as a notebook would save them, and as nbval would see them."""
+        return self._listen(self._client.execute(code, **options))
+
+    def value(self, expression):
+        return ast.literal_eval(self.run(expression).saved[0]["text/plain"])
+
+    def inside(self, widget):
+        yield widget
+        for child in self.widgets[widget].get("children", ()):
+            yield from self.inside(child.removeprefix("IPY_MODEL_"))
+
+    def controls(self, cell, model):
+        (bar,) = [it[WIDGET]["model_id"] for it in cell.saved if WIDGET in it] or [None]
+        return [it for it in self.inside(bar) if self.widgets[it]["_model_name"] == model] if bar else []
+
+    def buttons(self, cell):
+        return {self.widgets[it]["description"]: it for it in self.controls(cell, "ButtonModel")}
+
+    def page(self, cell):
+        return self.widgets[self.controls(cell, "HTMLModel")[-1]]["value"]
+
+    def click(self, button):
+        return self.send(button, {"method": "custom", "content": {"event": "click"}})
+
+    def send(self, widget, data):
+        message = self._client.session.msg("comm_msg", {"comm_id": widget, "data": data})
+        self._client.shell_channel.send(message)
+        return self._listen(message["header"]["msg_id"])
+
+    def _listen(self, request):
+        cell = SimpleNamespace(saved=[], first=[], text="", changes=[])
+        while True:
+            message = self._client.get_iopub_msg(timeout=120)
+            kind, content = message["msg_type"], message["content"]
+            if message["parent_header"].get("msg_id") != request:
+                continue
+            slot = content.get("transient", {}).get("display_id")
+            if content.get("execution_state") == "idle":
+                return cell
+            if kind in ("display_data", "execute_result"):
+                cell.first.append(content["data"])
+                cell.saved.append(self._slots.setdefault(slot or object(), dict(content["data"])))
+            elif kind == "update_display_data":
+                self._slots[slot].clear()
+                self._slots[slot].update(content["data"])
+            elif kind in ("stream", "error"):
+                cell.text += content.get("text") or f"{content['ename']}: {content['evalue']}"
+            elif kind in ("comm_open", "comm_msg"):
+                self.widgets.setdefault(content["comm_id"], {}).update(content["data"]["state"])
+                cell.changes.append(content["data"]["state"])
+            elif kind == "comm_close":
+                del self.widgets[content["comm_id"]]
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    folder = str(tmp_path_factory.mktemp("kernel"))
+    manager, client = start_new_kernel(
+        cwd=folder, env={**os.environ, "IPYTHONDIR": folder, "LLM_MODEL": "", "NODE_URL": ""}
+    )
+    front = FrontEnd(client)
+    assert not front.run(SETUP).text
+    yield front
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def front(kernel):
+    kernel.run("sent.clear()")
+    return kernel
+
+
+def card_of(cell):
+    (html,) = [it["text/html"] for it in cell.saved if "text/html" in it]
+    return html.partition("</style>")[2]
+
+
+def test_run_executes_a_dry_run_once_however_often_it_is_clicked(front):
+    cell = front.run(f"%%flow --allow mail://* --out run\n{MAIL}")
+    assert list(front.buttons(cell)) == ["Run"]
+    button = front.buttons(cell)["Run"]
+    front.click(button)
+    front.click(button)
+    assert front.value("sent, run.status") == (["team"], "done")
+    assert "✓ Done" in card_of(cell)
+    assert not front.buttons(cell)
+
+
+def test_each_state_offers_its_own_buttons(front):
+    cell = front.run(f"%%flow --execute\n{TYPO}")
+    assert list(front.buttons(cell)) == ["Repair"]
+    front.click(front.buttons(cell)["Repair"])
+    assert list(front.buttons(cell)) == ["Approve", "Compare attempts"]
+    assert front.value("sent") == []
+    front.click(front.buttons(cell)["Approve"])
+    assert list(front.buttons(cell)) == ["Insert as cell", "Compare attempts"]
+    assert front.value("sent") == ["team"]
+    inserted = front.click(front.buttons(cell)["Insert as cell"]).saved[-1]["text/plain"]
+    assert inserted.startswith("%%flow --execute\n")
+    assert "to: team" in inserted
+
+
+def test_approval_ends_the_cell_and_needs_no_widget(front):
+    assert "needs approval" in front.run(f"%%flow --execute\n{MAIL}").text
+    assert "✓ Done" in card_of(front.run("%repair --approve"))
+    assert front.value("sent") == ["team"]
+
+
+def test_an_old_card_runs_nothing(front):
+    old = front.run(f"%%flow --execute --allow mail://*\n{TYPO}")
+    front.run(f"%%flow --execute --allow mail://*\n{MAIL}")
+    assert "Nothing to repair" in front.click(front.buttons(old)["Repair"]).text
+    assert front.value("sent") == ["team"]
+
+
+def test_an_error_in_a_button_shows_under_the_card(front):
+    front.run("""
+from unittest.mock import Mock
+from urirepair_magic import Workbench
+from urirepair_magic.magics.display import show
+""")
+    cell = front.run(f"show(Workbench().run({TYPO!r}), Mock(**{{'repair.side_effect': OSError('No room')}}))")
+    click = front.click(front.buttons(cell)["Repair"])
+    assert click.text == "OSError: No room"
+    assert any(it.get("msg_id") for it in click.changes), "an Output widget must be catching it"
+    assert not front.widgets[front.buttons(cell)["Repair"]]["disabled"]
+
+
+def test_progress_shows_in_a_slow_cell_and_leaves_the_outputs_of_a_quick_one(front):
+    flow = "%%flow --execute\n- {id: nap, uri: test://host/clock/query/wait, payload: {seconds_from: vars.seconds}}"
+    front.run("seconds = 0")
+    quick = front.run(flow)
+    front.run("seconds = 1.5")
+    slow = front.run(flow)
+    assert any("Running nap" in it.get("value", "") for it in slow.changes)
+    assert slow.first == slow.saved == quick.saved
+
+
+@pytest.mark.parametrize("store_history", [True, False], ids=["notebook", "nbval"])
+def test_a_run_shows_one_card_in_its_own_cell_and_one_in_a_later_cell(front, store_history):
+    for code in ("%repair --out run --planner offline what time is it", "run"):
+        assert "Checked, not run" in card_of(front.run(code, store_history=store_history))
+
+
+def test_a_figure_shows_once_and_outside_the_html_that_nbval_compares(front):
+    cell = front.run("%%flow --execute\n- {uri: test://host/chart/query/draw}")
+    assert sum("image/png" in it for it in cell.saved) == 1
+    assert "<img" not in card_of(cell)
+
+
+def test_the_transcript_browser_steps_through_attempts(front):
+    front.run("keys = iter(['', ' ', 'third'])\nfrom urirepair_magic.magics.display import show")
+    plan = "lambda _: [{'uri': 'note://host/store/query/get', 'payload': {'key': next(keys)}}]"
+    front.run(f"from urirepair_magic import Workbench\nrun = Workbench(planner={plan}).repair('Read', execute=True)")
+    cell = front.run("show(run, None)")
+    front.click(front.buttons(cell)["Compare attempts"])
+    assert [f">Attempt {n}<" in front.page(cell) for n in (1, 2, 3)] == [False, True, True]
+    front.click(front.buttons(cell)["Previous"])
+    assert [f">Attempt {n}<" in front.page(cell) for n in (1, 2, 3)] == [True, True, False]
+    front.click(front.buttons(cell)["Compare attempts"])
+    assert list(front.buttons(cell)) == ["Compare attempts"]
+
+
+def test_the_picture_pager_filters_to_failed_or_doubtful_items(front):
+    cell = front.run("%%flow --execute\n- {uri: test://host/scans/query/read}")
+    front.click(front.buttons(cell)["Browse pictures"])
+    assert 'alt="clear"' in front.page(cell)
+    front.click(front.buttons(cell)["Next"])
+    assert 'alt="smudged"' in front.page(cell)
+    (choice,) = front.controls(cell, "ToggleButtonsModel")
+    assert front.widgets[choice]["_options_labels"] == ["All (3)", "Failed (1)", "Low confidence (1)"]
+    for index, name in [(1, "torn"), (2, "smudged")]:
+        front.send(choice, {"method": "update", "state": {"index": index}, "buffer_paths": []})
+        assert f'alt="{name}"' in front.page(cell)
+
+
+@pytest.mark.parametrize("code", [f"%%flow --execute\n{MAKE}\n{FAIL}", "%flow --execute make.yaml"])
+def test_running_a_cell_50_times_grows_nothing(front, code):
+    def sizes_after(runs):
+        cells = [front.run(code) for _ in range(runs)]
+        assert front.buttons(cells[-1])
+        return len(str(cells[-1].saved)), len(front.widgets), front.value("gc.collect() * 0 + len(alive)")
+
+    front.run(f"open('make.yaml', 'w').write({MAKE!r})")
+    assert sizes_after(5) == sizes_after(50)
+
+
+def test_a_terminal_gets_the_text_and_loads_no_widgets(workspace):
+    code = "%load_ext urirepair_magic\n%flow flow.yaml\nimport sys; print('ipywidgets' in sys.modules)"
+    (workspace / "flow.yaml").write_text("- {uri: time://host/clock/query/now}")
+    command = [sys.executable, "-m", "IPython", "--ipython-dir", str(workspace), "-c", code]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "ok after 1 attempt" in output
+    assert output.endswith("False\n")

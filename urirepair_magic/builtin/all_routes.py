@@ -1,0 +1,44 @@
+"""The routes that every workbench starts with."""
+
+from collections.abc import Mapping
+
+from urirepair_magic.builtin.clock import Clock
+from urirepair_magic.builtin.files import Files
+from urirepair_magic.builtin.log import Log
+from urirepair_magic.builtin.models import Models
+from urirepair_magic.builtin.notes import Notes
+from urirepair_magic.builtin.plots import Plots
+from urirepair_magic.builtin.slack import Slack
+from urirepair_magic.builtin.system import System
+from urirepair_magic.builtin.tables import Tables
+from urirepair_magic.builtin.text import Text
+from urirepair_magic.builtin.trigger import Trigger
+from urirepair_magic.records.recordings import Recordings
+from urirepair_magic.routes.route import Route, routes_of
+from urirepair_magic.workspace import Workspace
+
+OF_THIS_MACHINE = ("note://", "sys://", "time://")
+"""These never go to an executor's workers."""
+
+
+def builtin_routes(
+    workspace: Workspace,
+    recordings: Recordings,
+    model: str | None,
+    base_url: str | None,
+    environment: Mapping[str, str],
+) -> list[Route]:
+    connectors = [
+        Clock(),
+        Notes(workspace),
+        Log(workspace),
+        Files(workspace),
+        Text(),
+        System(),
+        Models(workspace, recordings, model, base_url, environment),
+        Tables(workspace),
+        Plots(),
+        Trigger(),
+        Slack(),
+    ]
+    return [route for connector in connectors for route in routes_of(connector)]

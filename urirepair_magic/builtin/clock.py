@@ -1,0 +1,23 @@
+"""`time://`: the clock."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from urirepair_magic.builtin.fields import result, text_field
+from urirepair_magic.routes.route import route
+
+
+class Clock:
+    @route(
+        "time://host/clock/query/now",
+        name="now",
+        keywords=("time", "date", "clock", "timestamp", "today", "czas", "godzina", "data", "teraz", "dzisiaj"),
+        volatile=True,
+    )
+    def now(self) -> Annotated[dict[str, str], result(utc=text_field("The date and time in UTC, as ISO 8601."))]:
+        """Get the current date and time."""
+        return {"utc": utc_now()}
+
+
+def utc_now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,86 @@
+"""The `schema` field of the `llm://` routes: a model's reply as data, held to the user's JSON Schema."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from urirepair_magic.builtin.fields import whole_json
+from urirepair_magic.routes.outcome import StepError
+
+_EXAMPLE = "Write it like {type: object, properties: {total: {type: number}}, required: [total]}."
+_SHAPING = ("type", "properties", "enum", "const", "anyOf", "oneOf", "allOf", "$ref")
+_MOST_STARTS = 20
+
+
+class Form:
+    """Raises `StepError` for a faulty schema, before any model is asked."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        from jsonschema import Draft202012Validator, SchemaError
+        from referencing import Registry
+
+        self.schema = whole_json(schema, "schema")
+        try:
+            Draft202012Validator.check_schema(self.schema)
+        except SchemaError as error:
+            raise StepError(f"schema is not JSON Schema: {error.message[:200]}.", _EXAMPLE, field="schema") from None
+        # {total: number} is a valid schema, which any reply would meet.
+        if not any(it in self.schema for it in _SHAPING):
+            raise StepError("schema has no type, so it asks for nothing.", _EXAMPLE, field="schema")
+        if remote := next((it for it in _references(self.schema) if not it.startswith("#")), None):
+            raise StepError(f"schema refers to {remote}, which is never downloaded.", "Put it under $defs.", "schema")
+        self._validator = Draft202012Validator(self.schema, registry=Registry())
+
+    @property
+    def instruction(self) -> str:
+        return f"Answer with JSON alone, under this schema: {json.dumps(self.schema, ensure_ascii=False)}"
+
+    def data(self, reply: str) -> Any:
+        """The first JSON in the reply that meets the schema. Prose or a code fence may stand around it."""
+        from jsonschema.exceptions import best_match
+        from referencing.exceptions import Unresolvable
+
+        causes = []
+        for value in _values(reply):
+            try:
+                error = best_match(self._validator.iter_errors(value))
+            except (Unresolvable, RecursionError):
+                raise StepError("schema has a $ref that leads nowhere.", field="schema") from None
+            if error is None:
+                return value
+            causes.append(": ".join(filter(None, [".".join(map(str, error.absolute_path)), error.message[-200:]])))
+        message = f"The model's reply does not meet the schema: {causes[0] if causes else 'it holds no JSON'}."
+        hint = "Reword the prompt, loosen the schema, or use a larger model."
+        raise StepError(message, hint, field="schema", category="FAILED_PRECONDITION")
+
+
+def _references(schema: Any) -> Iterator[str]:
+    if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
+        yield schema["$ref"]
+    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        yield from _references(part)
+
+
+def _values(reply: str) -> Iterator[Any]:
+    """Each whole JSON value in the reply. Never a part of a broken one, which might meet the schema by chance."""
+    text = re.sub(r"\A```\w*\s*\n|\s*```\Z", "", reply.strip())
+    decoder = json.JSONDecoder(parse_constant=_refuse)
+    try:
+        yield decoder.decode(text)
+        return
+    except (ValueError, RecursionError):
+        pass
+    end = 0
+    for _ in range(_MOST_STARTS):
+        if not (start := re.compile(r"[{\[]").search(text, end)):
+            return
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            return
+        yield value
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)

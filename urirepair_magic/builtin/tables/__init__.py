@@ -1,0 +1,109 @@
+"""The table:// routes. The modules beside this one import pandas, so they load on first use."""
+
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+from urirepair_magic.routes.outcome import Outcome, StepError, missing_extra
+from urirepair_magic.routes.route import route
+from urirepair_magic.routes.signature import OBJECT
+from urirepair_magic.workspace import Workspace
+
+Table = Annotated[Any, {"anyOf": [{OBJECT: "table"}, {"type": "array", "items": {"type": "object"}}]}]
+"""A pandas or Polars frame, or a list of records."""
+
+_FRAME = {OBJECT: "DataFrame"}
+_WRITTEN = {"type": "object", "properties": {"path": {"type": "string"}, "rows": {"type": "integer"}}}
+
+
+def require_data(*modules: str) -> None:
+    if not all(map(find_spec, ("pandas", *modules))):
+        raise missing_extra("data")
+
+
+class Tables:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    @route(
+        "table://host/file/query/read",
+        name="read_table",
+        keywords=["load", "open", "csv", "xlsx", "excel", "parquet", "spreadsheet", "wczytaj", "tabela", "arkusz"],
+    )
+    def read(
+        self,
+        path: str,
+        sheet: str = "",
+        skip: Annotated[int | None, {"type": "integer"}] = None,
+        decimal: str = "",
+        date_format: str = "",
+        encoding: str = "utf-8",
+        text: Annotated[list[str] | None, {"type": "array", "items": {"type": "string"}}] = None,
+    ) -> Annotated[Outcome, _FRAME]:
+        """Read a table from a CSV, xlsx, Parquet or JSON Lines file.
+
+        Args:
+            path: The file, such as sales.csv.
+            sheet: The workbook's sheet.
+            skip: How many rows stand above the header.
+            decimal: The decimal mark, a point or a comma.
+            date_format: How dates are written, such as %d/%m/%Y.
+            encoding: The encoding of a text file, such as cp1250.
+            text: Columns to keep as text.
+        """
+        file = self._workspace.readable(path)
+        require_data("openpyxl", "pyarrow")
+        from urirepair_magic.builtin.tables.columns import Spelling
+        from urirepair_magic.builtin.tables.read import read_table
+
+        if not file.is_file():
+            raise self._no_such_file(path)
+        table, doubts = read_table(file, sheet, skip, encoding, Spelling(decimal, date_format, text or []))
+        return Outcome(table, degraded=" ".join(doubts) or None, files=[file])
+
+    @route(
+        "table://host/sql/query/run",
+        name="sql",
+        keywords=["select", "filter", "group", "join", "aggregate", "zapytanie", "filtruj", "grupuj", "tabela"],
+    )
+    def sql(self, /, sql: str, **tables: Table) -> Annotated[Any, _FRAME]:
+        """Run one SQL SELECT. Every other field is a table for it to read, as in sales_from: load.result.
+
+        Args:
+            sql: One read-only DuckDB statement, such as SELECT region, sum(revenue) FROM sales GROUP BY region.
+        """
+        require_data("duckdb", "pyarrow")
+        from urirepair_magic.builtin.tables.sql import select
+
+        return select(sql, tables)
+
+    @route(
+        "table://host/file/command/write",
+        name="write_table",
+        keywords=["save", "export", "csv", "xlsx", "excel", "parquet", "spreadsheet", "zapisz", "tabela", "arkusz"],
+    )
+    def write(self, table: Table, path: str) -> Annotated[dict[str, Any], _WRITTEN]:
+        """Write a table to a CSV, xlsx, Parquet or JSON Lines file, replacing it.
+
+        Args:
+            table: A data frame or a list of records.
+            path: The file. Its ending picks the format.
+        """
+        file = self._workspace.writable(path)
+        require_data("openpyxl", "pyarrow")
+        from urirepair_magic.builtin.tables.frames import as_frame
+        from urirepair_magic.builtin.tables.write import write_table
+
+        frame = as_frame(table, "table")
+        write_table(frame, file)
+        return {"path": file.relative_to(self._workspace.root).as_posix(), "rows": len(frame)}
+
+    def _no_such_file(self, path: str) -> StepError:
+        from urirepair_magic.builtin.tables.read import ENDINGS
+
+        folder = self._workspace.readable(path).parent
+        inside = any(map(folder.is_relative_to, [self._workspace.root, *self._workspace.read_roots]))
+        files = folder.glob("[!.]*") if inside else []
+        names = sorted(it.name for it in files if it.suffix.lower() in ENDINGS)
+        # No "Did you mean": sales-2025.csv is near sales-2026.csv, and code must not swap one for the other.
+        hint = f"The tables in that folder are: {', '.join(names[:20])}." if names else "Check the path."
+        return StepError(f"There is no file {path!r}.", hint, field="path", category="NOT_FOUND")

@@ -1,1 +1,0 @@
-"""Sources of routes, a file each."""

@@ -1,0 +1,61 @@
+"""A flow's text under repair, with what the check says of it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from urirepair_magic.document.flow import Step
+from urirepair_magic.document.load import load
+from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.fixes.places import Edit, Place, apply, root_of
+from urirepair_magic.routes.check import check
+from urirepair_magic.routes.policy import Policy
+from urirepair_magic.routes.variables import Variables
+
+
+class Patient:
+    def __init__(self, text: str, policy: Policy, variables: Variables) -> None:
+        self.flow = load(text)
+        self.text = self.flow.text
+        self.policy, self.variables = policy, variables
+        self.parses = not any(it.code in ("syntax", "limit") for it in self.flow.problems)
+
+    def with_text(self, text: str) -> "Patient":
+        return Patient(text, self.policy, self.variables)
+
+    def after(self, edits: Iterable[Edit]) -> "Patient | None":
+        """The edited flow, if the edits change it and leave it valid YAML."""
+        text = apply(self.text, edits)
+        return edited if text != self.text and (edited := self.with_text(text)).parses else None
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        try:
+            check(self.flow, self.policy, self.variables)
+        except ProblemError as error:
+            return error.problems
+        return []
+
+    @cached_property
+    def root(self) -> Place:
+        return root_of(self.text)
+
+    @cached_property
+    def steps(self) -> list[tuple[Step, Place]]:
+        """Each step, with its place in the text."""
+        holder = self.root["steps"] if self.root.is_mapping and not self.root["uri"] else self.root
+        places = [it for it in holder.items() if it.is_mapping] if holder else []
+        return list(zip(self.flow.steps, places, strict=True)) if len(places) == len(self.flow.steps) else []
+
+    @cached_property
+    def by_id(self) -> dict[str, Step]:
+        return {step.id: step for step in self.flow.steps}
+
+    def faulty(self, *codes: str) -> Iterator[tuple[Step, Place, list[Problem]]]:
+        """The steps that have problems of these codes. Steps that share an id cannot be told apart."""
+        found: dict[str | None, list[Problem]] = {}
+        for problem in self.problems:
+            if problem.code in codes:
+                found.setdefault(problem.step, []).append(problem)
+        uses = Counter(step.id for step in self.flow.steps)
+        return ((step, place, found[step.id]) for step, place in self.steps if step.id in found and uses[step.id] == 1)

@@ -1,0 +1,1 @@
+"""Routes from elsewhere: Python files, urirun nodes and registries, and MCP servers."""
