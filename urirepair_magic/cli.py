@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from urirepair_magic.commands import Command, NothingToRepair
 from urirepair_magic.desk import Desk
-from urirepair_magic.document.problem import UsageError, suggest
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.document.spelling import suggest
 from urirepair_magic.options import defaults, flags_of
 from urirepair_magic.records.run import Run
 from urirepair_magic.views.lists import route_json, route_list, run_list

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.document.problem import UsageError, suggest
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.document.spelling import suggest
 from urirepair_magic.planning.asking import PLANNERS
 from urirepair_magic.planning.request import Planner
 from urirepair_magic.records.progress import Listener

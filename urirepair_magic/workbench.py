@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from urirepair_magic.document.load import load
-from urirepair_magic.document.problem import UsageError, suggest
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.document.spelling import suggest
 from urirepair_magic.drafts.draft import Draft
 from urirepair_magic.loops.choice import LOOPS, enter_loop
 from urirepair_magic.loops.resuming import continuation, current, remember_variables, variables_of

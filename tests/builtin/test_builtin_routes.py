@@ -58,12 +58,12 @@ def test_every_route_is_described_and_answers_as_its_schema_says(workspace):
 def test_text_is_written_and_read_back(files, workspace):
     assert files.write("out/raport 1.txt", "zażółć\n") == {"path": "out/raport 1.txt"}
     assert (workspace / "out/raport 1.txt").read_bytes() == "zażółć\n".encode()
-    assert files.read("out/raport 1.txt").value == {"text": "zażółć\n"}
+    assert files.read("out/raport 1.txt") == {"text": "zażółć\n"}
 
 
 def test_a_bom_and_crlf_make_no_difference(files, workspace):
     (workspace / "a.txt").write_bytes("żółw\r\nb\r\n".encode("utf-8-sig"))
-    assert files.read("a.txt").value == {"text": "żółw\nb\n"}
+    assert files.read("a.txt") == {"text": "żółw\nb\n"}
 
 
 @pytest.mark.parametrize("content", ["żółw".encode("cp1250"), "ab".encode("utf-16"), "ab".encode("utf-16-le")])
@@ -107,7 +107,7 @@ def test_read_roots_open_a_folder_for_reading_only(files, workspace, outside):
         files.find(f"{outside}/*")
     files = Files(Workspace(workspace, read_roots=[outside]))
     (path,) = files.find("door/*")["paths"]
-    assert files.read(path).value == {"text": "private"}
+    assert files.read(path) == {"text": "private"}
     with pytest.raises(PathRefusedError):
         files.write(path, "changed")
 

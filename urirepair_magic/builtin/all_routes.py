@@ -41,4 +41,7 @@ def builtin_routes(
         Trigger(),
         Slack(),
     ]
-    return [route for connector in connectors for route in routes_of(connector)]
+    routes = [route for connector in connectors for route in routes_of(connector)]
+    for route in routes:
+        route.origin = "builtin"
+    return routes

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from urirepair_magic.document.problem import near_matches
+from urirepair_magic.document.spelling import near_matches
 from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.reads import watch_file
 from urirepair_magic.workspace import PathRefusedError, Workspace
 
 _MOST_NEIGHBOURS = 2000
@@ -33,11 +34,13 @@ def existing_file(workspace: Workspace, path: str, field: str, megabytes: int) -
     """The real path of a file that a flow may read, and that is no larger than `megabytes`."""
     with explained(f"read {path!r:.200}", field):
         real = workspace.readable(path)
+        watch_file(workspace.root / Path(path).expanduser())  # As named, since a link may come to lead elsewhere.
         if not real.exists():
-            near = near_matches(real.name, _neighbours(workspace, real), 0.8)
+            names = _neighbours(workspace, real)
+            near = near_matches(real.name, names, 0.8)
             meant = Path(path).with_name(near[0]).as_posix() if near else None
             hint = f"Did you mean {meant}?" if meant else "A relative path starts at the workspace."
-            raise StepError(f"There is no file {path!r}.", hint, field=field, category="NOT_FOUND")
+            raise StepError(f"There is no file {path!r}.", hint, field, category="NOT_FOUND").among(real.name, names)
         if not real.is_file():
             hint = "Name one file. For a folder, use file://host/folder/query/list and for_each."
             raise StepError(f"{path!r} is not a file.", hint, field=field)

@@ -10,14 +10,15 @@ from typing import Annotated
 
 from urirepair_magic.builtin.disk import existing_file, explained, may_read
 from urirepair_magic.builtin.fields import require_text, result, text_field, texts_field
-from urirepair_magic.routes.outcome import Outcome, StepError
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.reads import watch_listing
 from urirepair_magic.routes.route import route
 from urirepair_magic.workspace import Workspace, write_atomically
 
 MAX_MEGABYTES = 50
 MAX_PATHS = 100_000
 
-Read = Annotated[Outcome, result(text=text_field("The content of the file."))]
+Read = Annotated[dict[str, str], result(text=text_field("The content of the file."))]
 Written = Annotated[dict[str, str], result(path=text_field("The file that was written."))]
 Listed = Annotated[dict[str, list[str]], result(paths=texts_field("The files that match, sorted."))]
 
@@ -44,7 +45,7 @@ class Files:
             with explained(f"read {path!r}", "path"):
                 text = real.read_text(encoding="utf-8-sig")
             if "\0" not in text:
-                return Outcome({"text": text}, files=[real])
+                return {"text": text}
         except UnicodeDecodeError:
             pass
         raise StepError(f"{path!r} is not UTF-8 text.", "If it is text, save it as UTF-8.", field="path")
@@ -99,6 +100,7 @@ class Files:
             return real, parts[fixed:]
         if fixed == len(parts) and real.is_file():
             return real.parent, (real.name,)
+        watch_listing(real, "*")
         hint = "A relative path starts at the workspace."
         raise StepError(f"There is no folder {start!r}.", hint, field="pattern", category="NOT_FOUND")
 
@@ -115,6 +117,7 @@ def _matching(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
         if rest[:1] == ("**",):
             return
         rest = parts
+    watch_listing(folder, part)
     for path in folder.iterdir():
         if path.name.startswith(".") or not (path.name == part or fnmatchcase(path.name.lower(), part.lower())):
             continue

@@ -17,8 +17,9 @@ from urirepair_magic.builtin.fields import (
     whole_json,
     without_twins,
 )
-from urirepair_magic.document.problem import suggest
+from urirepair_magic.document.spelling import suggest
 from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.reads import watch_file, watch_note
 from urirepair_magic.routes.route import route
 from urirepair_magic.workspace import NOTES, Workspace, replacing
 
@@ -68,11 +69,13 @@ class Notes:
             key: The name of the note.
         """
         require_text(key, "key")
+        watch_note(self.workspace.root / NOTES, key)
         notes = _parsed(self._bytes())
         if key not in notes:  # An accent is one character or two, depending on where it was typed.
             key = next((it for it in notes if normalize("NFC", it) == normalize("NFC", key)), key)
         if key not in notes:
-            raise StepError(f"There is no note {key!r}.", suggest(key, notes, "notes"), "key", category="NOT_FOUND")
+            hint = suggest(key, notes, "notes")
+            raise StepError(f"There is no note {key!r}.", hint, "key", category="NOT_FOUND").among(key, notes)
         return {"value": notes[key]}
 
     @route(
@@ -82,6 +85,7 @@ class Notes:
     )
     def keys(self) -> Keys:
         """List the names of all saved notes."""
+        watch_file(self.workspace.root / NOTES)
         return {"keys": list(_parsed(self._bytes()))}
 
     def _bytes(self) -> bytes:

@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Any
 
 from urirepair_magic.builtin.fields import MAX_CHARACTERS, AnyValue, result, text_field, whole_json
-from urirepair_magic.document.problem import near_matches
+from urirepair_magic.document.spelling import near_matches
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.route import route
 
@@ -50,7 +50,7 @@ def _slot_text(slot: re.Match[str], values: dict[str, Any]) -> str:
     if name not in values:
         near = near_matches(name, values)
         hint = f"Did you mean {near[0]}?" if near else f"Add the field {name} or {name}_from."
-        raise StepError(f"The slot {name!r} has no value.", hint, field="template")
+        raise StepError(f"The slot {name!r} has no value.", hint, field="template").among(name, values)
     value = whole_json(values[name], name)
     if slot["more"]:
         if type(value) not in (int, float):

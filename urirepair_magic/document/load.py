@@ -1,21 +1,19 @@
 """Text or a dict to a `Flow`. Harmless drift is normalised; the rest becomes problems."""
 
-import re
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from urirepair_magic.document.dump import to_yaml
-from urirepair_magic.document.flow import OPTIONS, Flow, Step
+from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.keys import STEP_KEYS, is_condition, near_key
 from urirepair_magic.document.parse import MAX_BYTES, Lined, parse, refuse_size, tidy
-from urirepair_magic.document.problem import Problem, ProblemError, UsageError, near_matches
+from urirepair_magic.document.problem import Problem, ProblemError, UsageError
 from urirepair_magic.document.references import RESERVED
 from urirepair_magic.document.scalars import Plain, untyped
 
 MAX_STEPS = 10_000
-FLOW_KEYS = ("task", "allow", "registry", "steps")
-STEP_KEYS = ("id", "uri", "payload", *OPTIONS)
 _EXAMPLE = "A step looks like: - {id: now, uri: time://host/clock/query/now, payload: {}}"
 
 
@@ -31,18 +29,6 @@ def load(source: str | Path | dict[str, Any] | list[Any]) -> Flow:
         return _Normaliser().flow(parse(text), text)
     except ProblemError as error:
         return Flow(text=text, problems=tuple(error.problems))
-
-
-def near_key(key: str, known: Sequence[str]) -> str | None:
-    """The known key that `key` is a typo of."""
-    return _near_key(key, tuple(known))
-
-
-@lru_cache(maxsize=256)
-def _near_key(key: str, known: tuple[str, ...]) -> str | None:
-    aliases = {"url": "uri", "params": "payload", "args": "payload", "timeout": "timeout_ms", "retries": "retry"}
-    glued = re.split(r":|\s+[{\[]", key)[0]  # YAML reads payload:{a: 1} as the key "payload:{a".
-    return next((it for it in (aliases.get(key), glued, *near_matches(key, known, 0.75)) if it in known), None)
 
 
 def _read(path: Path) -> str:
@@ -160,11 +146,12 @@ class _Normaliser:
                 name = free_id(f"step{number}", given)
             keys, extra = self._keys(entry, _STEP_READERS, name)
             step = Step(**{"id": name, "uri": "", "payload": {}, **keys}, extra=extra, lines=entry.lines)
-            if not step.uri and not any(near_key(key, ["uri"]) for key in extra):
+            if not step.uri and not any(near_key(key, ("uri",)) for key in extra):
                 self.problems.append(step.problem("shape", "The step has no uri.", _EXAMPLE))
             if step.id in seen:
                 cause = "is reserved" if step.id in RESERVED else "is used twice"
-                self.problems.append(step.problem("shape", f"The id {step.id!r} {cause}.", "Rename it.", field="id"))
+                problem = step.problem("shape", f"The id {step.id!r} {cause}.", "Rename it.", field="id")
+                self.problems.append(problem if step.id in RESERVED else replace(problem, kind="repeated_id"))
             seen.add(step.id)
             steps.append(step)
         return tuple(steps)
@@ -175,24 +162,34 @@ class _Normaliser:
         """The known keys, read, and the unknown ones, kept."""
         known, extra = {}, {}
         for key, value in data.items():
-            if key in readers:
+            if key not in readers:
+                problem = _unknown_key(key, value, tuple(readers), of_step=step is not None)
+            else:
                 try:
                     if not _is_null(value):
                         known[key] = readers[key](value)
                     continue
                 except ValueError as wanted:
-                    code, message, hint = "shape", f"{key} cannot be {untyped(value)!r:.80}.", f"It must be {wanted}."
-            elif meant := near_key(key, list(readers)):
-                code, message, hint = "shape", f"{key!r} is not a known key.", f"Did you mean {meant}?"
-            else:
-                code, message, hint = "unknown_key", f"The key {key!r} has no effect.", None
+                    message = f"{key} cannot be {untyped(value)!r:.80}."
+                    problem = Problem(code="shape", message=message, hint=f"It must be {wanted}.")
             extra[key] = value
-            problem = Problem(code=code, message=message, hint=hint, step=step, field=key, line=data.lines.get(key))
-            if hint:
-                self.problems.append(problem)
-            else:
+            problem = replace(problem, step=step, field=key, line=data.lines.get(key))
+            if problem.code == "unknown_key":
                 self.warnings.setdefault(key, problem)
+            else:
+                self.problems.append(problem)
         return known, extra
+
+
+def _unknown_key(key: str, value: Any, known: tuple[str, ...], *, of_step: bool) -> Problem:
+    if is_condition(key, value, of_step=of_step):
+        message = f"Flows have no {key!r}, so it would not keep anything from running."
+        hint = "Remove the key to run it, or comment out what must not run."
+        return Problem(code="shape", kind="condition", message=message, hint=hint)
+    if meant := near_key(key, known):
+        message = f"{key!r} is not a known key."
+        return Problem(code="shape", kind="misspelt_key", message=message, hint=f"Did you mean {meant}?")
+    return Problem(code="unknown_key", message=f"The key {key!r} has no effect.")
 
 
 def free_id(wanted: str, taken: set[str]) -> str:

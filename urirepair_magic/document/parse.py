@@ -162,7 +162,9 @@ class _Reader:
                 _refuse("syntax", line, "A mapping or a list is used as a key.", _QUOTE)
             if key in lines:
                 message = f"The key {key!r} is given twice, on lines {lines[key]} and {line}."
-                _refuse("syntax", line, message, "Remove one. If a new step starts here, begin it with a dash.")
+                hint = "Remove one. If a new step starts here, begin it with a dash."
+                problem = Problem(code="syntax", kind="repeated_key", word=key, line=line, message=message, hint=hint)
+                raise ProblemError(problem)
             lines[str(key)] = line
             if key == "<<" and not getattr(event, "style", None):
                 _merge(mapping, value, line)

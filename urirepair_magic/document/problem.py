@@ -1,9 +1,12 @@
 """The one record of what is wrong, shared by the card, the repair prompt and the JSON."""
 
-from collections.abc import Iterable
+import dataclasses
 from dataclasses import dataclass
-from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal
+
+Kind = Literal["repeated_key", "misspelt_key", "repeated_id", "condition", "whole_result", "verdict"]
+"""The cases within a code that code has to tell apart, so that it never reads a message's English."""
+_PUBLIC = ("code", "message", "step", "uri", "field", "line", "hint")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,13 +20,18 @@ class Problem:
     field: str | None = None
     line: int | None = None
     hint: str | None = None
+    kind: Kind | None = dataclasses.field(default=None, compare=False, repr=False)
+    word: str | None = dataclasses.field(default=None, compare=False, repr=False)
+    """A name that was not found, such as a column's."""
+    candidates: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    """The real names near `word`."""
 
     @property
     def with_hint(self) -> str:
         return f"{self.message} {self.hint or ''}".strip()
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: getattr(self, name) for name in _PUBLIC}
 
     def __str__(self) -> str:
         place = "".join(f"{word} {value}: " for word, value in (("line", self.line), ("step", self.step)) if value)
@@ -43,19 +51,3 @@ class ProblemError(Exception):
 
 class UsageError(ValueError):
     """The caller asked for something that cannot be started, so there is no run to hold a problem."""
-
-
-def near_matches(word: str, choices: Iterable[str], cutoff: float = 0.6) -> list[str]:
-    """Up to three choices that look like `word`, best first, whatever their case."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    return [by_folded[match] for match in get_close_matches(word[:200].casefold(), by_folded, 3, cutoff)]
-
-
-def suggest(word: str, choices: Iterable[str], plural: str) -> str:
-    """A hint that offers the nearest choice or, failing that, lists the first few."""
-    names = list(choices)
-    if matches := near_matches(word, names):
-        return f"Did you mean {matches[0]}?"
-    if not names:
-        return f"There are no {plural}."
-    return f"The {plural} are: {', '.join(names[:20])}{', …' if len(names) > 20 else '.'}"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from urirepair_magic.document.flow import Step
-from urirepair_magic.document.problem import suggest
+from urirepair_magic.document.spelling import suggest
 
 SUFFIX = "_from"
 RESERVED = ("vars", "item")

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from urirepair_magic.document.problem import near_matches
 from urirepair_magic.document.references import SUFFIX
+from urirepair_magic.document.spelling import near_matches
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branches, types_of

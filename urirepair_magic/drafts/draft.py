@@ -9,8 +9,9 @@ from typing import Any
 
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import MAX_STEPS, load
-from urirepair_magic.document.problem import Problem, ProblemError, UsageError, suggest
+from urirepair_magic.document.problem import Problem, ProblemError, UsageError
 from urirepair_magic.document.references import Reference
+from urirepair_magic.document.spelling import suggest
 from urirepair_magic.drafts.blocks import Block, Blocks, view
 from urirepair_magic.drafts.catalog import Catalog, exposes, fields
 from urirepair_magic.drafts.operations import Patch

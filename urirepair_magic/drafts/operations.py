@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from urirepair_magic.document.dump import to_yaml
-from urirepair_magic.document.problem import ProblemError, near_matches, suggest
+from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.document.references import RESERVED
+from urirepair_magic.document.spelling import near_matches, suggest
 from urirepair_magic.drafts.blocks import Block, Blocks
 from urirepair_magic.drafts.catalog import Catalog, exposes, slot
 from urirepair_magic.routes.route import Route

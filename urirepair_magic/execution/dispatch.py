@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from urirepair_magic.document.references import Reference, child_of, follow, follow_result
-from urirepair_magic.execution.fingerprint import file_stamp
 from urirepair_magic.execution.pool import Pool
 from urirepair_magic.execution.report import Report
 from urirepair_magic.execution.reuse import AFRESH, Reuse, in_order, short_digest
@@ -71,7 +70,6 @@ class Dispatcher:
     def note_done(self, step: CheckedStep, entry: Entry, outcome: Outcome) -> None:
         entry.value, entry.pictures = outcome.value, list(outcome.pictures)
         entry.degraded = outcome.degraded and self.report.shortened(outcome.degraded)
-        entry.files = {path: file_stamp(path) for path in map(str, outcome.files)} or None
         entry.since = self.reuse.regained(step) if entry.item is None else 0
         entry.state = "done"
         exact = exact_json(outcome.value)

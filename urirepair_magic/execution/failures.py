@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.document.problem import ProblemError, suggest
+from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.document.references import declared_fields
+from urirepair_magic.document.spelling import suggest
 from urirepair_magic.records.values import is_table, to_json
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.workspace import PathRefusedError

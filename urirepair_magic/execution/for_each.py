@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from urirepair_magic.document.references import PathError, Reference
@@ -70,7 +69,6 @@ class ForEach:
         return Outcome(
             LOST if any(it is LOST for it in results) else results,
             degraded=next((it.degraded for it in self.finished.values() if it.degraded), None),
-            files=[Path(path) for it in self.finished.values() for path in it.files or ()],
             pictures=[picture for _, it in sorted(ended.items()) for picture in it.pictures],
         )
 

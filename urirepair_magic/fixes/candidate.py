@@ -1,4 +1,4 @@
-"""A flow's text under repair, with what the check says of it."""
+"""One version of a flow's text on its way to being mended, with what the check says of it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,20 +13,28 @@ from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.variables import Variables
 
 
-class Patient:
-    def __init__(self, text: str, policy: Policy, variables: Variables) -> None:
+class Candidate:
+    def __init__(self, text: str, policy: Policy, variables: Variables, *, may_guess: bool) -> None:
         self.flow = load(text)
         self.text = self.flow.text
-        self.policy, self.variables = policy, variables
-        self.parses = not any(it.code in ("syntax", "limit") for it in self.flow.problems)
+        self.policy, self.variables, self._may_guess = policy, variables, may_guess
+        self.parses = not any(problem.code in ("syntax", "limit") for problem in self.flow.problems)
+        self.guesses: tuple[str, ...] = ()
 
-    def with_text(self, text: str) -> "Patient":
-        return Patient(text, self.policy, self.variables)
+    def with_text(self, text: str) -> "Candidate":
+        other = Candidate(text, self.policy, self.variables, may_guess=self._may_guess)
+        other.guesses = self.guesses
+        return other
 
-    def after(self, edits: Iterable[Edit]) -> "Patient | None":
-        """The edited flow, if the edits change it and leave it valid YAML."""
-        text = apply(self.text, edits)
-        return edited if text != self.text and (edited := self.with_text(text)).parses else None
+    def edited(self, edits: Iterable[Edit]) -> "Candidate | None":
+        """The edited flow, if the edits change it and leave it valid YAML. Guesses are made only where allowed."""
+        allowed = [edit for edit in edits if self._may_guess or not edit.guess]
+        text = apply(self.text, allowed)
+        if text == self.text:
+            return None
+        other = self.with_text(text)
+        other.guesses = tuple(dict.fromkeys([*self.guesses, *(edit.guess for edit in allowed if edit.guess)]))
+        return other if other.parses else None
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -44,7 +52,7 @@ class Patient:
     def steps(self) -> list[tuple[Step, Place]]:
         """Each step, with its place in the text."""
         holder = self.root["steps"] if self.root.is_mapping and not self.root["uri"] else self.root
-        places = [it for it in holder.items() if it.is_mapping] if holder else []
+        places = [place for place in holder.items() if place.is_mapping] if holder else []
         return list(zip(self.flow.steps, places, strict=True)) if len(places) == len(self.flow.steps) else []
 
     @cached_property

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from urirepair_magic.document.load import STEP_KEYS
+from urirepair_magic.document.flow import OPTIONS
 from urirepair_magic.document.references import RESERVED, SUFFIX, TEMPLATE, Reference
 from urirepair_magic.document.scalars import Plain, as_boolean, as_number, untyped
-from urirepair_magic.fixes.candidate import Patient
+from urirepair_magic.document.spelling import Match, match_in_data, match_in_grammar, nearest
+from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.places import Edit, Place, quoted, read
-from urirepair_magic.fixes.typos import meant
+from urirepair_magic.fixes.synonyms import plainly_means
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branch_for, branches, json_type, types_of
 from urirepair_magic.routes.signature import OBJECT
@@ -18,25 +19,25 @@ from urirepair_magic.routes.signature import OBJECT
 _CODES = ("unknown_field", "missing_field", "invalid_value", "bad_reference", "syntax")
 
 
-def mend_fields(patient: Patient) -> Iterator[Edit]:
-    for step, place, problems in patient.faulty(*_CODES):
-        if (route := patient.policy.space.find(step.uri)) and (payload := place["payload"]):
-            fields = _Fields(patient, route, {(it.code, it.field) for it in problems})
+def fix_fields(current: Candidate) -> Iterator[Edit]:
+    for step, place, problems in current.faulty(*_CODES):
+        if (route := current.policy.space.find(step.uri)) and (payload := place["payload"]):
+            fields = _Fields(current, route, {(it.code, it.field) for it in problems})
             yield from fields.mapping(step.payload, payload, route.input_schema, "")
 
 
 class _Fields:
     """Walks a payload beside its schema, and touches only the fields that the check found fault with."""
 
-    def __init__(self, patient: Patient, route: Route, faults: set[tuple[str, str | None]]) -> None:
-        self._patient, self._route, self._faults = patient, route, faults
+    def __init__(self, current: Candidate, route: Route, faults: set[tuple[str, str | None]]) -> None:
+        self._current, self._route, self._faults = current, route, faults
 
     def mapping(self, mapping: dict[str, Any], place: Place, schema: Schema, at: str) -> Iterator[Edit]:
         declared = schema.get("properties", {})
         names = self._names(mapping, schema, at)
         for key, child in place.entries():
             if key in names:
-                yield child.rename(names[key])
+                yield child.rename(names[key].name).matching(key, names[key])
             elif key in mapping and (key in declared or not key.endswith(SUFFIX)):
                 faulty = any((code, at + key) in self._faults for code in _CODES[2:])
                 spare = key not in schema.get("required", ()) or key + SUFFIX in mapping
@@ -47,28 +48,35 @@ class _Fields:
                         mapping[key], child, declared.get(key, schema.get("additionalProperties")), at + key
                     )
 
-    def _names(self, mapping: dict[str, Any], schema: Schema, at: str) -> dict[str, str]:
+    def _names(self, mapping: dict[str, Any], schema: Schema, at: str) -> dict[str, Match]:
         """The right name of each misnamed field."""
         declared = schema.get("properties", {})
-        free = [it for it in declared if it not in mapping and it + SUFFIX not in mapping]
-        missing = [it for it in free if ("missing_field", at + it) in self._faults]
-        strays = [it for it in mapping if it not in declared and it.removesuffix(SUFFIX) not in declared]
-        unknown = [it for it in strays if ("unknown_field", at + it) in self._faults]
-        names: dict[str, str] = {}
+        free = [name for name in declared if name not in mapping and name + SUFFIX not in mapping]
+        missing = [name for name in free if ("missing_field", at + name) in self._faults]
+        strays = [key for key in mapping if key not in declared and key.removesuffix(SUFFIX) not in declared]
+        unknown = [key for key in strays if ("unknown_field", at + key) in self._faults]
+        matches: dict[str, Match] = {}
         for key in strays:
             may_refer = key.endswith(SUFFIX) or self._refers(mapping[key], bare=True)
-            name = meant(key, [*declared, *(it + SUFFIX for it in declared if may_refer)]) or ""
-            if (name if name in declared else name.removesuffix(SUFFIX)) in (free if key in unknown else missing):
-                names[key] = name
-        if not names and len(unknown) == len(missing) == 1:
-            key, name = unknown[0], missing[0]
-            if key not in self._route.hidden and key not in STEP_KEYS[3:] and not meant(key, declared):
-                if key.endswith(SUFFIX) or self._refers(mapping[key]):
-                    names[key] = name + SUFFIX
-                elif _may_fit(mapping[key], branches(declared[name], self._route.input_schema)):
-                    names[key] = name
-        wanted = list(names.values())
-        return {key: name for key, name in names.items() if wanted.count(name) == 1}
+            match = match_in_grammar(key, [*declared, *(name + SUFFIX for name in declared if may_refer)])
+            field = match and (match.name if match.name in declared else match.name.removesuffix(SUFFIX))
+            if match and field in (free if key in unknown else missing):
+                matches[key] = match
+        if not matches and len(unknown) == len(missing) == 1:
+            [key], [field] = unknown, missing
+            if not nearest(key, declared) and (match := self._lone(key, mapping[key], field, declared[field])):
+                matches[key] = match
+        wanted = [match.name for match in matches.values()]
+        return {key: match for key, match in matches.items() if wanted.count(match.name) == 1}
+
+    def _lone(self, key: str, value: Any, field: str, schema: Schema) -> Match | None:
+        """For the one unknown field beside the one that is missing."""
+        if key in self._route.hidden or key in OPTIONS:
+            return None
+        sure = plainly_means(key.removesuffix(SUFFIX), field, self._route)
+        if key.endswith(SUFFIX) or self._refers(value):
+            return Match(field + SUFFIX, sure)
+        return Match(field, sure) if _may_fit(value, branches(schema, self._route.input_schema)) else None
 
     def _refers(self, value: Any, *, bare: bool = False) -> bool:
         """Whether it reads as a reference. Unless `bare`, as nothing else: `report.txt` may name a file."""
@@ -78,10 +86,10 @@ class _Fields:
             return False
         reference = Reference(value)
         if bare:
-            return reference.source in (*self._patient.by_id, *RESERVED) or "result" in reference.path
+            return reference.source in (*self._current.by_id, *RESERVED) or "result" in reference.path
         if reference.source == "vars":
-            return self._patient.variables.reaches(reference.path)
-        return reference.source in self._patient.by_id and reference.path[:1] == ("result",)
+            return self._current.variables.reaches(reference.path)
+        return reference.source in self._current.by_id and reference.path[:1] == ("result",)
 
     def _value(self, value: Any, place: Place, schema: Any, field: str) -> Iterator[Edit]:
         options = branches(schema, self._route.input_schema)
@@ -107,8 +115,8 @@ class _Fields:
         if not template and not self._refers(text) and OBJECT not in (types_of(options) or ()):
             return None
         reference = Reference(template[1] or template[2] if template else text)
-        is_variable = self._patient.variables.reaches((reference.source, *reference.path))
-        is_step = reference.source in self._patient.by_id or reference.source in RESERVED
+        is_variable = self._current.variables.reaches((reference.source, *reference.path))
+        is_step = reference.source in self._current.by_id or reference.source in RESERVED
         return None if is_step == is_variable else str(reference) if is_step else f"vars.{reference}"
 
 
@@ -130,9 +138,8 @@ def _coerce(value: Any, place: Place, options: list[Schema], root: Schema) -> Ed
         return None
     if "string" in types:
         choices = [it for option in options for it in option.get("enum", [option.get("const")]) if isinstance(it, str)]
-        # Short values are often codes, and INR is no slip for IDR.
-        choice = meant(value, choices, shortest=4)
-        return place.set(choice) if choice and choice != value else None
+        match = None if value in choices else match_in_data(value, choices)
+        return place.set(match.name).matching(value, match) if match else None
     if converted := _converted(value, types):
         return place.write(converted)
     items = branches(branch_for("array", options).get("items"), root)

@@ -10,6 +10,7 @@ import yaml
 from urirepair_magic.document.parse import parse
 from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.document.scalars import Plain
+from urirepair_magic.document.spelling import Match
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -18,12 +19,18 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str
+    guess: str = ""
+    """What was guessed, unless the edit is sure."""
+
+    def matching(self, typed: str, match: Match) -> "Edit":
+        """The edit as one that puts `match` in the place of `typed`."""
+        return self if match.sure else self._replace(guess=f"{typed!r} is taken to mean {match.name!r}.")
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
     """Of edits that overlap, only the first is made. The others wait for the next round."""
     pieces, done = [], 0
-    for start, end, new in sorted(set(edits)):
+    for start, end, new, _ in sorted(set(edits)):
         if start >= done:
             pieces += [text[done:start], new]
             done = end

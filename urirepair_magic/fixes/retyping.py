@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from urirepair_magic.document.load import FLOW_KEYS, STEP_KEYS
+from urirepair_magic.document.keys import FLOW_KEYS, STEP_KEYS
 from urirepair_magic.document.references import SUFFIX, TEMPLATE
-from urirepair_magic.fixes.candidate import Patient
+from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.places import quoted, read
 
 _LONGEST_LINE = 2000
@@ -28,16 +28,16 @@ _LOST_PUNCTUATION = [
 ]
 
 
-def suspects(patient: Patient, lines: list[str]) -> list[int]:
+def suspects(current: Candidate, lines: list[str]) -> list[int]:
     """In valid YAML, the lines that may say something other than what was meant."""
-    missing = {(it.field or "").rpartition(".")[2] for it in patient.problems if it.code == "missing_field"}
-    found = {it.line - 1 for it in patient.problems if it.line and it.code not in ("unknown_route", "bad_reference")}
+    missing = {(it.field or "").rpartition(".")[2] for it in current.problems if it.code == "missing_field"}
+    found = {it.line - 1 for it in current.problems if it.line and it.code not in ("unknown_route", "bad_reference")}
     faults = sorted(found)[:_MOST_SUSPECTS] or [0]
     found |= {it + 1 for it in found if it + 1 < len(lines) and lines[it].rstrip().endswith(":")}
-    if missing or patient.flow.problems:
-        lost = missing | ({*STEP_KEYS, *FLOW_KEYS} if patient.flow.problems else set())
+    if missing or current.flow.problems:
+        lost = missing | ({*STEP_KEYS, *FLOW_KEYS} if current.flow.problems else set())
         found |= {at for at, line in enumerate(lines) if _key(line).lstrip("-").removesuffix(SUFFIX) in lost}
-    homeless = {it.line - 1 for it in patient.problems if it.line and it.code == "unknown_field"}
+    homeless = {it.line - 1 for it in current.problems if it.line and it.code == "unknown_field"}
     # An unknown field could be tucked into any open mapping above it, and that would be a guess.
     kept = [at for at in sorted(found) if at < len(lines) and (at not in homeless or _is_misread(lines[at], missing))]
     return sorted(kept, key=lambda at: min(abs(at - it) for it in faults))[:_MOST_SUSPECTS]
@@ -47,15 +47,15 @@ def _is_misread(line: str, missing: set[str]) -> bool:
     return "{" in line or _key(line) in (*STEP_KEYS, *missing) or line.lstrip().startswith("-")
 
 
-def retypings(patient: Patient, lines: list[str], at: int) -> Iterator[str]:
+def retypings(current: Candidate, lines: list[str], at: int) -> Iterator[str]:
     """Texts that differ in one way, at line `at` or, if the YAML is broken there, at a line that may be the cause."""
-    broken = not patient.parses
+    broken = not current.parses
     if broken and re.match(r"[ -]*[\t\xa0]", lines[at]):
         for width in (2, 4, 8):
             yield "\n".join(_with_spaces(it, width) if it[:1] in "\t\xa0" or it == lines[at] else it for it in lines)
     for index in _causes(lines, at) if broken else [at]:
         if len(lines[index]) <= _LONGEST_LINE:
-            for line in _respellings(patient, lines[index]):
+            for line in _respellings(current, lines[index]):
                 yield "\n".join([*lines[:index], line, *lines[index + 1 :]])
             yield from ("\n".join(it) for it in _reindented(lines, index))
 
@@ -79,9 +79,9 @@ def _causes(lines: list[str], at: int) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _respellings(patient: Patient, line: str) -> Iterator[str]:
-    broken = not patient.parses
-    if (bare := _NO_COLON.match(line)) and is_name(patient, bare[2]):
+def _respellings(current: Candidate, line: str) -> Iterator[str]:
+    broken = not current.parses
+    if (bare := _NO_COLON.match(line)) and is_name(current, bare[2]):
         yield f"{bare[1]}: {line[bare.end() :]}".rstrip()
     for pattern, new in [*_PUNCTUATION, *(_LOST_PUNCTUATION if broken else ())]:
         yield re.sub(pattern, new, line)
@@ -93,9 +93,9 @@ def _respellings(patient: Patient, line: str) -> Iterator[str]:
         yield code.rstrip() + "]" * listed + "}" * opened + mark + comment
 
 
-def is_name(patient: Patient, word: str) -> bool:
+def is_name(current: Candidate, word: str) -> bool:
     """Whether it is a key of flows, or a field of one of this flow's routes."""
-    routes = (it for it in patient.policy.space if it.uri in patient.text)
+    routes = (it for it in current.policy.space if it.uri in current.text)
     is_field = any({word, word.removesuffix(SUFFIX)} & it.input_schema["properties"].keys() for it in routes)
     return is_field or word in (*STEP_KEYS, *FLOW_KEYS)
 

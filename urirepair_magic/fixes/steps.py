@@ -2,42 +2,40 @@
 
 from collections.abc import Iterator
 
-from urirepair_magic.document.load import FLOW_KEYS, STEP_KEYS, free_id, near_key
+from urirepair_magic.document.keys import ALIASES, FLOW_KEYS, STEP_KEYS, is_condition, near_key
+from urirepair_magic.document.load import free_id
 from urirepair_magic.document.references import links
-from urirepair_magic.fixes.candidate import Patient
+from urirepair_magic.document.spelling import Match, match_in_grammar, nearest, slips, words
+from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.places import Edit, Place
-from urirepair_magic.fixes.typos import VERBS, meant, slips, words
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route
 
 _KINDS = ("query", "command", "assertion")
 _THIS_MACHINE = ("host", "localhost", "local")
-_OTHER_NAMES = {
-    **dict.fromkeys(("url", "route", "action", "tool"), "uri"),
-    **dict.fromkeys(("params", "parameters", "args", "arguments", "input", "inputs", "with"), "payload"),
-    "retries": "retry",
-}
-"""Not `timeout`, whose unit nobody knows."""
 
 
-def mend_keys(patient: Patient) -> Iterator[Edit]:
-    if patient.flow.extra:
-        yield from _keys(patient.root, FLOW_KEYS)
-    named = {it.source for step in patient.flow.steps for it in links(step)}
-    ids, seen = set(patient.by_id), set()
-    for step, place in patient.steps:
-        yield from _keys(place, STEP_KEYS) if step.extra else ()
-        if step.id in seen and step.id not in named and (twin := place["id"]):
-            ids.add(name := free_id(step.id, ids))
+def fix_keys(current: Candidate) -> Iterator[Edit]:
+    if current.flow.extra:
+        yield from _rename_keys(current.root, FLOW_KEYS)
+    referred_to = {link.source for step in current.flow.steps for link in links(step)}
+    ids, seen = set(current.by_id), set()
+    for step, place in current.steps:
+        if step.extra:
+            yield from _rename_keys(place, STEP_KEYS)
+        if step.id in seen and step.id not in referred_to and (twin := place["id"]):
+            name = free_id(step.id, ids)
+            ids.add(name)
             yield twin.set(name)
         seen.add(step.id)
-        if "catch" in step.extra and (catch := place["catch"]) and (word := meant(catch.source, ("continue", "abort"))):
-            yield catch.set(word)
+        catch = place["catch"] if "catch" in step.extra else None
+        if catch and (match := match_in_grammar(catch.source, ("continue", "abort"))):
+            yield catch.set(match.name).matching(catch.source, match)
 
 
-def _keys(place: Place, known: tuple[str, ...]) -> Iterator[Edit]:
+def _rename_keys(place: Place, known: tuple[str, ...]) -> Iterator[Edit]:
     for key, value in place.entries():
-        name = None if key in known else _OTHER_NAMES.get(key) or meant(key, known)
+        name = None if key in known or is_condition(key, value.source) else ALIASES.get(key) or nearest(key, known)
         if name is None or name not in known or place[name]:
             continue
         # The loader only warns of some near misses, and those may be the author's own keys.
@@ -46,38 +44,39 @@ def _keys(place: Place, known: tuple[str, ...]) -> Iterator[Edit]:
             yield value.rename(name)
 
 
-def mend_uris(patient: Patient) -> Iterator[Edit]:
-    found: dict[str, Route | None] = {}
-    for step, place, problems in patient.faulty("unknown_route"):
+def fix_uris(current: Candidate) -> Iterator[Edit]:
+    matches: dict[str, Match | None] = {}
+    for step, place, problems in current.faulty("unknown_route"):
         for problem in problems:
             typed = (step.fallback if problem.field else step.uri) or ""
-            if typed not in found:
-                found[typed] = _route(typed, patient.policy)
-            if (route := found[typed]) and (value := place[problem.field or "uri"]):
-                yield value.set(route.uri)
+            if typed not in matches:
+                matches[typed] = _match_uri(typed, current.policy)
+            if (match := matches[typed]) and (value := place[problem.field or "uri"]):
+                yield value.set(match.name).matching(typed, match)
 
 
-def _route(typed: str, policy: Policy) -> Route | None:
+def _match_uri(typed: str, policy: Policy) -> Match | None:
     """Denied routes compete too, so that a slip for one of them does not land on its neighbour."""
     spellings: dict[str, list[Route]] = {}
     for route in policy.space:
         for spelling in _spellings(route):
             spellings.setdefault(spelling, []).append(route)
-    nearest = meant(typed, (it.uri for it in policy.space)) or meant(typed, spellings)
-    if nearest is None or len(routes := spellings[nearest]) > 1 or policy.denies(route := routes[0]):
+    match = match_in_grammar(typed, (route.uri for route in policy.space)) or match_in_grammar(typed, spellings)
+    if match is None or len(spellings[match.name]) > 1:
         return None
-    reads_only = any(slips(it, kind) < 2 for it in typed.split("/")[2:] for kind in ("query", "assertion"))
-    verb, verbs = words(typed)[-1], VERBS | {words(it.uri)[-1] for it in policy.space}
-    if (reads_only and not route.is_query and "command" not in words(typed)) or (
-        verb in verbs and not words(route.uri)[-1].endswith(verb) and not verb.endswith(words(route.uri)[-1])
-    ):
+    [route] = spellings[match.name]
+    only_reads = any(slips(part, kind) < 2 for part in typed.split("/")[2:] for kind in ("query", "assertion"))
+    if policy.denies(route) or (only_reads and not route.is_query and "command" not in words(typed)):
         return None
-    return route
+    verb, its_verb = words(typed)[-1], words(route.uri)[-1]
+    is_another_verb = verb != its_verb and verb in {words(other.uri)[-1] for other in policy.space}
+    return Match(route.uri, match.sure and not is_another_verb)
 
 
 def _spellings(route: Route) -> set[str]:
     """The URI as people also write it: with no kind, a query as a command, and with another name for this machine."""
     scheme, _, target, *path = route.uri.split("/")
-    paths = [path, [it for it in path if it not in _KINDS], ["command" if it == "query" else it for it in path]]
+    without_kind = [part for part in path if part not in _KINDS]
+    as_command = ["command" if part == "query" else part for part in path]
     targets = [*_THIS_MACHINE, ""] if target in _THIS_MACHINE else [target]
-    return {f"{scheme}//{where}/{'/'.join(it)}" for where in targets for it in paths}
+    return {f"{scheme}//{host}/{'/'.join(parts)}" for host in targets for parts in (path, without_kind, as_command)}

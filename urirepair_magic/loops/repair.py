@@ -75,15 +75,15 @@ class RepairLoop:
             self._judge()
 
     def _mend(self) -> bool:
-        from urirepair_magic.fixes import mend
+        from urirepair_magic.fixes import fix
 
         session, latest = self._session, self._session.latest
         if latest is None or latest.has("goal_not_met", "dropped_step"):
             return False
-        text = mend(session.flow_of(latest), latest.problems, session.policy, session.readable)
+        text = fix(session.flow_of(latest), latest.problems, session.policy, session.readable)
         if text is None:
             return False
-        flow = load(text)
+        flow = load(text.text)
         flow = flow if self._run.authored else guard(flow, past(session), session.policy, self._run.goal)
         if _identity(flow) in self._tried:
             return False

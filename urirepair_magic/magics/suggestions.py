@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from urirepair_magic.document.load import FLOW_KEYS, STEP_KEYS
+from urirepair_magic.document.keys import FLOW_KEYS, STEP_KEYS
 from urirepair_magic.document.references import SUFFIX, PathError, child_of, follow, follow_result
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branches, schema_child

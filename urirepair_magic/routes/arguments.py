@@ -11,9 +11,10 @@ from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.records.values import is_table, table_rows
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.payload import Link, Payload, mismatch, violations
+from urirepair_magic.routes.reads import LIBRARIES
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import is_scalar, json_type, types_of
-from urirepair_magic.routes.signature import OBJECT
+from urirepair_magic.routes.signature import MODULE, OBJECT
 
 _MOST_VALIDATED = 1000
 """A longer list passes by reference with only its own type checked, as walking it would cost more than the step."""
@@ -26,7 +27,7 @@ def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) 
         try:
             found = [read(it) for it in link.references] if isinstance(link.references, list) else read(link.references)
         except PathError as error:
-            raise StepError(*error.explain(str(link.references)), field=link.field, code="bad_reference") from None
+            raise leads_nowhere(error, str(link.references), link.field) from None
         values[link] = conform(found, link)
     filled: dict[str, Any] = _fill(payload.settled, values)
     if values:
@@ -34,6 +35,11 @@ def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) 
         for field, message in violations(route, _fill(payload.settled, values | large) if large else filled):
             raise StepError(message, field=field, code="invalid_value")
     return filled
+
+
+def leads_nowhere(error: PathError, reference: str, field: str) -> StepError:
+    failure = StepError(*error.explain(reference), field=field, code="bad_reference")
+    return failure.among(error.segment, [*error.names, "result"])
 
 
 def _fill(value: Any, values: dict[Link, Any]) -> Any:
@@ -50,9 +56,13 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
     types = types_of(link.options)
     if types is None or json_type(value) in types:
         return value
-    if OBJECT in types:
+    if OBJECT in types and not _is_wrong_class(value, link):
         wants_frame = any(it.get(OBJECT) == "DataFrame" for it in link.options)
         return _frame(value, link) if convert and wants_frame and isinstance(value, list) else value
+    if types <= {OBJECT, "null"} and OBJECT in types:
+        names = " or ".join(option[OBJECT] for option in link.options if OBJECT in option)
+        message = f"{link.field} must be a {names}, but it is a {type(value).__name__}."
+        raise StepError(message, "Pass the object itself, not its name or path.", link.field, "invalid_value")
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         return conform(value.item(), link)
     if isinstance(value, int | float | Decimal | PurePath | datetime.date) and type(value) is not bool:
@@ -72,9 +82,24 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
     raise StepError(mismatch(link.field, value, types), field=link.field, code="invalid_value")
 
 
+def _is_wrong_class(value: Any, link: Link) -> bool:
+    """Whether plain data stands where a hint names a class. Other objects pass, since they may act like one."""
+    modules = {option.get(MODULE) for option in link.options if OBJECT in option}
+    if None in modules:
+        return False
+    if isinstance(value, str | bytes | PurePath):
+        return True
+    is_users_class = not any(module in sys.stdlib_module_names or _is_installed(module) for module in modules)
+    return isinstance(value, int | float) and (is_users_class or "pandas" in modules)
+
+
+def _is_installed(module: Any) -> bool:
+    return str(getattr(sys.modules.get(module), "__file__", "")).startswith(LIBRARIES)
+
+
 def _frame(records: list[Any], link: Link) -> Any:
     """A list of records serves as a table, in the library that the handler's hint names."""
-    library = next((it["x-module"] for it in link.options if "x-module" in it), "pandas")
+    library = next((option[MODULE] for option in link.options if MODULE in option), "pandas")
     if library not in sys.modules or not all(isinstance(it, Mapping) for it in records):
         return records
     return sys.modules[library].DataFrame(records)

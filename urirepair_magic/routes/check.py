@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from urirepair_magic.document.flow import Flow, Step
-from urirepair_magic.document.load import near_key
-from urirepair_magic.document.problem import Problem, ProblemError, near_matches, suggest
+from urirepair_magic.document.keys import near_key
+from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.references import SUFFIX, PathError, Reference, follow_result
 from urirepair_magic.document.scalars import untyped
+from urirepair_magic.document.spelling import near_matches, suggest
 from urirepair_magic.routes.arguments import build, conform
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.payload import Link, Payload
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route
-from urirepair_magic.routes.schemas import is_scalar, schema_child, types_of
+from urirepair_magic.routes.schemas import is_scalar, result_schema, schema_child, types_of
 from urirepair_magic.routes.variables import Variables
 
 _MOST_HINTS = 30
@@ -40,6 +41,14 @@ class CheckedStep:
     @property
     def runs_once(self) -> bool:
         return self.route.runs_once or bool(self.fallback and self.fallback[0].runs_once)
+
+    @property
+    def changes_things(self) -> bool:
+        return self.route.changes_things or bool(self.fallback and self.fallback[0].changes_things)
+
+    @property
+    def is_assertion(self) -> bool:
+        return self.route.is_assertion or self.step.kind == "assertion"
 
     @property
     def after(self) -> list[str]:
@@ -92,11 +101,12 @@ class _Checker:
                         step, "bad_reference", key, f"There is no step {name!r}.", self._other_steps(step, name)
                     )
         # Under a misspelt `payload`, every field would seem to be missing.
-        if route is None or any(near_key(key, ["payload"]) for key in step.extra):
+        if route is None or any(near_key(key, ("payload",)) for key in step.extra):
             return None
         payload = self._payload(step, route)
         for key in step.extra:
             if (name := key.removesuffix(SUFFIX)) in route.input_schema["properties"] and name not in payload.settled:
+                self._forget_condition(step, key)
                 self._report(step, "shape", key, f"The field {key!r} is outside the payload.", "Move it into payload.")
         references = [it for link in payload.links for it in _references(link)]
         if for_each := Reference(step.for_each) if step.for_each else None:
@@ -111,6 +121,13 @@ class _Checker:
 
     def _report(self, step: Step, code: str, field: str | None, message: str, hint: str | None) -> None:
         self.problems.append(step.problem(code, message, hint, field=field))
+
+    def _forget_condition(self, step: Step, key: str) -> None:
+        """A key like `skip` is no condition where the route has a field of that name."""
+        condition = ("condition", step.id, key)
+        self.problems = [
+            problem for problem in self.problems if (problem.kind, problem.step, problem.field) != condition
+        ]
 
     def _other_steps(self, step: Step, name: str) -> str | None:
         if len(self.problems) > _MOST_HINTS:
@@ -178,7 +195,7 @@ class _Checker:
             self._report(step, "bad_reference", field, *error.explain(reference))
         except StepError as error:
             code = "bad_reference" if error.code == "step_failed" else error.code
-            self._report(step, code, field, error.message, error.hint)
+            self.problems.append(replace(step.problem(code, error.message, error.hint, field=field), kind=error.kind))
 
     def _variable(self, reference: Reference, link: Link | None) -> None:
         if not self._variables.reaches(reference.path):
@@ -197,18 +214,13 @@ class _Checker:
 
     def _result(self, source: Step, reference: Reference, link: Link | None) -> None:
         route = self._policy.space.find(source.uri)
-        if route is None or not (root := route.output_schema) or source.fallback or source.degrade:
+        if route is None or not (schema := result_schema(source, route)):
             return
-        schema = root
-        if source.for_each:
-            item = {**root, "properties": {**root["properties"], "item": {}}} if "properties" in root else root
-            schema = {"type": "array", "items": item}
-        found = follow_result(schema, reference.path, schema_child(root))
-        if found is root and link and "properties" in root and is_scalar(types_of(link.options)):
-            fields = ", ".join(f"{source.id}.result.{name}" for name in root["properties"])
-            raise StepError(
-                f"{reference} is a whole mapping, and {link.field} takes one value.", f"Pick from: {fields}."
-            )
+        found = follow_result(schema, reference.path, schema_child(route.output_schema or {}))
+        if found is schema and link and "properties" in schema and is_scalar(types_of(link.options)):
+            fields = ", ".join(f"{source.id}.result.{name}" for name in schema["properties"])
+            message = f"{reference} is a whole mapping, and {link.field} takes one value."
+            raise StepError(message, f"Pick from: {fields}.", kind="whole_result")
 
     def order(self, steps: list[CheckedStep]) -> list[CheckedStep]:
         """File order, with dependencies pulled forward. No recursion, as a chain may be 10,000 long."""

@@ -1,10 +1,11 @@
 """How a connector says more than a return value or an exception can."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from urirepair_magic.document.problem import Kind
+from urirepair_magic.document.spelling import candidates
 from urirepair_magic.records.calls import ModelCall
 
 
@@ -17,8 +18,6 @@ class Outcome:
     calls: Sequence[ModelCall] = ()
     pictures: Sequence[dict[str, Any]] = ()
     """JSON that the card draws as pictures, each beside its text."""
-    files: Sequence[Path] = ()
-    """The files that it was read from. It is not reused once one of them has changed."""
 
 
 @dataclass(eq=False)
@@ -37,6 +36,14 @@ class StepError(Exception):
     """No other plan can mend it: a missing key, a server that is down."""
     calls: Sequence[ModelCall] = ()
     pictures: Sequence[dict[str, Any]] = ()
+    kind: Kind | None = None
+    word: str | None = None
+    candidates: tuple[str, ...] = ()
+
+    def among(self, word: str, names: Iterable[str]) -> Self:
+        """Say that `word` was looked for among these names, so that a fix can offer the one that was meant."""
+        self.word, self.candidates = word, candidates(word, names)
+        return self
 
     @property
     def with_hint(self) -> str:

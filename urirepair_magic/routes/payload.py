@@ -7,9 +7,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from urirepair_magic.document.flow import Step
-from urirepair_magic.document.problem import Problem, suggest
+from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import RESERVED, SUFFIX, TEMPLATE, Reference
 from urirepair_magic.document.scalars import Braces, Plain, as_boolean, as_number, untyped
+from urirepair_magic.document.spelling import suggest
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branch_for, branches, is_plain, json_type, types_of
 from urirepair_magic.routes.signature import OBJECT

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from types import FunctionType, MethodType
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from urirepair_magic.routes.signature import Signature, read_signature
 
@@ -25,8 +25,11 @@ class Route:
     Without an `input_schema`, the schemas and the description are read from the handler's
     type hints and docstring. `name` is a short name, `keywords` are words for planners, and `hidden` maps a
     parameter to the environment variable that fills it. A `repeatable` command is safe to send again;
-    a `volatile` result differs on every call, like the clock's.
+    a `volatile` result depends on what cannot be watched, such as a database, so a repair asks for it again.
     """
+
+    origin: Literal["own", "builtin", "remote"] = "own"
+    """Whose code runs: a person's own, ours, or that of a node, registry or MCP server."""
 
     def __init__(
         self,
@@ -61,6 +64,7 @@ class Route:
         self.is_assertion = "assertion" in segments
         self.is_query = ("query" in segments or self.is_assertion) and "command" not in segments
         self.runs_once = not (self.is_query or repeatable)
+        self.changes_things = self.runs_once or not (self.is_query or uri.startswith("llm://"))
 
     def __repr__(self) -> str:
         return f"Route({self.uri!r})"

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from urirepair_magic.document.flow import Step
 from urirepair_magic.document.references import PathError
-from urirepair_magic.routes.route import Schema
+from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.signature import OBJECT
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
@@ -74,6 +75,15 @@ def is_plain(schema: Any) -> bool:
         if not fits:
             return False
     return True
+
+
+def result_schema(step: Step, route: Route | None) -> Schema:
+    """What is known of a step's result before it runs. A fallback or a degraded result may be anything."""
+    schema = route.output_schema if route and not (step.fallback or step.degrade) else None
+    if not (schema and step.for_each):
+        return schema or {}
+    item = {**schema, "properties": {**schema["properties"], "item": {}}} if "properties" in schema else schema
+    return {"type": "array", "items": item, "$defs": schema.get("$defs", {})}
 
 
 def schema_child(root: Schema) -> Any:

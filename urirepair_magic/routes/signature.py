@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from types import FunctionType, MethodType, NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 from weakref import WeakKeyDictionary
@@ -12,6 +13,8 @@ from urirepair_magic.document.problem import UsageError
 
 OBJECT = "x-python"
 """The schema keyword of a value that JSON cannot hold, such as a DataFrame. It passes by reference."""
+MODULE = "x-module"
+"""The package of that value's class, where the hint names a class that no text or path can be."""
 
 _PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 _known: WeakKeyDictionary[Callable[..., Any], "Signature"] = WeakKeyDictionary()
@@ -98,8 +101,16 @@ def _describe(hint: Any, mode: Any) -> tuple[dict[str, Any], Callable[[Any], Any
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation):
         if get_origin(hint) in (Union, UnionType):
             return {"anyOf": [_describe(it, mode)[0] for it in get_args(hint)]}, None
-        return {**by_reference, "x-module": getattr(hint, "__module__", "").partition(".")[0]}, None
+        if _is_concrete_class(get_origin(hint) or hint):
+            by_reference[MODULE] = hint.__module__.partition(".")[0]
+        return by_reference, None
     return schema, adapter.validate_python if _is_rich(hint, schema) else None
+
+
+def _is_concrete_class(hint: Any) -> bool:
+    if not isinstance(hint, type) or getattr(hint, "_is_protocol", False):
+        return False
+    return not any(issubclass(plain, hint) or issubclass(hint, plain) for plain in (str, bytes, Path))
 
 
 def _is_rich(hint: Any, schema: dict[str, Any]) -> bool:

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.document.problem import UsageError, suggest
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.document.spelling import suggest
 from urirepair_magic.routes.outcome import Outcome, StepError, missing_extra
 from urirepair_magic.routes.route import Route
 from urirepair_magic.sources.envelope import listed_routes, open_envelope

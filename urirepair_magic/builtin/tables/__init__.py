@@ -1,9 +1,11 @@
 """The table:// routes. The modules beside this one import pandas, so they load on first use."""
 
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any
 
 from urirepair_magic.routes.outcome import Outcome, StepError, missing_extra
+from urirepair_magic.routes.reads import watch_file
 from urirepair_magic.routes.route import route
 from urirepair_magic.routes.signature import OBJECT
 from urirepair_magic.workspace import Workspace
@@ -55,10 +57,11 @@ class Tables:
         from urirepair_magic.builtin.tables.columns import Spelling
         from urirepair_magic.builtin.tables.read import read_table
 
+        watch_file(self._workspace.root / Path(path).expanduser())
         if not file.is_file():
             raise self._no_such_file(path)
         table, doubts = read_table(file, sheet, skip, encoding, Spelling(decimal, date_format, text or []))
-        return Outcome(table, degraded=" ".join(doubts) or None, files=[file])
+        return Outcome(table, degraded=" ".join(doubts) or None)
 
     @route(
         "table://host/sql/query/run",
@@ -104,6 +107,8 @@ class Tables:
         inside = any(map(folder.is_relative_to, [self._workspace.root, *self._workspace.read_roots]))
         files = folder.glob("[!.]*") if inside else []
         names = sorted(it.name for it in files if it.suffix.lower() in ENDINGS)
-        # No "Did you mean": sales-2025.csv is near sales-2026.csv, and code must not swap one for the other.
         hint = f"The tables in that folder are: {', '.join(names[:20])}." if names else "Check the path."
-        return StepError(f"There is no file {path!r}.", hint, field="path", category="NOT_FOUND")
+        failure = StepError(f"There is no file {path!r}.", hint, "path", category="NOT_FOUND")
+        return failure.among(
+            Path(path).name, names
+        )

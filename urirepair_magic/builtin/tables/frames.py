@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from urirepair_magic.document.problem import near_matches
+from urirepair_magic.document.spelling import near_matches
 from urirepair_magic.records.values import is_table
 from urirepair_magic.routes.outcome import StepError
 
@@ -66,7 +66,7 @@ def no_such(noun: str, name: str, names: Iterable[str], field: str) -> StepError
     guess = f"Did you mean {near[0]}? " if len(near) == 1 else ""
     listed = ", ".join(real[:_MOST_LISTED]) + (", …" if len(real) > _MOST_LISTED else ".")
     hint = f"{guess}The {noun}s are: {listed}" if real else f"There are no {noun}s."
-    return StepError(f"There is no {noun} {name!r}.", hint, field=field)
+    return StepError(f"There is no {noun} {name!r}.", hint, field=field).among(name, real)
 
 
 def _digits(name: str) -> str:

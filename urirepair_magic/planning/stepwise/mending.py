@@ -1,13 +1,12 @@
 """Mend the steps that failed, from the goal and the errors, and keep the others as they are."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from urirepair_magic.document.flow import Flow, Step
-from urirepair_magic.document.problem import Problem, ProblemError, near_matches
+from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.references import SUFFIX
 from urirepair_magic.planning.ranking import relevance
 from urirepair_magic.planning.stepwise.evidence import NOWHERE, Choice
@@ -60,7 +59,7 @@ class Mender:
         if len(found) < len(strays):
             raise _no_repair(f"The goal does not show where {strays[-1]} of step {step.id} belongs.")
         for slot in (it for it in broken if it not in found):
-            if not (choice := self._last_resort(step, slot, problems)):
+            if not (choice := self._made_up_key(step, slot)):
                 other = "other " if _held(step, slot) else ""
                 raise _no_repair(f"The goal gives no {other}value for {slot.name} in step {step.id}.")
             found[slot] = choice
@@ -86,17 +85,12 @@ class Mender:
         # Where the goal asks for the very value that failed, its second best would be a false success.
         return {slot: it for slot, it in fill(offers)[1].items() if not _holds(step, slot, it)}
 
-    def _last_resort(self, step: Step, slot: Slot, problems: list[Problem]) -> Choice | None:
-        """A blank key is made from the goal. A wrong word gives way to the one that looks like it in the error."""
-        goal, held = self._outliner.goal, _held(step, slot)
-        if not held:
-            words = [it.text for it in goal.tokens if it.root not in slot.own_words]
-            return key_for(slot, " ".join(words)) or key_for(slot, step.id)
-        if not slot.is_free_text or slot.name not in step.payload or not re.fullmatch(r"[^\W\d]{5,}", str(held)):
-            return None  # Among short words, numbers and paths, a near match is simply another thing.
-        offered = re.findall(r"\w+", " ".join(it.with_hint for it in problems))
-        near = near_matches(held, [it for it in offered if it != held and it.casefold() not in slot.name], 0.8)
-        return Choice(near[0], 0, "phrase") if len(near) == 1 else None
+    def _made_up_key(self, step: Step, slot: Slot) -> Choice | None:
+        """A blank key is made from the goal's words."""
+        if _held(step, slot):
+            return None
+        words = [token.text for token in self._outliner.goal.tokens if token.root not in slot.own_words]
+        return key_for(slot, " ".join(words)) or key_for(slot, step.id)
 
     def _twin(self, step: Step, route: Route, before: list[Step]) -> Draft | None:
         """The step that the goal alone would give: the one that agrees with it most, or else stands in its place."""

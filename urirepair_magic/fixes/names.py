@@ -1,0 +1,50 @@
+"""Fixes for a failed run: a misspelt column, file, note or key, where the route says which names it has."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.references import SUFFIX
+from urirepair_magic.document.spelling import match_in_data
+from urirepair_magic.fixes.candidate import Candidate
+from urirepair_magic.fixes.places import Edit, Place
+
+
+def fix_names(current: Candidate, problems: Sequence[Problem]) -> Iterator[Edit]:
+    places = {step.id: place for step, place in current.steps}
+    for problem in problems:
+        step = places.get(problem.step or "")
+        if not (step and problem.field and problem.word):
+            continue
+        holder, match = _holder(step, problem), match_in_data(problem.word, problem.candidates)
+        if holder is None or match is None:
+            continue
+        change = partial(_replace, problem.word, match.name, is_sql=problem.field == "sql")
+        for place in holder.items():
+            if place.is_scalar and change(place.node.value) != place.node.value:
+                yield place.change(change).matching(problem.word, match)
+
+
+def _holder(step: Place, problem: Problem) -> Place | None:
+    """Where the word was typed."""
+    if problem.field == "for_each":
+        return step["for_each"]
+    return step.at(f"payload.{problem.field}{SUFFIX if problem.code == 'bad_reference' else ''}")
+
+
+def _replace(word: str, name: str, text: str, *, is_sql: bool) -> str:
+    """Replace the word where it is a name: in a template's slots if it has any, and not in SQL's string literals."""
+    if text == word:
+        return name
+    if f"{{{word}}}" in text:
+        return text.replace(f"{{{word}}}", f"{{{name}}}")
+    quoted = '"' + name.replace('"', '""') + '"'
+    bare = quoted if is_sql and not name.isidentifier() else name
+
+    def replace(found: re.Match[str]) -> str:
+        return bare if found["bare"] else quoted if found["quoted"] else found[0]
+
+    pattern = re.escape(word)
+    changed = re.sub(rf"'[^']*'|(?P<quoted>\"{pattern}\")|(?P<bare>(?<!\w){pattern}(?!\w))", replace, text)
+    return changed if changed != text else text.replace(f"'{word}'", f"'{name}'")

@@ -1,0 +1,193 @@
+"""What a handler reads from the disk. Each read has a name, such as `file:/data/a.csv`, and a stamp of its content.
+
+Our own routes say what they read. For a person's route, Python's audit events tell, and so do its arguments.
+"""
+
+import json
+import os
+import re
+import stat
+import sys
+import sysconfig
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache, lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+import xxhash
+
+MISSING = ""
+LIBRARIES = (
+    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[1]) + os.sep,
+)
+"""The folders whose code and data are not the user's."""
+
+_LARGEST_HASHED = 100_000_000
+"""A larger file is known by its size and time of change."""
+_MOST_WALKED = 5000
+_SETTLED_SECONDS = 2
+"""Some file systems keep times this coarsely, so a newer file can change without its times showing it."""
+_NOT_DATA = (*LIBRARIES, "/proc/", "/sys/", "/dev/", "/etc/", "/usr/")
+_FILE_NAME = re.compile(r"[^\s@]+\.[a-zA-Z]\w{0,7}")
+_EVENTS = {"open", "os.listdir", "os.scandir", "sqlite3.connect"}
+
+
+@dataclass
+class Reads:
+    """The reads of one call. With `audited`, whatever the handler opens or lists is among them."""
+
+    audited: bool = False
+    stamps: dict[str, str] = field(default_factory=dict)
+    written: set[str] = field(default_factory=set)
+
+    def __enter__(self) -> None:
+        if self.audited:
+            _listen_to_audit_events()
+        self._token = _current.set(self)
+
+    def __exit__(self, *_: object) -> None:
+        _current.reset(self._token)
+        del self._token
+        for name in self.written:  # A handler's own scratch or cache file is no input.
+            self.stamps.pop(name, None)
+
+
+_current: ContextVar[Reads | None] = ContextVar("reads", default=None)
+
+
+def watch_file(path: str | Path) -> None:
+    """Note that the running step depends on this file, or on its absence. Call it before reading."""
+    _watch(f"file:{Path(path).absolute()}")
+
+
+def watch_listing(folder: str | Path, pattern: str = "*") -> None:
+    _watch(f"list:{Path(folder).absolute()}\0{pattern.lower()}")
+
+
+def watch_note(store: Path, key: str) -> None:
+    _watch(f"note:{store}\0{normalize('NFC', key)}")
+
+
+def named_files(arguments: Iterable[Any], depth: int = 0) -> Iterator[str]:
+    """The names of the reads that these arguments imply: each file or folder that one of them names."""
+    for value in arguments:
+        if isinstance(value, list | tuple | dict) and depth < 2:
+            parts = value.values() if isinstance(value, dict) else value
+            yield from named_files(islice(parts, _MOST_WALKED), depth + 1)
+        elif isinstance(value, str | Path) and 0 < len(text := str(value)) < 1000 and text.strip("/\\"):
+            path = os.path.expanduser(text)  # noqa: PTH111  Unlike a Path's, it takes any text.
+            if os.path.exists(path) or isinstance(value, Path) or _FILE_NAME.fullmatch(text):  # noqa: PTH110
+                yield f"file:{Path(path).absolute()}"
+
+
+def stamp(name: str, root: Path = Path()) -> str:
+    """What stands for a read's content now. A relative path starts at `root`."""
+    kind, _, place = name.partition(":")
+    place, _, part = place.partition("\0")
+    path = root / place
+    try:
+        if kind == "list":
+            return _listing_stamp(path, part)
+        if kind == "note":
+            return _note_stamps(path, _file_stamp(path)).get(part, MISSING)
+        return _folder_stamp(path) if path.is_dir() else _file_stamp(path)
+    except (OSError, ValueError):
+        return MISSING
+
+
+def _watch(name: str) -> None:
+    reads = _current.get()
+    if reads is not None and name not in reads.stamps:
+        token = _current.set(None)  # Stamping opens files too.
+        try:
+            reads.stamps[name] = stamp(name)
+        finally:
+            _current.reset(token)
+
+
+@cache
+def _listen_to_audit_events() -> None:
+    sys.addaudithook(_hear)
+
+
+def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in _EVENTS or (reads := _current.get()) is None or not reads.audited:
+        return
+    with suppress(TypeError, ValueError, OSError):  # A file descriptor, or no path at all.
+        path = Path(os.fsdecode(arguments[0] or ".")).absolute()
+        if str(path).startswith(_NOT_DATA) or path.suffix in (".py", ".pyc") or _is_import():
+            return
+        if event == "sqlite3.connect":
+            watch_file(path)
+            watch_file(f"{path}-wal")
+        elif event != "open":
+            watch_listing(path)
+        elif arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            reads.written.add(f"file:{path}")
+        else:
+            watch_file(path)
+
+
+def _is_import() -> bool:
+    """Whether the event comes from Python's search for a module, which lists the notebook's folder."""
+    return sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
+
+
+def _file_stamp(path: Path) -> str:
+    status = path.stat()
+    facts = f"{status.st_size} {status.st_mtime_ns}"
+    if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_HASHED:
+        return facts
+    if time.time() - status.st_ctime < _SETTLED_SECONDS:
+        return _hashed(path)
+    return _hashed_once(path, f"{facts} {status.st_ino} {status.st_ctime_ns}")
+
+
+def _hashed(path: Path) -> str:
+    hasher = xxhash.xxh3_64()
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(1 << 18):
+            hasher.update(chunk)
+    return hasher.hexdigest()
+
+
+@lru_cache(maxsize=100_000)
+def _hashed_once(path: Path, _facts: str) -> str:
+    return _hashed(path)
+
+
+def _listing_stamp(folder: Path, pattern: str) -> str:
+    names = (path.name for path in folder.iterdir() if not path.name.startswith("."))
+    return _text_stamp(sorted(name for name in names if name.lower() == pattern or fnmatchcase(name.lower(), pattern)))
+
+
+def _folder_stamp(folder: Path) -> str:
+    """The names, sizes and times of the files below a folder, since a route that is given one may read any."""
+    statuses = {str(path.relative_to(folder)): path.lstat() for path in islice(_files_below(folder), _MOST_WALKED)}
+    return _text_stamp([(name, status.st_size, status.st_mtime_ns) for name, status in statuses.items()])
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in islice(os.walk(folder), _MOST_WALKED):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
+        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+
+
+@lru_cache(maxsize=2)
+def _note_stamps(store: Path, _stamp: str) -> dict[str, str]:
+    notes = json.loads(store.read_bytes())
+    if not isinstance(notes, dict):
+        return {}
+    return {normalize("NFC", key): _text_stamp(value) for key, value in notes.items()}
+
+
+def _text_stamp(value: Any) -> str:
+    return xxhash.xxh3_64_hexdigest(ascii(value))
