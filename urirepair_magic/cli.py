@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from urirepair_magic.commands import Command, NothingToRepair
-from urirepair_magic.desk import Desk
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.document.spelling import suggest
 from urirepair_magic.options import defaults, flags_of
 from urirepair_magic.records.run import Run
 from urirepair_magic.views.lists import route_json, route_list, run_list
 from urirepair_magic.views.text import printable, transcript
+from urirepair_magic.workbench import Workbench
 
 OK, FAILED, USAGE, NEEDS_APPROVAL = range(4)
 
@@ -99,7 +99,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if name not in _COMMANDS:
             raise UsageError(f"There is no command {name!r}. {suggest(name, _COMMANDS, 'commands')}")
         flags = _parse(name, arguments)
-        with Desk() as bench, _stdout_kept_clean(bool(flags.json)):
+        with Workbench() as bench, _stdout_kept_clean(bool(flags.json)):
             output = _COMMANDS[name][0](Command(bench, flags), " ".join(flags.text))
     except UsageError as error:
         print(f"urirepair: {printable(str(error))}", file=sys.stderr)

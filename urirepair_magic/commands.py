@@ -1,22 +1,26 @@
 """What the flags mean. The magics and the terminal both come here."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.desk import Desk
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.loops.rights import foreign_models
 from urirepair_magic.planning.asking import SET_A_MODEL
-from urirepair_magic.planning.guard import foreign_models
-from urirepair_magic.records.run import Run
+from urirepair_magic.records.run import Flags, Run
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.sources.export import Export, export
+from urirepair_magic.wiring import registry_of
+from urirepair_magic.workbench import Workbench
 from urirepair_magic.workspace import write_atomically
+
+_PLAN_NAME = re.compile(r"[0-9a-f]{8}")
 
 
 class NothingToRepair(Exception):
@@ -31,33 +35,38 @@ class NothingToRepair(Exception):
 class Command:
     """One command, with its flags as `options.py` names them."""
 
-    bench: Desk
+    bench: Workbench
     flags: Any
     namespace: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         flags, settings = self.flags, self.bench.settings
-        chosen = {name: it for name in ("planner", "model", "base_url", "fresh") if (it := getattr(flags, name))}
+        chosen = {name: value for name in ("planner", "model", "base_url", "fresh") if (value := getattr(flags, name))}
         self.bench = self.bench.with_options(
             allow=[*settings.allow, *flags.allow], deny=[*settings.deny, *flags.deny], **chosen
         )
         for source in flags.connect:
             self.bench.connect(source)
-        if flags.llm and not self.bench.wiring.model:
+        if flags.llm and not self.bench.wiring().model:
             raise UsageError(f"--llm was given, and no model is set. {SET_A_MODEL}")
 
     def run(self, flow: str | Path) -> Run:
         flags = self.flags
         if flags.repair:
             return self._repair(None, flow, flags.execute)
-        if idle := next((it for it in ("loop", "verify", "tries") if getattr(flags, it)), None):
+        if idle := next((name for name in ("loop", "verify", "tries") if getattr(flags, name)), None):
             raise UsageError(f"--{idle} has no effect on a flow that is only run. Add --repair.")
         return self._kept(self.bench.run(flow, bool(flags.execute), self._variables(), self._number("jobs") or 1))
 
     def repair(self, goal: str) -> Run:
         flags = self.flags
-        if flags.approve and (goal or flags.flow):
-            raise UsageError("--approve executes the plan that waits, so it takes no goal or flow.")
+        if flags.approve or flags.assume_done:
+            if flags.flow or (goal and not _PLAN_NAME.fullmatch(goal)):
+                raise UsageError(
+                    "An approval is for the plan that waits, so it takes that plan's name, and no goal or flow."
+                )
+            if goal:
+                return self.go_on(self._showing(goal))
         if flags.run and flags.flow:
             raise UsageError("--run continues a saved run, and --flow starts a new one. Give one of them.")
         if (goal or flags.flow) and not flags.run:
@@ -69,25 +78,31 @@ class Command:
         return self.go_on(run, goal or None)
 
     def go_on(self, run: Run, goal: str | None = None) -> Run:
-        if self.flags.approve:
-            return self._kept(self.bench.approve(run, self._variables()))
+        if self.flags.approve or self.flags.assume_done:
+            return self._kept(self.bench.approve(run, self._variables(), bool(self.flags.assume_done)))
         return self._repair(goal, run, self.flags.execute or run.flags.execute)
 
     def export(self, file: Path) -> Export:
         if not self.flags.to:
             raise UsageError("Say where to export, with --to FOLDER.")
         flow = load(file)
-        policy = self.bench.policy_for(file, flow)
+        policy = self.bench.wiring(Flags(registry=registry_of(file, flow))).policy()
         return export(flow, Path(self.flags.to).expanduser(), policy, self._variables())
 
     def workflow(self, workflow_id: str) -> str:
         """A stored workflow's flow. A cell has a person's rights, so it must first pass the check without them."""
-        draft = self.bench.workflows.load(workflow_id).draft
+        draft = self.bench.wiring().workflows().load(workflow_id).draft
         flow, policy = load(draft.flow), draft.catalog.policy
         if problems := [*draft.problems, *foreign_models(flow, Flow(), policy)]:
             raise UsageError(f"Only a valid workflow is opened as a cell, and this one is not: {problems[0]}")
         allow = policy.as_allow(route for step in flow.steps if (route := policy.space.find(step.uri)))
         return dump(replace(flow, allow=None if allow is None else tuple(allow)))
+
+    def _showing(self, plan_name: str) -> Run:
+        run = self.bench.saved(self.flags.run) if self.flags.run else self.bench.showing(plan_name)
+        if run.plan_name != plan_name:
+            raise UsageError(f"The plan of that run is no longer {plan_name}. Run %repair to see what waits now.")
+        return run
 
     def _repair(self, goal: str | None, flow: Any, execute: Any) -> Run:
         verify = self.flags.verify
@@ -123,7 +138,7 @@ class Command:
 
     def _variables(self) -> Variables:
         given = {}
-        for name, equals, text in (it.partition("=") for it in self.flags.var):
+        for name, equals, text in (typed.partition("=") for typed in self.flags.var):
             if not name.isidentifier() or not (equals or name in self.namespace):
                 raise UsageError(f"There is no variable {name!r} to pass. Define it, or write --var NAME=VALUE.")
             given[name] = _typed(text) if equals else self.namespace[name]

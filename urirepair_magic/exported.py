@@ -8,10 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.desk import Desk
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.references import PathError, child_of
-from urirepair_magic.execution.sending import Sender
+from urirepair_magic.execution.sending import Request, Sender
 from urirepair_magic.records.values import exact_json
 from urirepair_magic.routes.arguments import conform
 from urirepair_magic.routes.outcome import StepError
@@ -20,6 +19,7 @@ from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import branches
 from urirepair_magic.sources.export import FROM
 from urirepair_magic.wiring import Wiring
+from urirepair_magic.workbench import Workbench
 
 _RETRIED = {"UNAVAILABLE": ConnectionError, "DEADLINE_EXCEEDED": TimeoutError}
 """The exceptions from which urirun derives these categories."""
@@ -43,7 +43,7 @@ def _run(uri: str, source: str, payload: dict[str, Any]) -> Any:
     if (route := space.find(uri)) is None or space.source_of(route) != (source or None):
         raise ValueError(f"{source or 'urirepair_magic'} no longer has the route {uri}. Export the flow again.")
     try:
-        result = Sender(wiring.environment).send(Step("", uri, {}), route, _arguments(route, payload), None)
+        result = Sender(wiring.environment).send(Request(Step("", uri, {}), route, _arguments(route, payload)))
     except StepError as error:
         result = error
     if not isinstance(result, StepError):
@@ -55,10 +55,10 @@ def _run(uri: str, source: str, payload: dict[str, Any]) -> Any:
 
 @cache
 def _wiring(source: str, folder: Path) -> Wiring:
-    bench = Desk(workspace=folder)
+    bench = Workbench(workspace=folder)
     if source:
         bench.connect(source)
-    return bench.wiring
+    return bench.wiring()
 
 
 def _arguments(route: Route, payload: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,8 @@ FLAGS = (
     Flag("--run", "ID", "run", "Reopen a saved run.", notebook_only=True),
     Flag("--insert", "", "run", "Insert the latest run's flow, or that of --run, as a cell.", notebook_only=True),
     Flag("--workflow", "ID", "run", "Insert one of the server's workflows as a cell.", notebook_only=True),
-    Flag("--approve", "", "repair", "Execute exactly the plan that waits, once."),
+    Flag("--approve", "", "repair", "Execute the plan that waits, with the values that its card showed."),
+    Flag("--assume-done", "", "repair", "As --approve, but do not send a cut-off or out-of-date command."),
     Flag("--allow", "GLOB", "run repair serve", "Grant these commands.", repeats=True),
     Flag("--deny", "GLOB", "run repair routes serve", "Refuse these routes, whatever is granted.", repeats=True),
     Flag(

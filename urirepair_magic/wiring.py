@@ -1,19 +1,19 @@
 """The parts that one call needs, built from the settings and the environment as they are now."""
 
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from urirepair_magic.builtin.all_routes import OF_THIS_MACHINE, builtin_routes
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.problem import Problem, UsageError
-from urirepair_magic.environment import read_environment
+from urirepair_magic.drafts.store import WorkflowStore
+from urirepair_magic.execution.sending import Sender
 from urirepair_magic.llm.model import open_model
-from urirepair_magic.loops.keeping import Keeper
 from urirepair_magic.loops.rights import widened
+from urirepair_magic.loops.saving import RunSaver
 from urirepair_magic.loops.session import Session
-from urirepair_magic.planning.asking import Adviser
-from urirepair_magic.records.recordings import MODES, Recordings
+from urirepair_magic.planning.asking import PlannerClient
+from urirepair_magic.records.recordings import Recordings
 from urirepair_magic.records.run import Flags, Rights, Run
 from urirepair_magic.records.store import RunStore
 from urirepair_magic.redaction import Redactor
@@ -21,9 +21,8 @@ from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
-from urirepair_magic.settings import Settings, one_of
-from urirepair_magic.sources.connections import Connections
-from urirepair_magic.sources.python_file import PythonFile
+from urirepair_magic.settings import RECORDING_MODES, Settings, one_of, read_environment
+from urirepair_magic.sources.connections import Connections, portable_name
 from urirepair_magic.workspace import Workspace
 
 
@@ -48,11 +47,14 @@ class Wiring:
         before = set(self._connections.open)
         self._connections.connect(source, self.workspace.root)
         try:
-            ActionSpace((), {name: it.routes() for name, it in self._connections.open.items()})
+            ActionSpace((), self._connections.routes())
         except UsageError:
             for name in self._connections.open.keys() - before:
                 self._connections.drop(name)
             raise
+
+    def source_names(self) -> list[str]:
+        return [portable_name(name, self.workspace.root) for name in self._connections.open]
 
     def space(self) -> ActionSpace:
         settings = self._settings
@@ -61,78 +63,68 @@ class Wiring:
 
     def policy(self) -> Policy:
         """The user's own rights, before a flow adds any."""
-        return Policy(self.space(), self._with_users(Rights()))
+        return Policy(self.space(), self.with_users_rights(Rights()))
+
+    def with_users_rights(self, rights: Rights) -> Rights:
+        models = [self.model] if self.model else []
+        return widened(rights, allow=self._settings.allow, deny=self._settings.deny, models=models)
+
+    def workflows(self) -> WorkflowStore:
+        return WorkflowStore(self.workspace, self.policy())
 
     def search(self, words: str) -> list[Route]:
-        routes = self.policy().visible()
-        if not words.strip():
+        routes, wanted = self.policy().visible(), words.strip().lower()
+        if not wanted:
             return routes
         from urirepair_magic.planning.ranking import shortlist
 
-        return [it for it in routes if words.strip().lower() in it.uri.lower()] or shortlist(words, routes, 10)
+        return [route for route in routes if wanted in route.uri.lower()] or shortlist(words, routes, 10)
 
-    def session(self, run: Run, variables: Variables, execute: bool, *, claimed: bool = False) -> Session:
-        """What the user allows or passes now is added to the run's rights. Nothing else ever is."""
+    def session(self, run: Run, variables: Variables, *, execute: bool, claimed: bool) -> Session:
         settings, space = self._settings, self.space()
-        run.redact, run.goal = self.redact, self.redact(run.goal)
-        run.flags = replace(
-            run.flags,
-            sources=tuple(self.redact(list(self._connections.open))),
-            base_url=self.redact(run.flags.base_url),
-        )
-        run.rights = widened(self._with_users(run.rights), variables=variables)
         model = open_model(self.model, settings.base_url, self.environment) if self.model else None
+        builtins = (route.uri for route in space if route.origin == "builtin") if settings.executor else ()
+        local = {uri for uri in builtins if uri.startswith(OF_THIS_MACHINE)}
         return Session(
             run=run,
             space=space,
-            keeper=Keeper(run, RunStore(self.workspace), claimed=claimed),
-            adviser=Adviser(settings.planner, model, self._recordings),
+            workspace=self.workspace.root,
+            saver=RunSaver(run, RunStore(self.workspace), claimed=claimed),
+            planner=PlannerClient(settings.planner, model, self._recordings),
             variables=variables,
-            environment=self.environment,
+            new_sender=partial(Sender, self.environment, settings.executor, local),
             progress=settings.progress or (lambda _: None),
             execute=execute,
-            executor=settings.executor,
-            local=self._local(space) if settings.executor else (),
+            has_executor=settings.executor is not None,
             fresh=settings.fresh,
             notices=self._notices,
         )
 
     @cached_property
     def redact(self) -> Redactor:
-        hidden = [name for routes in self._sources.values() for it in routes for name in it.hidden.values()]
+        hidden = [name for routes in self._sources.values() for route in routes for name in route.hidden.values()]
         return Redactor(self.environment, hidden)
 
     @cached_property
     def _recordings(self) -> Recordings:
         mode = self._settings.recording or self.environment.get("URIREPAIR_RECORDING", "").strip() or "auto"
-        return Recordings(
-            self.workspace.recordings, one_of("recording mode", mode, MODES), self._settings.fresh, self.redact
-        )
+        one_of("recording mode", mode, RECORDING_MODES)
+        return Recordings(self.workspace.recordings, mode, self._settings.fresh, self.redact)
 
     @cached_property
     def _sources(self) -> dict[str, list[Route]]:
-        node = self.environment.get("NODE_URL", "").strip().rstrip("/")
+        node, root = self.environment.get("NODE_URL", "").strip().rstrip("/"), self.workspace.root
         for name in self._flags.sources:
-            if name not in self._connections.open and name != node:
-                self.connect(name)
+            if name != node:
+                self.connect(self._connections.find_again(name, root))
         if node and node not in self._connections.open:
             try:
                 self.connect(node)
             except UsageError as error:  # A flow that does not need the node should not fail for it.
                 self._notices.append(Problem(code="no_node", message=f"NODE_URL is set, but unusable. {error}"))
         own = Connections()
-        if self._flags.registry:
-            if Path(self._flags.registry).suffix.lower() != ".json":
-                raise UsageError(f"A flow's registry is a urirun JSON file, and {self._flags.registry} is not.")
-            own.connect(self._flags.registry, self.workspace.root)
-        sources = {name: it.routes() for name, it in {**own.open, **self._connections.open}.items()}
-        return {**sources, "your own functions": list(self._settings.routes)}
-
-    def _with_users(self, rights: Rights) -> Rights:
-        models = [self.model] if self.model else []
-        return widened(rights, allow=self._settings.allow, deny=self._settings.deny, models=models)
-
-    def _local(self, space: ActionSpace) -> set[str]:
-        held = (it for it in self._connections.open.values() if not isinstance(it, PythonFile))
-        own = {it.uri for it in space if space.is_builtin(it) and it.uri.startswith(OF_THIS_MACHINE)}
-        return own | {route.uri for it in held for route in it.routes()}
+        if registry := self._flags.registry:
+            if Path(registry).suffix.lower() != ".json":
+                raise UsageError(f"A flow's registry is a urirun JSON file, and {registry} is not.")
+            own.connect(own.find_again(registry, root), root)
+        return {**own.routes(), **self._connections.routes(), "your own functions": list(self._settings.routes)}

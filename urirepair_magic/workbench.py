@@ -1,25 +1,29 @@
-"""The workbench: it wires routes, planner, policy and stores together, and hands a run to a loop."""
+"""The workbench: the Python API, which the magics, the command and the server all call."""
 
 import copy
+import inspect
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self
 
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.document.spelling import suggest
-from urirepair_magic.drafts.draft import Draft
-from urirepair_magic.loops.choice import LOOPS, enter_loop
-from urirepair_magic.loops.resuming import continuation, current, remember_variables, variables_of
+from urirepair_magic.drafts.draft import INPUT, Draft
+from urirepair_magic.drafts.store import Workflow
+from urirepair_magic.loops.agent import AgentLoop
+from urirepair_magic.loops.driver import Loop
+from urirepair_magic.loops.patch import PatchLoop
+from urirepair_magic.loops.repair import RepairLoop
+from urirepair_magic.loops.resuming import continuation, current, remember_variables, require_approvable, variables_of
+from urirepair_magic.loops.rights import widened
 from urirepair_magic.loops.session import Session
 from urirepair_magic.loops.verify import find_probe
-from urirepair_magic.planning.request import Planner
-from urirepair_magic.records.progress import Listener
-from urirepair_magic.records.run import Attempt, Flags, Run
+from urirepair_magic.records.run import Flags, Run
 from urirepair_magic.records.store import RunStore
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.variables import Variables
@@ -29,59 +33,46 @@ from urirepair_magic.wiring import Wiring, registry_of
 from urirepair_magic.workspace import Workspace
 
 FlowSource = str | Path | dict[str, Any] | list[Any]
+Keywords = ParamSpec("Keywords")
+
+_LOOPS: dict[str, type[Loop]] = {"repair": RepairLoop, "agent": AgentLoop, "patch": PatchLoop}
 _MOST_JOBS = 1024
 _REMEMBERED = ("planner", "model", "base_url")
+
+
+def _with_keywords_of(
+    source: Callable[Keywords, Any],
+) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, Keywords], None]]:
+    """Show `source`'s parameters as those of an `__init__`, to type checkers and to `help`."""
+
+    def decorate(method: Any) -> Any:
+        own = inspect.signature(method)
+        parameters = [own.parameters["self"], *inspect.signature(source).parameters.values()]
+        method.__signature__ = own.replace(parameters=parameters)
+        return method
+
+    return decorate
 
 
 class Workbench:
     """Checks, runs and repairs flows in one workspace. A failed flow is a returned `Run`, never an exception.
 
-    Args:
-        routes: `Route`s and functions marked with `@route`.
-        builtins: Whether to offer the built-in routes.
-        workspace: The folder that flows work in.
-        read_roots: Other folders that flows may read.
-        model: An Ollama model, or litellm's `provider/name`. By default, `LLM_MODEL`.
-        base_url: Where the model is served.
-        planner: "auto", "whole", "stepwise", "offline", "demo", or a callable that takes a `PlanRequest`.
-        allow: Globs of the commands that may run.
-        deny: Globs of the routes that may not, whatever is allowed.
-        recording: "auto", "replay" or "off". By default, `URIREPAIR_RECORDING` or else "auto".
-        recordings: The folder of the recorded model answers.
-        executor: Where queries and repeatable commands run.
-        progress: Hears of each step, item and call of the planner.
-        fresh: Replay no recording, and reuse no query.
+    Its keywords are the settings that `%config FlowMagics` lists, with `progress` and `fresh`.
     """
 
-    def __init__(
-        self,
-        *,
-        routes: Iterable[Route | Callable[..., Any]] = (),
-        builtins: bool = True,
-        workspace: str | Path = ".",
-        read_roots: Iterable[str | Path] = (),
-        model: str | None = None,
-        base_url: str | None = None,
-        planner: str | Planner = "auto",
-        allow: Iterable[str] = (),
-        deny: Iterable[str] = (),
-        recording: str | None = None,
-        recordings: str | Path | None = None,
-        executor: Executor | None = None,
-        progress: Listener | None = None,
-        fresh: bool = False,
-    ) -> None:
-        self._settings = Settings(**{name: it for name, it in locals().items() if name != "self"})
+    @_with_keywords_of(Settings)
+    def __init__(self, **settings: Any) -> None:
+        self.settings = Settings(**settings)
         self._chosen: dict[str, Any] = {}
         self._connections = Connections()
         self._latest: dict[Any, Run] = {}
 
     def with_options(self, **options: Any) -> Self:
         """A workbench with these keywords changed. It shares this one's connections and latest run."""
-        for name in options.keys() - vars(self._settings).keys():
-            raise TypeError(f"There is no option {name!r}. {suggest(name, vars(self._settings), 'options')}")
+        for name in options.keys() - vars(self.settings).keys():
+            raise TypeError(f"There is no option {name!r}. {suggest(name, vars(self.settings), 'options')}")
         other = copy.copy(self)
-        other._settings, other._chosen = replace(self._settings, **options), options
+        other.settings, other._chosen = replace(self.settings, **options), options
         return other
 
     def run(
@@ -90,9 +81,8 @@ class Workbench:
         """Check a flow and, with `execute`, run it. Nothing in the flow is changed."""
         start = load(flow)
         run = Run(flags=Flags(execute=bool(execute), jobs=_count("jobs", jobs), registry=registry_of(flow, start)))
-        session = self._wiring(run).session(run, variables_of(run, variables), execute)
-        with self._working(session):
-            session.attempt(start, Attempt(attempt=0, by="author", yaml=""))
+        with self._session(run, variables, execute=execute) as session:
+            Loop(session).go(start)
         return run
 
     def repair(
@@ -118,45 +108,64 @@ class Workbench:
             raise UsageError("The goal is empty. Say what to do, as in: save the current time as the note started.")
         if verify is not None and loop not in (None, "repair"):
             raise UsageError(f"verify works with the repair loop, not the {loop} loop. Drop one of them.")
-        changes: dict[str, Any] = {} if loop is None else {"loop": one_of("loop", loop, LOOPS)}
+        changes: dict[str, Any] = {"repairs": True}
+        changes |= {} if loop is None else {"loop": one_of("loop", loop, _LOOPS)}
         changes |= {} if jobs is None else {"jobs": _count("jobs", jobs)}
         changes |= {} if tries is None else {"tries": _count("tries", tries)}
         changes |= {"execute": True} if execute else {}
         if isinstance(flow, Run) or (flow is None and goal is None):
-            return self._continue(flow or self._latest_run(), goal, changes, execute, variables, verify)
+            seen = flow or self.saved()
+            with self.store.claim(seen.id):
+                old = current(seen, self.store)
+                if old.status == "done":
+                    return old
+                run = continuation(old, goal, changes)
+                with self._session(run, variables, execute=execute, verify=verify, claimed=True) as session:
+                    _loop(session).go()
+            return run
         start = None if flow is None else load(flow)
         run = Run(goal=goal or "", flags=Flags(**changes, registry=registry_of(flow, start)))
-        session = self._wiring(run).session(run, variables_of(run, variables), execute)
-        probe = find_probe(session, verify, self._connections.function)
-        with self._working(session):
-            enter_loop(session, start, probe)
+        with self._session(run, variables, execute=execute, verify=verify) as session:
+            _loop(session).go(start)
         return run
 
-    def approve(self, run: Run, variables: Mapping[str, Any] | None = None) -> Run:
-        """Execute exactly the plan that waits, once. It also sends again a command whose outcome is unknown."""
-        return self._continue(run, None, {"execute": True}, True, variables, None, approved=True)
+    def approve(self, run: Run, variables: Mapping[str, Any] | None = None, assume_done: bool = False) -> Run:
+        """Execute the plan that waits, with the values that it showed. If either has changed, it waits again.
+
+        A command that was cut off or is out of date is sent anew or, with `assume_done`, taken as done.
+        """
+        with self.store.claim(run.id):
+            old = current(run, self.store)
+            if old.status == "done":
+                return old
+            require_approvable(old, run, assume_done=assume_done)
+            run = continuation(old, None, {"execute": True})
+            with self._session(run, variables, execute=True, claimed=True) as session:
+                session.assume_done = assume_done
+                _loop(session).go(approved=True)
+        return run
 
     def connect(self, source: str | Path) -> None:
         """Add the routes of a `.py` file, a urirun node's URL, a urirun registry file, or `mcp:COMMAND or URL`."""
-        self._wiring().connect(source)
+        self.wiring().connect(source)
 
     def routes(self, words: str = "") -> list[Route]:
         """The routes that are not denied or, given words, those that fit them, best first."""
-        return self._wiring().search(words)
+        return self.wiring().search(words)
 
     def runs(self) -> list[Run]:
         """The workspace's saved runs, oldest first. A damaged one is left out, with a warning."""
         runs = []
-        for run_id in self._store.ids():
+        for run_id in self.store.ids():
             try:
-                runs.append(self._store.load(run_id))
+                runs.append(self.store.load(run_id))
             except UsageError as error:
                 warnings.warn(str(error), stacklevel=2)
-        return sorted(runs, key=lambda it: it.started)
+        return sorted(runs, key=lambda run: run.started)
 
     def draft(self) -> Draft:
         """An empty flow, at version 1, to be built by patches."""
-        return Draft(self._wiring().policy(), Variables())
+        return Draft(self.wiring().policy(), Variables())
 
     def close(self) -> None:
         """Close the connections."""
@@ -168,56 +177,79 @@ class Workbench:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    # The rest serves the magics, the command and the server, and is no part of the public API.
+
     @property
-    def _store(self) -> RunStore:
-        return RunStore(Workspace(self._settings.workspace))
+    def store(self) -> RunStore:
+        return RunStore(Workspace(self.settings.workspace))
 
-    def _wiring(self, run: Run | None = None) -> Wiring:
-        settings = self._settings
-        if run:  # A run goes on with the planner and the model that were chosen for it.
-            chosen: dict[str, Any] = {name: it for name, it in self._chosen.items() if name in _REMEMBERED}
-            chosen |= {"planner": None} if callable(settings.planner) else {}
-            chosen |= {"base_url": None} if "@" in str(chosen.get("base_url")) else {}  # It holds a password.
-            run.flags = replace(run.flags, **chosen)
-            kept = {name: it for name in _REMEMBERED if (it := getattr(run.flags, name)) and name not in chosen}
-            settings = replace(settings, **kept) if kept else settings
-        return Wiring(settings, self._connections, run.flags if run else Flags())
+    def wiring(self, flags: Flags | None = None) -> Wiring:
+        """The parts for one call. A run's flags bring back the planner, model and sources that it had."""
+        flags = flags or Flags()
+        kept = {name: getattr(flags, name) for name in _REMEMBERED if name not in self._choices()}
+        kept = {name: value for name, value in kept.items() if value}
+        return Wiring(replace(self.settings, **kept) if kept else self.settings, self._connections, flags)
 
-    def _latest_run(self) -> Run:
-        live = self._latest.get(self._settings.workspace)
-        if run := current(live, self._store) if live else self._store.latest():
+    def saved(self, run_id: str | None = None) -> Run:
+        """The run with this id, or else the latest: this process's own, or the workspace's."""
+        live = self._latest.get(self.settings.workspace)
+        if live and run_id in (None, live.id):
+            return current(live, self.store)
+        if run := self.store.latest() if run_id is None else self.store.load(run_id):
             return run
         raise UsageError("Nothing to repair: this workspace has no unfinished run. Give a goal, or run a flow first.")
 
-    def _continue(
-        self,
-        seen: Run,
-        goal: str | None,
-        changes: dict[str, Any],
-        execute: bool,
-        variables: Mapping[str, Any] | None,
-        verify: Any,
-        *,
-        approved: bool = False,
-    ) -> Run:
-        with self._store.claim(seen.id):
-            old = current(seen, self._store)
-            if old.status == "done":
-                return old
-            run = continuation(old, seen, approved=approved)
-            run.goal, run.flags = goal or run.goal, replace(run.flags, **changes)
-            session = self._wiring(run).session(run, variables_of(run, variables), execute, claimed=True)
-            probe = find_probe(session, verify, self._connections.function)
-            with self._working(session):
-                enter_loop(session, None, probe, approved=approved)
+    def showing(self, plan_name: str) -> Run:
+        """The waiting run whose card has this name: the latest if that is one, and else the newest."""
+        live = self._latest.get(self.settings.workspace)
+        runs = chain([current(live, self.store)] if live else [], self.store.waiting())
+        if run := next(
+            (run for run in runs if run.waits and run.plan_name == plan_name and not run.flags.workflow), None
+        ):
+            return run
+        raise UsageError(
+            f"No plan named {plan_name} waits: it has run, or has changed. Run %repair to see what waits now."
+        )
+
+    def submit(self, workflow: Workflow, given: Any, *, execute: bool) -> Run:
+        """Check and save a run of a stored workflow. Like a plan, it has no rights of its own."""
+        run = Run(goal=workflow.draft.title, flags=Flags(execute=execute, loop="patch", workflow=workflow.id))
+        with self._session(run, {INPUT: given}, execute=False) as session:
+            PatchLoop(session, workflow.draft).submit()
         return run
 
+    def _choices(self) -> dict[str, Any]:
+        """What `with_options` chose, as a run remembers it. A function or a password is not remembered."""
+        chosen = {name: value for name, value in self._chosen.items() if name in _REMEMBERED}
+        if callable(self.settings.planner):
+            chosen["planner"] = None
+        if "@" in str(chosen.get("base_url")):
+            chosen["base_url"] = None
+        return chosen
+
     @contextmanager
-    def _working(self, session: Session) -> Iterator[None]:
-        remember_variables(session.run, session.variables)
+    def _session(
+        self, run: Run, given: Mapping[str, Any] | None, *, execute: bool, verify: Any = None, claimed: bool = False
+    ) -> Iterator[Session]:
+        """What the user allows or passes now is added to the run's rights. Nothing else ever is."""
+        run.flags = replace(run.flags, **self._choices())
+        wiring, variables = self.wiring(run.flags), variables_of(run, given)
+        redact = run.redact = wiring.redact
+        run.goal = redact(run.goal)
+        run.flags = replace(
+            run.flags, sources=tuple(redact(wiring.source_names())), base_url=redact(run.flags.base_url)
+        )
+        run.rights = widened(wiring.with_users_rights(run.rights), variables=variables)
+        session = wiring.session(run, variables, execute=execute, claimed=claimed)
+        session.probe = find_probe(session, verify, self._connections.function)
+        remember_variables(run, variables)
         with session.opened():
-            yield
-        self._latest[self._settings.workspace] = session.run.live.newest = session.run
+            yield session
+        self._latest[self.settings.workspace] = run.live.newest = run
+
+
+def _loop(session: Session) -> Loop:
+    return (RepairLoop if session.probe else _LOOPS[session.run.flags.loop])(session)
 
 
 def _count(name: str, value: Any) -> int:

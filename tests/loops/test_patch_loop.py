@@ -4,15 +4,13 @@ import pytest
 
 import slack_stand_in
 from fake_models import Answer, FakeModel
-from flows import Script, add, delete, edit
+from flows import LOG, PUT, Script, add, codes, delete, edit, logged
 from urirepair_magic import Route, Workbench
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.routes.variables import Variables
+from workflows import BAD_NOTE, GOAL, HOOK, SLACK, STARTED, TELL, TYPO
 
 slack = slack_stand_in.slack
-
-GOAL = "Send a Slack message to #sales when a webhook arrives"
-SLACK, PUT, LOG = "slack://host/message/command/send", "note://host/store/command/put", "log://host/run/command/write"
 
 
 def calls(*pairs):
@@ -24,10 +22,6 @@ def apply(*ops):
 
 
 RUN = "run_workflow", {}
-HOOK = add("hook", "trigger_webhook")
-TELL = add("tell", "slack", channel="#sales", text="New lead: {{hook.name}}")
-TYPO = {**TELL, "type": "slak"}
-STARTED, BAD_NOTE = add("started", LOG, event="started"), add("save", PUT, key="", value="ok")
 LEAD = {"input": {"name": "Ada"}}
 
 
@@ -37,12 +31,6 @@ def go(*answers, allow=(SLACK,), routes=(), execute=True, **options):
     return bench.repair(GOAL, execute=execute, loop="patch", **options), planner.requests
 
 
-def codes(run):
-    return [it.code for it in run.problems]
-
-
-def events(workspace):
-    return [json.loads(it)["event"] for it in (workspace / "run-log.jsonl").read_text().splitlines()]
 
 
 def test_the_classic_goal_converges_in_two_rounds(slack):
@@ -129,16 +117,16 @@ def test_the_loop_stops_at_its_budget_and_on_a_repeat():
 def test_a_failed_run_is_mended_and_nothing_is_sent_twice(workspace):
     run, requests = go([STARTED, BAD_NOTE], [edit("save", key="report")])
     assert [it.status for it in run.attempts[-1].steps] == ["reused", "done"]
-    assert events(workspace) == ["started"]
+    assert logged() == ["started"]
     assert requests[1].observation["steps"] == {"started": "done", "save": "failed"}
     assert [it["tool"] for it in requests[1].history] == ["apply_patch", "run_workflow"]
 
 
 def test_a_new_payload_is_new_work_and_the_same_one_needs_approval(workspace):
     run, _ = go([STARTED, BAD_NOTE], [edit("save", key="report"), add("end", LOG, event="ended")])
-    assert (run.status, events(workspace)) == ("done", ["started", "ended"])
+    assert (run.status, logged()) == ("done", ["started", "ended"])
     run, _ = go([STARTED, BAD_NOTE], [edit("save", key="report"), {**STARTED, "block_id": "again"}])
-    assert (run.status, events(workspace)[2:]) == ("needs_approval", ["started"])
+    assert (run.status, logged()[2:]) == ("needs_approval", ["started"])
 
 
 def test_a_dry_run_sends_nothing_and_goes_on_without_the_planner(slack):
@@ -161,7 +149,7 @@ def test_patching_goes_on_from_the_saved_run_alone(slack, workspace):
     go([STARTED, HOOK, TELL, BAD_NOTE], variables=LEAD, tries=1)
     planner = Script([edit("save", key="{{hook.name}}")])
     run = Workbench(planner=planner).repair(execute=True)
-    assert (run.status, len(slack.messages), events(workspace)) == ("done", 1, ["started"])
+    assert (run.status, len(slack.messages), logged()) == ("done", 1, ["started"])
     assert json.loads((workspace / "notes.json").read_text()) == {"Ada": "ok"}
     assert len(planner.requests[0].history) == 2
     assert run.attempts[-1].patch["calls"][0]["answer"]["version"] == 3
@@ -185,7 +173,7 @@ def test_a_whole_flow_becomes_operations(workspace):
     assert run.attempts[1].action == {
         "ops": [{"operation_type": "edit", "block_id": "save", "params": {"key": "report"}}]
     }
-    assert (run.status, events(workspace)) == ("done", ["started"])
+    assert (run.status, logged()) == ("done", ["started"])
 
 
 def test_a_flow_that_comes_back_with_its_format_steps_changes_only_what_differs(slack):

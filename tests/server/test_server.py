@@ -18,15 +18,14 @@ import openai
 import pytest
 import uvicorn
 from IPython.core.error import UsageError as OneLineError
-from test_patch_loop import BAD_NOTE, GOAL, HOOK, LOG, PUT, SLACK, STARTED, TELL, TYPO, add, events
 
 import slack_stand_in
 from fake_models import Answer, FakeModel
-from flows import FIXTURES, ROOT
+from flows import FIXTURES, LOG, PUT, ROOT, add, logged
 from urirepair_magic import Route, Workbench
 from urirepair_magic.cli import main
-from urirepair_magic.desk import Desk
 from urirepair_magic.server.app import create_app
+from workflows import BAD_NOTE, GOAL, HOOK, SLACK, STARTED, TELL, TYPO
 
 slack = slack_stand_in.slack
 
@@ -40,7 +39,7 @@ def client(url, token=TOKEN):
 
 @contextmanager
 def serving(workspace, execute=True, **options):
-    app = create_app(Desk(workspace=workspace, **options), TOKEN, execute=execute)
+    app = create_app(Workbench(workspace=workspace, **options), TOKEN, execute=execute)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -138,7 +137,7 @@ def test_a_killed_server_loses_no_workflow_and_repeats_no_command(workspace, ser
     assert ended(api, accepted)["state"] == "canceled"
     (workspace / "go").touch()
     assert main(["repair", "--run", accepted.json()["runId"]]) == 0
-    assert (ended(api, accepted)["state"], events(workspace)) == ("completed", ["started"])
+    assert (ended(api, accepted)["state"], logged()) == ("completed", ["started"])
 
 
 @pytest.mark.parametrize(("headers", "winners"), [({"If-Match": "2"}, 1), ({}, 20)], ids=["If-Match", "none"])
@@ -163,9 +162,9 @@ def test_a_repeated_key_starts_one_run(api, workspace):
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda _: api.post(f"{url}/run", json={"idempotencyKey": "k"}), range(8)))
     assert len({it.json()["runId"] for it in answers}) == 1
-    assert (ended(api, answers[0])["state"], events(workspace)) == ("completed", ["started"])
+    assert (ended(api, answers[0])["state"], logged()) == ("completed", ["started"])
     ended(api, api.post(f"{url}/run"))
-    assert events(workspace) == ["started"] * 2
+    assert logged() == ["started"] * 2
 
 
 def test_a_workflows_life(api, workspace):

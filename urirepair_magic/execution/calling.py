@@ -5,32 +5,85 @@ import inspect
 import os
 import threading
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.reads import Reads
 
 FOREVER = min(threading.TIMEOUT_MAX, 1e8)
 """Once Polars is imported, its signal handler makes a wait with no timeout deaf to interrupts."""
+MAX_ITEMS = 1_000_000
 
 
-def call(
-    handler: Callable[..., Any], arguments: dict[str, Any], timeout_ms: int | None, executor: futures.Executor | None
-) -> Any:
-    job = _Job(handler, arguments)
+@dataclass
+class Job:
+    """A handler with its arguments. `stamps` gains those of the files that it reads."""
+
+    handler: Callable[..., Any]
+    arguments: dict[str, Any]
+    stamps: dict[str, str] = field(default_factory=dict)
+    audited: bool = False
+    stays_lazy: bool = False
+    """Whether an iterator that it returns is left unread. Else it becomes a list, so that a generator's body runs."""
+
+    def __call__(self) -> tuple[Any, dict[str, str]]:
+        try:
+            with Reads(self.audited, self.stamps):
+                return self._value(), self.stamps
+        except SystemExit as stop:
+            error = RuntimeError(f"the handler called sys.exit({stop.code!r})")
+            raise error.with_traceback(stop.__traceback__) from None
+
+    def _value(self) -> Any:
+        value = self.handler(**self.arguments)
+        if type(value) is dict:
+            return value
+        if inspect.isasyncgen(value):
+            value = _collected(value)
+        if inspect.isawaitable(value):
+            value = _wait_for(value)
+        return listed(value) if is_spent_by_reading(value) and not self.stays_lazy else value
+
+    def __dask_tokenize__(self) -> str:
+        """Dask would otherwise hash the arguments, and merge equal calls into one."""
+        return uuid.uuid4().hex
+
+
+def call(job: Job, timeout_ms: int | None = None, executor: futures.Executor | None = None) -> Any:
     if not (timeout_ms or executor):
-        return job()
+        return job()[0]
     future = executor.submit(job) if executor else in_thread(job)
     try:
         if futures.wait([future], timeout_ms / 1000 if timeout_ms else FOREVER).done:
-            return future.result()
+            value, stamps = future.result()
+            job.stamps.update(stamps)  # A worker in another process has filled in a copy.
+            return value
     finally:
         future.cancel()
     message, hint = f"No answer came within {timeout_ms:,} ms.", "Raise timeout_ms, or ask for less."
     raise StepError(message, hint, code="timeout", category="DEADLINE_EXCEEDED", unanswered=True)
+
+
+def is_spent_by_reading(value: Any) -> bool:
+    """Whether it is an iterator and no more. An open file or a cursor is passed on as it is."""
+    return isinstance(value, Iterator) and not (hasattr(value, "write") or hasattr(value, "execute"))
+
+
+def listed(iterator: Iterator[Any]) -> list[Any]:
+    items = list(islice(iterator, MAX_ITEMS + 1))
+    refuse_too_many(len(items))
+    return items
+
+
+def refuse_too_many(count: int, field: str | None = None) -> None:
+    if count > MAX_ITEMS:
+        message = f"{field or 'An iterator that becomes a list'} takes at most {MAX_ITEMS:,} items."
+        raise StepError(message, "Set limit, or pass them all to one step.", field=field, code="limit")
 
 
 def in_thread(work: Callable[[], Any]) -> futures.Future[Any]:
@@ -49,23 +102,12 @@ def in_thread(work: Callable[[], Any]) -> futures.Future[Any]:
     return future
 
 
-@dataclass
-class _Job:
-    handler: Callable[..., Any]
-    arguments: dict[str, Any]
-
-    def __call__(self) -> Any:
-        try:
-            value = self.handler(**self.arguments)
-            return _wait_for(value) if inspect.isawaitable(value) else value
-        except SystemExit as stop:
-            raise RuntimeError(f"the handler called sys.exit({stop.code!r})").with_traceback(
-                stop.__traceback__
-            ) from None
-
-    def __dask_tokenize__(self) -> str:
-        """Dask would otherwise hash the arguments, and merge equal calls into one."""
-        return uuid.uuid4().hex
+async def _collected(generator: AsyncIterator[Any]) -> list[Any]:
+    items = []
+    async for item in generator:
+        items.append(item)
+        refuse_too_many(len(items))
+    return items
 
 
 def _wait_for(awaitable: Awaitable[Any]) -> Any:

@@ -15,7 +15,7 @@ from urirepair_magic.routes.check import CheckedFlow
 from urirepair_magic.routes.outcome import StepError
 
 INTERRUPTED = Problem(code="interrupted", message="The run was interrupted.", hint="%repair goes on from here.")
-UNKNOWN_HINT = "It may have taken effect. Look, and to send it again, run %repair --approve."
+UNKNOWN_HINT = "It may have taken effect, so look. Approving sends it again, and --assume-done goes on without it."
 _MOST_PICTURES = 200
 _LONGEST_MESSAGE = 2000
 
@@ -23,9 +23,9 @@ _LONGEST_MESSAGE = 2000
 class Report:
     def __init__(self, flow: CheckedFlow, status: StepStatus, redact: Redactor) -> None:
         self.steps: dict[str, StepRecord] = {}
-        for it in flow.steps:
-            volatile = it.route.volatile or any(self.steps[name].volatile for name in it.needs)
-            self.steps[it.step.id] = StepRecord(it.step.id, it.route.uri, status, it.needs, volatile=volatile)
+        for step in flow.steps:
+            volatile = step.route.volatile or any(self.steps[name].volatile for name in step.needs)
+            self.steps[step.step.id] = StepRecord(step.step.id, step.route.uri, status, step.needs, volatile=volatile)
         self.results: dict[str, Any] = {}
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
@@ -42,30 +42,25 @@ class Report:
             record.preview = to_json(value, self.redact, size=self._preview_size, rows=10)
         self.pictures(name, pictures)
 
-    def has_changed(self, name: str) -> bool:
-        """Whether a result has been changed in place, as far as its preview shows."""
-        if name not in self.results:
-            return False
-        return bool(
-            to_json(self.results[name], self.redact, size=self._preview_size, rows=10) != self.steps[name].preview
-        )
-
     def pictures(self, name: str, pictures: Sequence[dict[str, Any]]) -> None:
         if len(pictures) > _MOST_PICTURES:
-            pictures = sorted(pictures, key=lambda it: (not it.get("error"), it.get("confidence") or 1))
+            pictures = sorted(pictures, key=lambda picture: (not picture.get("error"), picture.get("confidence") or 1))
         if pictures:
             self.steps[name].pictures = self.redact(list(pictures[:_MOST_PICTURES]))
 
-    def failure(self, step: Step, error: StepError, about: str = "") -> None:
-        code, message, hint = error.code, about + self.shortened(error.message), error.hint
+    def failure(self, step: Step, error: StepError, item: str | None = None) -> None:
+        code, message, hint = error.code, self.shortened(error.message), error.hint
         if error.unanswered:
             code, hint = "outcome_unknown", UNKNOWN_HINT
-        self.problems.append(step.problem(code, message, hint and self.shortened(hint), field=error.field))
+        problem = step.problem(
+            code, f"{item}: {message}" if item else message, hint and self.shortened(hint), field=error.field
+        )
+        self.problems.append(replace(problem, kind=error.kind, word=error.word, candidates=error.candidates))
         self.exception = self.exception or error.__cause__
         self.stuck = self.stuck or error.stuck
 
     def spent(self, calls: Sequence[ModelCall]) -> None:
-        self.calls += [replace(it, prompt=self.redact(it.prompt), reply=self.redact(it.reply)) for it in calls]
+        self.calls += [call.masked(self.redact) for call in calls]
 
     def shortened(self, text: str) -> str:
         return str(to_json(text, self.redact, size=_LONGEST_MESSAGE))

@@ -1,91 +1,131 @@
 """Running a checked flow: which step starts when, and what its failure means for the others."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Container
-from functools import partial
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from urirepair_magic.document.problem import Problem
-from urirepair_magic.execution.dispatch import Dispatcher, Result, halts
-from urirepair_magic.execution.for_each import ForEach
+from urirepair_magic.execution.approval import Approvals
+from urirepair_magic.execution.cache import Cache
+from urirepair_magic.execution.dispatch import Dispatcher
+from urirepair_magic.execution.inputs import Inputs
+from urirepair_magic.execution.ledger import Ledger, Twins
 from urirepair_magic.execution.pool import Pool
 from urirepair_magic.execution.report import INTERRUPTED, Report
-from urirepair_magic.execution.reuse import Reuse
 from urirepair_magic.execution.sending import Sender
-from urirepair_magic.records.journal import Entry, Journal
+from urirepair_magic.execution.stamps import Stamps
+from urirepair_magic.execution.task import Call, Task
+from urirepair_magic.records.content import text_digest
+from urirepair_magic.records.journal import LOST, Entry, Journal
 from urirepair_magic.records.progress import Listener, Progress
+from urirepair_magic.records.run import Shown
+from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.outcome import Outcome, StepError
+from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.variables import Variables
 
-
-def run_flow(
-    flow: CheckedFlow,
-    report: Report,
-    journal: Journal,
-    sender: Sender,
-    variables: Variables,
-    progress: Listener,
-    *,
-    jobs: int = 1,
-    fresh: bool = False,
-    keep: Collection[str] = (),
-    approved: Container[str] = (),
-    rewritten: Container[str] = (),
-) -> None:
-    """Fill in `report`. What the journal holds is reused, and the finished steps in `keep` whatever has changed."""
-    reuse, pool = Reuse(flow, journal, variables, fresh=fresh, keep=keep), Pool(jobs)
-    dispatcher = Dispatcher(
-        journal=journal,
-        reuse=reuse,
-        report=report,
-        sender=sender,
-        variables=variables,
-        pool=pool,
-        approved=approved,
-        rewritten=rewritten,
-    )
-    runner = _Runner(flow, dispatcher, progress)
-    try:
-        runner.run()
-    except KeyboardInterrupt:
-        runner.cut_short(INTERRUPTED)
-    except OSError as error:
-        message = f"The journal cannot be written: {error.strerror}."
-        runner.cut_short(Problem(code="step_failed", message=message, hint="Make room, then run %repair."))
-    finally:
-        sender.stopped.set()
-        pool.close()
-    report.warnings += reuse.warnings
+_MOST_PROBLEMS = 100
 
 
-class _Runner:
-    def __init__(self, flow: CheckedFlow, dispatcher: Dispatcher, progress: Listener) -> None:
-        self._flow, self._dispatcher, self._progress = flow, dispatcher, progress
-        self._report, self._reuse, self._pool = dispatcher.report, dispatcher.reuse, dispatcher.pool
+@dataclass(kw_only=True)
+class Context:
+    """All that one execution of a flow is given."""
+
+    policy: Policy
+    variables: Variables
+    workspace: Path
+    sender: Sender
+    redact: Redactor
+    progress: Listener
+    journal: Journal = field(default_factory=Journal)
+    attempt: int = 0
+    jobs: int = 1
+    approved: dict[str, Shown] = field(default_factory=dict)
+    assume_done: bool = False
+    fresh: bool = False
+    settled: bool = False
+    """See `Cache`."""
+    are_twins: Twins = lambda step, entry: True
+
+
+class Runner:
+    """Fills in `report`, and in `approvals` whatever waits for a person."""
+
+    def __init__(self, flow: CheckedFlow, context: Context) -> None:
+        self._flow, self._context, self._journal = flow, context, context.journal
+        self.report = Report(flow, "skipped", context.redact)
+        self._inputs = Inputs(flow, context.variables, self.report, self._journal)
+        self._stamps = Stamps(self._journal, context.policy.space, context.variables, context.workspace)
+        parts = self._journal, self._inputs, self._stamps
+        self._ledger = Ledger(*parts, context.attempt, context.are_twins)
+        self.approvals = Approvals(flow, context.policy, *parts, self.report, context.approved)
+        pending = {step.step.id for step in flow.steps if step.changes_things and self._may_be_sent(step)}
+        self._cache = Cache(flow, *parts, pending, context.settled)
+        if context.fresh:
+            self._cache.clear()
+        self._pool = Pool(context.jobs)
+        self._dispatcher = Dispatcher(
+            journal=self._journal,
+            ledger=self._ledger,
+            inputs=self._inputs,
+            stamps=self._stamps,
+            report=self.report,
+            sender=context.sender,
+            pool=self._pool,
+        )
         self._ready: deque[CheckedStep] = deque()
         self._parked: defaultdict[str, list[CheckedStep]] = defaultdict(list)
-        self._running: dict[str, tuple[CheckedStep, ForEach | None]] = {}
+        self._running: dict[str, Task] = {}
         self._usable: dict[str, bool] = {}
         """For each step that has ended: whether later steps can go on from it."""
         self._stopped = False
+        self._waiting: list[CheckedStep] = []
+        """Once a command waits, nothing more is sent. Finished ones are still looked at, to ask about all at once."""
+        self._has_sent = False
 
-    def run(self) -> None:
+    def run(self) -> dict[str, str]:
+        """Returns the stamps that an unfinished flow leaves behind."""
+        try:
+            try:
+                self._run_steps()
+            except KeyboardInterrupt:
+                self._cut_short(INTERRUPTED)
+                for task in self._running.values():
+                    self._close_command(task)
+            self._ask()
+            return self._stamps.end(self._flow, is_finished=not self.report.problems)
+        except OSError as error:
+            message = f"The journal cannot be written: {error.strerror}."
+            self._cut_short(Problem(code="step_failed", message=message, hint="Make room, then run %repair."))
+            self._ask()
+            return {}
+        finally:
+            self._context.sender.stopped.set()
+            self._pool.close()
+
+    def list_waiting(self, *, all_commands: bool) -> None:
+        """Run nothing, and list the commands that need approval or, for a plan that does, all that it would send."""
+        approvals = self.approvals
+        for name, record in self.report.steps.items():
+            record.status = "reused" if self._journal.is_sent(name) else "planned"
+        approvals.ask_about_cut_off(explained=False)
+        approvals.ask_to_send(step for step in approvals.pending() if all_commands or not approvals.may_send(step))
+
+    def _may_be_sent(self, step: CheckedStep) -> bool:
+        name, context = step.step.id, self._context
+        is_resent = f"doubt {name}" in context.approved and not context.assume_done
+        return is_resent or f"send {name}" in context.approved or self._journal.whole(name) is None
+
+    def _run_steps(self) -> None:
+        if self._context.fresh:
+            self._journal.forget_results()
+        self._stamps.begin(self._flow)
         for step in self._flow.steps:
             if step.runs_once:
                 self._drain()
             self._start(step)
         self._drain()
-
-    def cut_short(self, problem: Problem) -> None:
-        self._report.problems.append(problem)
-        self._report.stuck = True
-        unknown = {it.step for it in self._dispatcher.journal.unknown()}
-        for name, (step, each) in self._running.items():
-            record = self._report.steps[name]
-            record.items = each.counts() if each else None
-            if name in unknown:
-                record.status = "unknown"
-                self._report.failure(step.step, StepError("The command was cut off as it ran.", unanswered=True))
 
     def _drain(self) -> None:
         while self._ready or self._pool.busy:
@@ -100,81 +140,232 @@ class _Runner:
             if other not in self._usable:
                 self._parked[other].append(step)
                 return
-        if self._stopped or not all(map(self._usable.get, step.needs)):
+        is_needless = self._waiting and step.step.id not in self._cache.behind_effects
+        if self._stopped or is_needless or not all(map(self._usable.get, step.needs)):
             self._end(step, usable=False)
-        elif entry := self._reuse.finished(step):
-            self._succeed(step, entry, reused=True)
-        else:
-            self._progress(Progress("step", step.step.id, len(self._usable), len(self._flow.steps)))
-            self._send(step)
-
-    def _send(self, step: CheckedStep) -> None:
-        try:
-            each = ForEach(step, step.for_each, self._dispatcher, self._progress) if step.for_each else None
-        except StepError as error:
-            self._settle(step, error)
             return
-        self._running[step.step.id] = step, each
-        if each:
-            each.start(lambda: self._stopped, partial(self._settle_items, step, each))
+        try:
+            task = self._task(step)
+            may_go_on = self._take_finished(task)
+        except StepError as error:
+            if not self._degrade(step, error):
+                self.report.failure(step.step, error)
+                self._fail(step, [error], usable=False)
+            return
+        if may_go_on:
+            self._hand_out(task)
         else:
-            self._dispatcher.send(step, None, None, partial(self._settle, step))
+            self._waiting.append(step)
+            self.report.steps[step.step.id].items = task.counts() if step.for_each else None
+            self._end(step, usable=False)
 
-    def _settle(self, step: CheckedStep, result: Result) -> None:
-        if isinstance(result, Entry):
-            self._succeed(step, result, reused=False)
-        elif not self._degrade(step, result):
-            self._report.failure(step.step, result)
-            self._report.pictures(step.step.id, result.pictures)
-            self._fail(step, [result], usable=False)
+    def _task(self, step: CheckedStep) -> Task:
+        if step.for_each is None:
+            return Task(step, [Call(step, self._inputs)])
+        items = self._inputs.items(step, step.for_each)
+        return Task(step, [Call(step, self._inputs, index, item) for index, item in enumerate(items)])
 
-    def _settle_items(self, step: CheckedStep, each: ForEach) -> None:
-        name, total, errors = step.step.id, len(each.items), list(each.errors.values())
-        self._report.steps[name].items = each.counts()
-        if len(each.finished) == total:
-            self._finish(step, self._reuse.entry(step, None, "done"), each.outcome())
+    def _take_finished(self, task: Task) -> bool:
+        """Give the calls that need not be sent their entries. False if the others have to wait for a person."""
+        step = task.step
+        if step.runs_once:
+            is_settled = self._settle_doubts(task)
+        else:
+            is_settled = True
+            for call in task.calls if self._cache.has_entries else ():
+                self._reuse(call)
+        task.reused = task.ended = sum(call.entry is not None for call in task.calls)
+        if not is_settled:
+            return False
+        if task.reused == len(task.calls) or (step.route.is_query and not step.fallback):
+            return True
+        # The first command asks for all of them, so that a flow does not stop halfway for want of a grant.
+        others = [] if self._has_sent else self.approvals.pending()
+        is_free = all(route.is_query for route in step.routes)
+        if not is_free and (self._waiting or not all(map(self.approvals.may_send, [step, *others]))):
+            return False
+        self._has_sent |= not is_free
+        return True
+
+    def _reuse(self, call: Call) -> None:
+        try:
+            entry = self._cache.take(call)
+        except StepError:  # Sending it will say why.
+            return
+        if entry and (entry.step, entry.slot) != (call.step.step.id, call.slot):
+            entry = replace(entry, step=call.step.step.id, slot=call.slot)
+            self._dispatcher.save(entry)
+        call.entry = entry
+
+    def _settle_doubts(self, task: Task) -> bool:
+        step, assume_done = task.step, self._context.assume_done
+        doubts = self._ledger.review(task, doubts_new_items=self._cache.has_reused_assertion)
+        any_version = assume_done and self._cache.has_regained
+        if not all(self.approvals.covers(step, doubt, any_version=any_version) for doubt in doubts):
+            self.approvals.ask_about(step, doubts)
+            if any(doubt.reason == "cut_off" for doubt in doubts):
+                self.report.steps[step.step.id].status = "unknown"
+            return False
+        assumed = [doubt for doubt in doubts if assume_done or doubt.call is None]
+        for doubt in assumed:
+            self._ledger.assume_done(doubt)
+        if assumed:
+            self.report.warnings.append(step.step.problem("assumed", "It was taken as done, and not sent again."))
+        return True
+
+    def _hand_out(self, task: Task) -> None:
+        step = task.step
+        self._running[step.step.id] = task
+        if task.reused < len(task.calls):
+            self._context.progress(Progress("step", step.step.id, len(self._usable), len(self._flow.steps)))
+            if step.runs_once and step.for_each:
+                self._ledger.begin(task)
+            if step.changes_things:
+                task.files_before = self._stamps.before_command()
+        for call in task.calls:
+            self._pool.make_room()
+            if task.is_halted or self._stopped:
+                break
+            if call.entry is None:
+                task.under_way += 1
+                self._dispatcher.send(task, call, self._call_ended)
+        self._close(task)
+
+    def _call_ended(self, task: Task, call: Call) -> None:
+        task.ended += 1
+        if call.error and (task.step.step.catch != "continue" or call.error.stuck or call.error.unanswered):
+            task.is_halted = True
+        if task.step.for_each:
+            self._context.progress(Progress("item", task.step.step.id, task.ended, len(task.calls)))
+        self._close(task)
+
+    def _close(self, task: Task) -> None:
+        task.under_way -= 1
+        if task.under_way:
+            return
+        step = task.step
+        if step.changes_things:
+            self._close_command(task)
+        if task.received:
+            self._look_for_changed_inputs(task)
+        if step.for_each:
+            self._settle_items(task)
+        elif entry := task.calls[0].entry:
+            self._succeed(step, entry, reused=bool(task.reused))
+        elif (error := task.calls[0].error) is None:
+            self._end(step, usable=False)
+        elif not self._degrade(step, error):
+            self.report.failure(step.step, error)
+            self.report.pictures(step.step.id, error.pictures)
+            self._fail(step, [error], usable=False)
+
+    def _close_command(self, task: Task) -> None:
+        step = task.step
+        if task.files_before is None:
+            self._cache.passed_change(max((entry.order for entry in task.entries), default=0) * step.changes_things)
+            return
+        self._stamps.after_command(task.files_before)
+        self._cache.passed_change(self._journal.order)
+        if step.runs_once or task.errors:
+            self.approvals.use_up(step)
+        if step.runs_once and step.for_each:
+            self._journal.note(replace(self._whole(step), state="failed"))
+
+    def _look_for_changed_inputs(self, task: Task) -> None:
+        changed = [name for value, name, before in task.received.values() if self._inputs.has_changed(value, before)]
+        if not changed:
+            return
+        message = f"Its function changed {changed[0]} in place, so later steps see the changed value."
+        self.report.warnings.append(task.step.step.problem("changed_input", message, "Let it work on a copy."))
+        self._cache.passed_change(self._journal.order)
+        # A changed result is made again in a repair, and so this step has to change it again. A variable stays changed.
+        if not task.step.runs_once and not all(name.startswith("vars") for name in changed):
+            for entry in task.entries:
+                self._journal.note(replace(entry, value=LOST))
+
+    def _settle_items(self, task: Task) -> None:
+        step, entries, errors = task.step, task.entries, task.errors
+        name, total = step.step.id, len(task.calls)
+        self.report.steps[name].items = task.counts()
+        origin = text_digest(repr([entry.origin for entry in entries]))
+        if len(entries) == total:
+            whole = self._whole(step)
+            self._dispatcher.note_done(whole, task.outcome())
+            self._succeed(step, whole, reused=0 < task.reused == total)
         elif not errors:
             self._end(step, usable=False)
-        elif (step.runs_once and each.finished) or not self._degrade(step, max(errors, key=halts)):
-            self._dispatcher.note_failed(step, None)
-            each.report_failures()
-            rest = each.outcome()
-            self._report.result(name, rest.value, rest.pictures)
-            if usable := step.step.catch == "continue" and each.ended == total and bool(each.finished):
+        elif not self._degrade(step, max(errors, key=lambda error: error.unanswered)):
+            if not step.runs_once:
+                self._journal.note(replace(self._whole(step), state="failed"))
+            failed = [(call, call.error) for call in task.calls if call.error]
+            for count, (call, error) in enumerate(failed):
+                if count < _MOST_PROBLEMS or error.unanswered:
+                    self.report.failure(step.step, error, call.label)
+            rest = task.outcome()
+            self.report.result(name, rest.value, rest.pictures)
+            usable = step.step.catch == "continue" and task.ended == total and bool(entries)
+            if usable:
                 message = f"{len(errors):,} of {total:,} items failed, and later steps get the rest."
-                self._report.warnings.append(step.step.problem("partial", message, "%repair runs only those again."))
+                self.report.warnings.append(step.step.problem("partial", message, "%repair runs only those again."))
             self._fail(step, errors, usable=usable)
+        self._inputs.origins[name] = origin
+
+    def _whole(self, step: CheckedStep) -> Entry:
+        """An entry for a step as a whole, where its result is not that of one call."""
+        return Entry(step=step.step.id, uri=step.route.uri, is_command=step.runs_once, reads={})
 
     def _degrade(self, step: CheckedStep, error: StepError) -> bool:
         spare = step.step.degrade
-        if spare not in self._report.results or halts(error) or step.step.id in self._reuse.with_effects:
+        if spare not in self.report.results or error.unanswered or self._journal.has_effect(step.step.id):
             return False
-        entry = self._reuse.entry(step, None, "done")
-        entry.once = False
-        self._finish(step, entry, Outcome(self._report.results[spare], f"Took the result of {spare}. {error}"))
+        entry = replace(self._whole(step), is_command=False)
+        self._dispatcher.note_done(entry, Outcome(self.report.results[spare], f"Took the result of {spare}. {error}"))
+        self._succeed(step, entry, reused=False)
+        self._inputs.origins[entry.step] = self._inputs.origins.get(spare, "")
         return True
 
-    def _finish(self, step: CheckedStep, entry: Entry, outcome: Outcome) -> None:
-        self._dispatcher.note_done(step, entry, outcome)
-        self._succeed(step, entry, reused=False)
-
     def _succeed(self, step: CheckedStep, entry: Entry, *, reused: bool) -> None:
-        record = self._report.steps[step.step.id]
+        record = self.report.steps[step.step.id]
         record.status, record.degraded = "reused" if reused else "done", entry.degraded
-        self._report.result(record.id, entry.value, entry.pictures)
-        self._reuse.passed(step, entry)
+        self.report.result(record.id, entry.value, entry.pictures)
+        self._inputs.origins[record.id] = str(entry.origin)
+        if reused and step.route.volatile and step.route.origin != "builtin" and not self._context.settled:
+            message = "This volatile step keeps its earlier result, since a finished command rests on it."
+            self.report.warnings.append(step.step.problem("stale", message, "To ask it again, add --fresh."))
         self._end(step, usable=True)
 
     def _fail(self, step: CheckedStep, errors: list[StepError], *, usable: bool) -> None:
-        record = self._report.steps[step.step.id]
-        for name in filter(self._report.has_changed, step.needs):
-            self._dispatcher.journal.spoil(self._report.results[name])
-        waits = any(it.code == "needs_approval" for it in errors)
-        record.status = "unknown" if any(it.unanswered for it in errors) else "planned" if waits else "failed"
-        self._stopped = self._stopped or step.step.catch != "continue" or any(map(halts, errors))
+        is_unanswered = any(error.unanswered for error in errors)
+        self.report.steps[step.step.id].status = "unknown" if is_unanswered else "failed"
+        self._stopped = self._stopped or step.step.catch != "continue" or is_unanswered
         self._end(step, usable=usable)
 
     def _end(self, step: CheckedStep, *, usable: bool) -> None:
         self._usable[step.step.id] = usable
         self._running.pop(step.step.id, None)
-        self._ready.extend(self._parked.pop(step.step.id, ()))
+        if self._parked:
+            self._ready.extend(self._parked.pop(step.step.id, ()))
+
+    def _cut_short(self, problem: Problem) -> None:
+        self.report.problems.append(problem)
+        self.report.stuck = True
+        cut_off = {entry.step: entry for entry in self._journal.cut_off()}
+        for name, task in self._running.items():
+            record = self.report.steps[name]
+            if entry := cut_off.get(name):
+                error = StepError("The command was cut off as it ran.", unanswered=True)
+                next((call for call in task.calls if call.slot == entry.slot), task.calls[0]).error = error
+                record.status = "unknown"
+                self.report.failure(task.step.step, error, entry.label)
+            record.items = task.counts() if task.step.for_each else None
+
+    def _ask(self) -> None:
+        """List all that waits for a person, so that one answer settles it."""
+        self.approvals.ask_about_cut_off(explained=True)
+        if not (self._waiting or self.approvals.asked):
+            return
+        commands = {step.step.id: step for step in [*self._waiting, *self.approvals.pending()]}
+        self.approvals.ask_to_send(step for step in commands.values() if not self.approvals.may_send(step))
+        for record in self.report.steps.values() if self._waiting else ():
+            if record.status == "skipped":
+                record.status = "planned"

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from urirepair_magic.document.flow import Step
-from urirepair_magic.execution.calling import call
-from urirepair_magic.execution.failures import explain, judge
+from urirepair_magic.execution.calling import Job, call
+from urirepair_magic.execution.failures import explain
+from urirepair_magic.execution.verdicts import judge
 from urirepair_magic.routes.arguments import build
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.route import Route
@@ -16,27 +17,37 @@ from urirepair_magic.routes.route import Route
 _TRANSIENT = {"UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "ABORTED", "UNKNOWN"}
 
 
+@dataclass(slots=True)
+class Request:
+    step: Step
+    route: Route
+    arguments: dict[str, Any]
+    fallback: tuple[Route, dict[str, Any]] | None = None
+    stamps: dict[str, str] = field(default_factory=dict)
+    """Filled in with those of the files that the handler reads."""
+    stays_lazy: bool = False
+
+
 @dataclass(frozen=True)
 class Sender:
     environment: Mapping[str, str]
     executor: Executor | None = None
     local: Container[str] = ()
-    """The URIs that never go to the executor, as they hold a connection or read this machine."""
+    """The URIs that never go to the executor, as they read this machine."""
     stopped: threading.Event = field(default_factory=threading.Event)
 
-    def send(
-        self, step: Step, route: Route, arguments: dict[str, Any], fallback: tuple[Route, dict[str, Any]] | None
-    ) -> Outcome | StepError:
-        result = self._once(step, route, arguments)
+    def send(self, request: Request) -> Outcome | StepError:
+        step = request.step
+        result = self._once(request, request.route, request.arguments)
         retry = step.retry or {}
         for _ in range(retry.get("max", 0)):
             if not self._may_go_on(result) or not _is_retryable(result, retry.get("on")):
                 break
             if self.stopped.wait(retry.get("backoff_ms", 0) / 1000):
                 break
-            result = self._once(step, route, arguments)
-        if fallback and self._may_go_on(result):
-            second = self._once(step, *fallback)
+            result = self._once(request, request.route, request.arguments)
+        if request.fallback and self._may_go_on(result):
+            second = self._once(request, *request.fallback)
             if isinstance(second, Outcome):
                 return replace(second, degraded=second.degraded or f"Fell back to {step.fallback}. {result}")
             second.message = f"{result} Its fallback failed too: {second}"
@@ -46,14 +57,17 @@ class Sender:
     def _may_go_on(self, result: Outcome | StepError) -> bool:
         return isinstance(result, StepError) and not result.unanswered and not self.stopped.is_set()
 
-    def _once(self, step: Step, route: Route, arguments: dict[str, Any]) -> Outcome | StepError:
+    def _once(self, request: Request, route: Route, arguments: dict[str, Any]) -> Outcome | StepError:
         try:
             given = build(route, arguments) if route.builders else arguments
             if route.hidden:
                 given = {**given, **self._hidden(route)}
-            executor = None if route.runs_once or route.uri in self.local else self.executor
-            result = call(route.handler, given, step.timeout_ms, executor)
-            return judge(result, route.is_assertion or step.kind == "assertion")
+            is_local = route.runs_once or route.origin == "remote" or route.uri in self.local
+            job = Job(
+                route.handler, given, request.stamps, route.origin == "own" and not route.runs_once, request.stays_lazy
+            )
+            result = call(job, request.step.timeout_ms, None if is_local else self.executor)
+            return judge(result, route.is_assertion or request.step.kind == "assertion")
         except KeyboardInterrupt:
             raise
         except BaseException as raised:

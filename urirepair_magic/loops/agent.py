@@ -1,6 +1,7 @@
 """The agent loop: observe, choose one action, check it and act, until the planner says that it is done."""
 
 import base64
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,68 +10,65 @@ from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.load import free_id, load
 from urirepair_magic.document.parse import parse
 from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.document.references import links
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.loops.past import authors_past, failed_commands, history
-from urirepair_magic.loops.session import Session
-from urirepair_magic.planning.guard import foreign_models, guard
-from urirepair_magic.planning.matching import content
-from urirepair_magic.planning.proposals import as_flow, done_reason, next_action
+from urirepair_magic.loops.driver import Loop
+from urirepair_magic.loops.obligations.actions import Action, next_action, review_action
+from urirepair_magic.loops.obligations.fields import StepView, views_of
+from urirepair_magic.loops.obligations.owed import obligations
+from urirepair_magic.loops.rights import foreign_models
+from urirepair_magic.planning.proposals import as_flow, done_reason
 from urirepair_magic.records.pictures import picture_bytes
 from urirepair_magic.records.run import Attempt
 
-TRIES = 8
 _REPEATS = 2
 """How often an action may give the same outcome, with no command in between, before it counts as a circle."""
+_NOT_FOR_THE_PLANNER = ("limit", "interrupted", "model_unavailable")
 
 
-def agent(session: Session, start: Flow | None = None, *, approved: bool = False) -> None:
-    _Agent(session).go(start, approved=approved)
-
-
-class _Agent:
+class AgentLoop(Loop):
     """Each attempt's flow holds the actions that have succeeded, and the new one as its last step."""
 
-    def __init__(self, session: Session) -> None:
-        self._session, self._run = session, session.run
+    default_tries = 8
 
-    def go(self, start: Flow | None, *, approved: bool) -> None:
-        session, run = self._session, self._run
-        acted = False
-        self._refuse_assertions(start or authors_past(session).flow)
-        if start:
-            session.attempt(start, Attempt(attempt=0, by="author", yaml=""))
-            acted = True
-        elif self._is_pending():
-            session.again(keep=run.journal.finished_steps(), approved=approved)
-            self._observe()
-            acted = True
-        for _ in range(run.flags.tries or TRIES):
-            if (acted and (session.halted or run.status == "planned")) or not self._turn():
-                return
-            acted = True
-        if not session.halted and run.status != "planned":
-            hint = "Run %repair for more, or raise --tries."
-            spent = Problem(code="limit", message="The step budget is spent, and the planner is not done.", hint=hint)
-            session.conclude([*run.problems, spent], run.exception)
-
-    def _refuse_assertions(self, flow: Flow) -> None:
-        for step in flow.steps:
-            if step.kind == "assertion" or "assertion" in step.uri.split("/"):
+    def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
+        owed = obligations(self.session)
+        persons = (
+            views_of(start.steps, self.session.space) if start else {name: owed.steps[name] for name in owed.persons}
+        )
+        for step in persons.values():
+            if step.is_assertion:
                 raise UsageError(
                     f"The step {step.id!r} is an assertion, which an agent could pass by. Use the repair loop."
                 )
+        super().go(start, approved=approved)
 
-    def _is_pending(self) -> bool:
-        """Whether the last action never got its chance, or what stood in its way may be gone."""
-        last = self._session.latest
-        if not (last and last.steps):
+    def claims_done(self) -> bool:
+        return bool((self.run.attempts[-1].action or {}).get("done"))
+
+    def tried(self) -> None:
+        attempt = self.run.attempts[-1]
+        if self.claims_done():
+            self.tries = 0
+        elif attempt.action or self.has_tried or attempt.attempt > 1:
+            self._observe(attempt)
+        super().tried()
+        if self.claims_done() and attempt.action:
+            self.run.reason = attempt.action["reason"]
+
+    def turn(self) -> bool:
+        session = self.session
+        if not self.tries:
+            if not self.claims_done():
+                message, hint = (
+                    "The step budget is spent, and the planner is not done.",
+                    "Run %repair for more, or raise --tries.",
+                )
+                session.conclude(
+                    [*self.run.problems, Problem(code="limit", message=message, hint=hint)], self.run.exception
+                )
             return False
-        waits = last.stuck or any(it.status in _WAITING for it in last.steps)
-        return waits or (not last.ok and self._session.redefined(last))
-
-    def _turn(self) -> bool:
-        """Whether the loop goes on."""
-        session = self._session
+        self.tries -= 1
         proposal, attempt = session.ask(**self._request())
         if proposal.problems:
             session.refuse(attempt, proposal.problems, proposal.exception)
@@ -79,122 +77,121 @@ class _Agent:
             return self._finish(attempt, reason)
         plan = as_flow(proposal.answer)
         if plan.problems:
-            attempt.action = {"unreadable": self._run.redact(plan.text[:2000])}
-            session.refuse(attempt, [replace(it, line=None) for it in plan.problems])
+            attempt.action = {"unreadable": self.run.redact(plan.text[:2000])}
+            session.refuse(attempt, [replace(problem, line=None) for problem in plan.problems])
             return True
-        is_one_action = isinstance(shape := parse(plan.text), dict) and "uri" in shape
-        step = plan.steps[0] if is_one_action else next_action(plan, self._succeeded(), self._failed())
-        if step is None:
+        shape = parse(plan.text)
+        if isinstance(shape, dict) and "uri" in shape:
+            return self._act(Action(plan.steps[0], []), attempt)
+        failed = [
+            step
+            for earlier, step in self._actions()
+            if earlier.has("step_failed", "invalid_value", "timeout") or not earlier.steps
+        ]
+        action = next_action(plan, self._succeeded(), failed, obligations(session), session.space)
+        if action is None:
             return self._finish(attempt, "Every step of the planner's flow is done.")
-        return self._act(self._named(step), attempt)
+        return self._act(action, attempt)
 
-    def _act(self, step: Step, attempt: Attempt) -> bool:
-        session = self._session
-        attempt.action = self._run.redact({"uri": step.uri, "payload": untyped(step.payload)})
-        if self._goes_in_circles(step):
-            message = f"The planner is going round in circles: it has tried this {step.uri} twice, to the same end."
-            session.refuse(attempt, [Problem(code="limit", message=message, hint="Reword the goal.", uri=step.uri)])
+    def _act(self, action: Action, attempt: Attempt) -> bool:
+        session, succeeded = self.session, self._succeeded()
+        attempt.action = self.run.redact({"uri": action.step.uri, "payload": untyped(action.step.payload)})
+        if self._goes_in_circles(action.step):
+            uri = action.step.uri
+            message = f"The planner is going round in circles: it has tried this {uri} twice, to the same end."
+            session.refuse(attempt, [Problem(code="limit", message=message, hint="Reword the goal.", uri=uri)])
             return False
-        flow = self._flow([*self._succeeded(), step])
+        owed = obligations(session)
+        step, questions = review_action(
+            action, self._free_id(action.step, {*owed.persons}), succeeded, owed, session.space
+        )
+        attempt.questions = questions
+        flow = self._flow([*succeeded, step])
         flow = replace(flow, problems=(*flow.problems, *foreign_models(flow, Flow(), session.policy)))
-        session.next_round()
-        session.attempt(flow, attempt, keep=self._run.journal.finished_steps())
-        self._observe()
+        self.try_flow(flow, attempt, settled=self.has_tried)
         return True
 
     def _finish(self, attempt: Attempt, reason: str) -> bool:
-        session, run = self._session, self._run
-        attempt.action = {"done": True, "reason": run.redact(reason)}
-        if not self._succeeded():
-            message = "The planner says that it is done, but no action has succeeded."
-            session.refuse(attempt, [Problem(code="empty_flow", message=message)])
-        elif owed := failed_commands(session, run.attempts) or self._refused_commands():
-            message = f"The planner says that it is done, but the last try of {owed[0]} failed."
-            session.refuse(attempt, [Problem(code="dropped_step", message=message, uri=owed[0])])
-        elif left_out := self._left_out():
-            session.refuse(attempt, left_out)
+        attempt.action = {"done": True, "reason": self.run.redact(reason)}
+        if succeeded := self._succeeded():
+            self.try_flow(self._flow(succeeded), attempt, settled=self.has_tried)
         else:
-            session.attempt(self._flow(self._succeeded()), attempt, keep=run.journal.finished_steps())
-        run.reason = reason
+            message = "The planner says that it is done, but no action has succeeded."
+            self.session.refuse(attempt, [Problem(code="empty_flow", message=message)])
+        self.run.reason = reason
         return False
 
-    def _left_out(self) -> list[Problem]:
-        """A person's flow is owed its failing step and its pending commands, as in a repair."""
-        judged = guard(self._flow(self._succeeded()), authors_past(self._session), self._session.policy, "")
-        return [it for it in judged.problems if it.code == "dropped_step"]
-
     def _actions(self) -> list[tuple[Attempt, Step]]:
-        acted = [it for it in self._run.attempts if it.yaml and it.action and "uri" in it.action]
-        return [(it, self._session.flow_of(it).steps[-1]) for it in acted]
+        acted = (attempt for attempt in self.run.attempts if attempt.yaml and "uri" in (attempt.action or ()))
+        return [(attempt, self.session.flow_of(attempt).steps[-1]) for attempt in acted]
 
     def _succeeded(self) -> list[Step]:
-        last = next((it for it in reversed(self._run.attempts) if it.steps), None)
-        steps = self._session.flow_of(last).steps if last else ()
-        return [step for step in steps if self._run.journal.done(step.id)]
-
-    def _failed(self) -> list[Step]:
-        return [step for attempt, step in self._actions() if not attempt.ok]
-
-    def _refused_commands(self) -> list[str]:
-        """The routes whose last command did not pass the check."""
-        last = {step.uri: attempt for attempt, step in self._actions()}
-        routes = [self._session.space.find(uri) for uri, attempt in last.items() if not attempt.steps]
-        return [route.uri for route in routes if route and route.runs_once]
+        """The steps of the last flow whose last try went well, and those that a finished command rests on."""
+        accepted = self.session.last_accepted
+        if accepted is None or not accepted.steps:
+            return []
+        journal, steps = self.run.journal, self.session.flow_of(accepted).steps
+        outcomes: dict[str, bool] = {}
+        for attempt in self.run.attempts:
+            present = {record.id for record in attempt.steps} or outcomes.keys()
+            outcomes = {name: went_well for name, went_well in outcomes.items() if name in present}
+            tried = (record for record in attempt.steps if record.status not in ("planned", "skipped"))
+            outcomes |= {record.id: record.status in ("done", "reused") for record in tried}
+        kept = {step.id for step in steps if outcomes.get(step.id) or journal.is_sent(step.id)}
+        for step in reversed(steps):
+            if step.id in kept:
+                kept.update(link.source for link in links(step))
+        return [step for step in steps if step.id in kept]
 
     def _goes_in_circles(self, step: Step) -> bool:
-        outcomes = []
+        content, outcomes = self._view(step).content, []
         for attempt, earlier in reversed(self._actions()):
-            if attempt.ok and self._run.journal.entries[earlier.id, None].once:
+            if attempt.ok and self.run.journal.is_sent(earlier.id):
                 break
-            if content(earlier) == content(step):
+            if self._view(earlier).content == content:
                 outcomes.append(attempt.steady)
-        return len(outcomes) >= _REPEATS and all(it == outcomes[0] for it in outcomes[:_REPEATS])
+        return len(outcomes) >= _REPEATS and all(outcome == outcomes[0] for outcome in outcomes[:_REPEATS])
 
-    def _named(self, step: Step) -> Step:
+    def _view(self, step: Step) -> StepView:
+        return StepView(step, {}, self.session.space)
+
+    def _free_id(self, step: Step, reserved: set[str]) -> str:
         """A `for_each` that is tried again keeps its id, and with it its finished items."""
-        done, effects = {it.id for it in self._succeeded()}, self._run.journal.steps_with_effects()
-        begun = [
-            it
-            for it in self._failed()
-            if it.id in effects - done and (it.uri, it.for_each) == (step.uri, step.for_each)
-        ]
-        name = (
-            begun[-1].id
-            if begun
-            else free_id(f"step{len(done) + 1}" if step.id == "step1" else step.id, done | effects)
-        )
-        return step._replace(id=name, catch=None, degrade=None, fallback=None, extra={})
+        journal, done = self.run.journal, {other.id for other in self._succeeded()}
+        begun = {name for name in journal.commands if journal.has_effect(name)}
+        for _attempt, earlier in reversed(self._actions()):
+            if earlier.id in begun - done and (earlier.uri, earlier.for_each) == (step.uri, step.for_each):
+                return earlier.id
+        return free_id(f"step{len(done) + 1}" if step.id == "step1" else step.id, done | begun | reserved)
 
     def _flow(self, steps: list[Step]) -> Flow:
-        return load(dump(Flow(task={"title": self._run.goal} if self._run.goal else {}, steps=tuple(steps))))
+        return load(dump(Flow(task={"title": self.run.goal} if self.run.goal else {}, steps=tuple(steps))))
 
-    def _observe(self) -> None:
-        attempt = self._run.attempts[-1]
+    def _observe(self, attempt: Attempt) -> None:
         if attempt.problems:
-            attempt.observed = {"error": " ".join(it.with_hint for it in attempt.problems)}
-            attempt.steady = [it.code for it in attempt.problems]
+            attempt.observed = {"error": " ".join(problem.with_hint for problem in attempt.problems)}
+            attempt.steady = [problem.code for problem in attempt.problems]
         elif attempt.executed:
             record = attempt.steps[-1]
             attempt.observed, attempt.steady = record.preview, None if record.volatile else record.preview
 
     def _request(self) -> dict[str, Any]:
-        last, latest = self._session.last, self._session.latest
-        problems = [it for it in last.problems if it.code not in _NOT_FOR_THE_PLANNER] if last else []
+        last, latest = self.session.last_attempt, self.session.last_with_flow
         record = latest.steps[-1] if latest and latest.steps else None
         return {
             "previous": latest and latest.yaml,
-            "problems": problems,
-            "history": history(self._session, with_results=True),
+            "problems": [problem for problem in last.problems if problem.code not in _NOT_FOR_THE_PLANNER]
+            if last
+            else [],
+            "history": self.session.history(with_results=True),
             "observation": latest and latest.observed,
-            "observed": [it.steady for it in self._run.attempts if it.yaml] or None,
-            "images": self._images(record.id, record.pictures) if record else [],
+            "observed": [attempt.steady for attempt in self.run.attempts if attempt.yaml] or None,
+            "images": list(self._images(record.id, record.pictures)) if record else [],
         }
 
-    def _images(self, name: str, pictures: list[dict[str, Any]]) -> list[bytes]:
-        if image := picture_bytes(self._run.results.get(name)):
-            return [image]
-        return [base64.b64decode(it["image"].partition(",")[2]) for it in pictures[:4] if it.get("image")]
-
-
-_WAITING = ("planned", "unknown", "skipped")
-_NOT_FOR_THE_PLANNER = ("limit", "interrupted", "model_unavailable")
+    def _images(self, name: str, pictures: list[dict[str, Any]]) -> Iterator[bytes]:
+        if image := picture_bytes(self.run.results.get(name)):
+            yield image
+        else:
+            sources = (picture["image"] for picture in pictures[:4] if picture.get("image"))
+            yield from (base64.b64decode(source.partition(",")[2]) for source in sources)

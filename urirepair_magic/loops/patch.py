@@ -11,31 +11,22 @@ from urirepair_magic.document.problem import Problem, ProblemError, UsageError
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.drafts.difference import difference
 from urirepair_magic.drafts.draft import INPUT, Draft, TooLargeError
-from urirepair_magic.drafts.omissions import omissions, unsound_blocks
 from urirepair_magic.drafts.tools import APPLY, RUN, ToolCall, is_patch, skipped_problem
-from urirepair_magic.loops.past import past
+from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
+from urirepair_magic.loops.obligations.blocks import dropped_blocks, unsound_blocks
+from urirepair_magic.loops.obligations.fields import views_of
+from urirepair_magic.loops.obligations.owed import obligations
+from urirepair_magic.loops.obligations.pairing import Pairs
+from urirepair_magic.loops.obligations.review import dropped, review
+from urirepair_magic.loops.rights import foreign_models
 from urirepair_magic.loops.session import Session
-from urirepair_magic.planning.guard import foreign_models, guard
 from urirepair_magic.planning.proposals import as_flow, done_reason
 from urirepair_magic.records.run import Attempt
 from urirepair_magic.records.values import to_json
 from urirepair_magic.redaction import MASK
 
-TRIES = 8
 _NOT_FOR_THE_PLANNER = ("interrupted", "model_unavailable")
 _NEVER_RUN = Problem(code="limit", message="The workflow is valid, but the planner has not run it.")
-
-
-def patch(session: Session, start: Flow | None = None, *, approved: bool = False) -> None:
-    _PatchLoop(session).go(start, approved=approved)
-
-
-def submit(session: Session, draft: Draft) -> None:
-    """Check a draft that was built elsewhere, as one round with no planner. Nothing is executed yet."""
-    _PatchLoop(session, draft).close(_Round(Attempt(attempt=0, by="client", yaml=""), runs=True))
-    if session.run.flags.execute and session.run.effects:
-        session.execute = True  # The gate holds it, as needs_approval.
-        _PatchLoop(session, draft).go(None, approved=False)
 
 
 @dataclass
@@ -45,234 +36,246 @@ class _Round:
     """Each as `{tool, arguments, answer}`."""
     problems: list[Problem] = field(default_factory=list)
     """Those of the last call."""
+    warnings: tuple[Problem, ...] = ()
     runs: bool = False
     input: Any = None
 
 
-class _PatchLoop:
+class PatchLoop(Loop):
     """A round is one attempt, whose `patch` holds the draft as the round left it, and the round's calls."""
 
+    default_tries = 8
+
     def __init__(self, session: Session, draft: Draft | None = None) -> None:
-        self._session, self._run = session, session.run
+        super().__init__(session)
         self._draft = draft or self._restored()
-        self._draft.title = self._run.goal
-        self._tried: set[str] = set()
+        self._draft.title = self.run.goal
+        self._seen: set[str] = set()
 
-    def go(self, start: Flow | None, *, approved: bool) -> None:
-        session, run = self._session, self._run
-        latest = self._session.latest
-        if start:
-            _require_blocks(start)
-            session.attempt(start, Attempt(attempt=0, by="author", yaml=""))
-            tried = True
-        elif tried := bool(latest and self._is_pending(latest)):
-            self._again(approved=approved)
-        if tried and (run.ok or session.halted or approved):
-            return
-        self._adopt()
-        if latest and MASK in self._draft.flow:
-            run.reason = "The draft held a secret, which is never saved. Start again from the goal."
-            return
-        for _ in range(run.flags.tries or TRIES):
-            if not self._turn():
-                return
-        if not run.problems:
-            session.conclude([_NEVER_RUN])
-        run.reason = "The planner's tries are used up. Run %repair for more, or raise --tries."
+    def submit(self) -> None:
+        """Check a draft that was built elsewhere, as one round with no planner. Nothing is executed yet."""
+        self._close(_Round(Attempt(by="client"), runs=True))
+        if self.run.flags.execute and self.run.effects:
+            self.session.execute = True  # For want of a grant it then waits, as needs_approval.
+            self.try_again(self.run.attempts[-1])
 
-    def _restored(self) -> Draft:
-        session, rounds = self._session, self._rounds()
-        variables = session.variables.limited_to(self._run.rights.variables)
-        return Draft.restored(session.policy, variables, rounds[-1]) if rounds else Draft(session.policy, variables)
+    def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
+        super().go(start and _require_blocks(start), approved=approved)
 
-    def _adopt(self) -> None:
-        """A flow from a person, or from another loop, becomes the draft."""
-        latest = self._session.latest
-        if latest and not latest.patch:
-            flow = _require_blocks(self._session.flow_of(latest))
-            self._draft = self._restored()  # The flow may have added to the rights.
-            self._draft.title = self._run.goal
-            adopted = _Round(latest)
-            self._call(adopted, ToolCall(APPLY, {"ops": difference(self._draft.blocks, flow, self._draft.catalog)}))
-            self._note(adopted)
-
-    def _is_pending(self, latest: Attempt) -> bool:
-        """Whether the last run never got its chance, or what stood in its way may be gone."""
-        if not latest.steps:
-            return False
+    def worth_another_try(self) -> Attempt | None:
         with self._input(self._last_input()):
-            return self._session.deserves_another_try(latest)
+            attempt = super().worth_another_try()
+        return attempt if attempt is self.session.last_with_flow else None
 
-    def _again(self, *, approved: bool) -> None:
-        latest, given = self._session.latest, self._last_input()
+    def try_again(self, earlier: Attempt, *, approved: bool = False) -> None:
+        given = self._last_input()
         with self._input(given):
-            self._session.again(approved=approved)
-        attempt = self._run.attempts[-1]
-        if latest and latest.patch:
+            super().try_again(earlier, approved=approved)
+        attempt = self.run.attempts[-1]
+        if earlier.patch:
             # Where the new attempt took the old one's place, it takes over its patches too.
-            calls = latest.patch["calls"][:-1] if attempt.attempt == latest.attempt else []
+            calls = earlier.patch["calls"][:-1] if attempt.attempt == earlier.attempt else []
             self._note(_Round(attempt, calls, runs=True, input=given))
-        self._tried.add(repr((self._draft.flow, given)))
+        self._seen.add(repr((self._draft.flow, given)))
 
-    def _turn(self) -> bool:
-        """Whether the loop goes on."""
-        session, run = self._session, self._run
+    def turn(self) -> bool:
+        session, run = self.session, self.run
+        if self.was_approved or not self._adopt():
+            return False
+        if not self.tries:
+            if not run.problems:
+                session.conclude([_NEVER_RUN])
+            run.reason = TRIES_USED_UP
+            return False
+        self.tries -= 1
         proposal, attempt = session.ask(**self._request())
-        if self._session.latest and run.problems and any(it.code == "no_route" for it in proposal.problems):
-            return self._stop(attempt, f"found no repair. {proposal.problems[0].message}")
+        if session.last_with_flow and run.problems and any(problem.code == "no_route" for problem in proposal.problems):
+            return self.give_up(attempt, f"found no repair. {proposal.problems[0].message}")
         if proposal.problems:
             session.refuse(attempt, proposal.problems, proposal.exception)
             return not attempt.stuck
-        this, version = _Round(attempt), self._draft.version
-        try:
-            calls = self._calls(proposal.answer, this)
-        except ProblemError as error:
-            attempt.action = {"refused": to_json(proposal.answer, run.redact, size=2000)}
-            this.problems = [replace(it, line=None) for it in error.problems]
-            attempt.observed, calls = run.redact(_refusal(this.problems)), []
-        for call in sorted(calls, key=lambda it: it.name == RUN):  # One run a round, after all of its patches.
-            self._call(this, call)
-        if self._is_repeat(this) and self._draft.version == version and run.problems:
-            return self._stop(attempt, "proposed what has already been tried.")
-        self.close(this)
-        return not (run.ok or (attempt.problems and session.halted))
+        current, version = _Round(attempt), self._draft.version
+        for call in sorted(self._calls(proposal.answer, current), key=lambda call: call.name == RUN):
+            self._call(current, call)  # One run a round, after all of its patches.
+        if self._is_repeat(current) and self._draft.version == version and run.problems:
+            return self.give_up(attempt, "proposed what has already been tried.")
+        self._close(current)
+        return True
 
-    def _is_repeat(self, this: _Round) -> bool:
+    def _restored(self) -> Draft:
+        session, rounds = self.session, self._rounds()
+        variables = session.variables.limited_to(self.run.rights.variables)
+        return Draft.restored(session.policy, variables, rounds[-1]) if rounds else Draft(session.policy, variables)
+
+    def _adopt(self) -> bool:
+        """Let a flow from a person, or from another loop, become the draft. False if there can be no draft."""
+        latest = self.session.last_with_flow
+        if latest and not latest.patch:
+            flow = _require_blocks(self.session.flow_of(latest))
+            self._draft = self._restored()  # The flow may have added to the rights.
+            self._draft.title = self.run.goal
+            adopted = _Round(latest)
+            self._call(adopted, ToolCall(APPLY, {"ops": difference(self._draft.blocks, flow, self._draft.catalog)}))
+            self._note(adopted)
+        if latest and latest.attempt not in self.run.live.flows and not self.has_tried and MASK in self._draft.flow:
+            self.run.reason = "The draft held a secret, which is never saved. Start again from the goal."
+            return False
+        return True
+
+    def _is_repeat(self, current: _Round) -> bool:
         """Whether this call has seen the same patches, or the same run, on this draft. A faulty call is neither."""
-        tries = [this.attempt.action] if any("version" in it["answer"] for it in this.calls) else []
-        tries += [this.input] if this.runs and not this.problems else []
-        keys = {repr((self._draft.flow, it)) for it in tries}
-        repeated = not keys.isdisjoint(self._tried)
-        self._tried |= keys
+        tries = [current.attempt.action] if any("version" in call["answer"] for call in current.calls) else []
+        if current.runs and not current.problems:
+            tries.append(current.input)
+        keys = {repr((self._draft.flow, tried)) for tried in tries}
+        repeated = not keys.isdisjoint(self._seen)
+        self._seen |= keys
         return repeated
 
-    def _stop(self, attempt: Attempt, why: str) -> bool:
-        self._run.attempts[-1].calls += attempt.calls
-        self._run.reason = f"The planner ({attempt.by}) {why}"
-        return False
-
-    def _calls(self, answer: Any, this: _Round) -> list[ToolCall]:
+    def _calls(self, answer: Any, current: _Round) -> list[ToolCall]:
         """Any answer, as tool calls. For a planner that makes none, the draft is run once it is valid."""
-        if isinstance(answer, dict) and isinstance(sent := answer.get("tool_calls"), list) and sent:
-            calls = [ToolCall.read(it) for it in sent]
-            this.attempt.action = self._recorded({"tool_calls": [vars(it) for it in calls]})
-            return calls
-        operations = answer.get("ops", answer) if isinstance(answer, dict) else answer
-        if not is_patch(operations):
-            operations = [] if done_reason(answer) else self._difference(as_flow(answer))
-        this.attempt.action, this.runs = self._recorded({"ops": operations}), True
+        attempt = current.attempt
+        try:
+            if isinstance(answer, dict) and isinstance(sent := answer.get("tool_calls"), list) and sent:
+                calls = [ToolCall.read(call) for call in sent]
+                attempt.action = self._recorded({"tool_calls": [vars(call) for call in calls]})
+                return calls
+            operations = answer.get("ops", answer) if isinstance(answer, dict) else answer
+            if not is_patch(operations):
+                operations = [] if done_reason(answer) else self._difference(as_flow(answer), current)
+        except ProblemError as error:
+            attempt.action = {"refused": to_json(answer, self.run.redact, size=2000)}
+            current.problems = [replace(problem, line=None) for problem in error.problems]
+            attempt.observed = self.run.redact(_refusal(current.problems))
+            return []
+        attempt.action, current.runs = self._recorded({"ops": operations}), True
         return [ToolCall(APPLY, {"ops": list(operations)})]
 
-    def _difference(self, plan: Flow) -> list[dict[str, Any]]:
-        """A whole flow passes the guard first, since it may have renamed or reworded the finished steps."""
-        flow = guard(plan, past(self._session), self._session.policy, self._run.goal)
+    def _difference(self, plan: Flow, current: _Round) -> list[dict[str, Any]]:
+        """A whole flow is reviewed first, since it may have renamed or reworded the finished steps."""
+        flow, questions = review(plan, obligations(self.session), self.session.policy, self.run.goal)
         if flow.problems:
             raise ProblemError(*flow.problems)
+        current.attempt.questions, current.warnings = questions, flow.warnings
         return difference(self._draft.blocks, flow, self._draft.catalog)
 
-    def _call(self, this: _Round, call: ToolCall) -> None:
+    def _call(self, current: _Round, call: ToolCall) -> None:
         try:
             argument = call.argument()
             if call.name == RUN:
-                this.runs, this.input = True, argument
+                current.runs, current.input = True, argument
                 return
             answer, errors = self._draft.patch(argument)
-            this.problems = [*map(skipped_problem, answer["skipped_items"]), *errors]
+            current.problems = [*map(skipped_problem, answer["skipped_items"]), *errors]
         except ProblemError as error:
-            answer, this.problems = _refusal(error.problems), error.problems
+            answer, current.problems = _refusal(error.problems), error.problems
         except TooLargeError as error:
-            this.problems = [Problem(code="limit", message=str(error))]
-            answer = _refusal(this.problems)
-        this.calls.append(self._recorded({"tool": call.name, "arguments": call.arguments, "answer": answer}))
+            current.problems = [Problem(code="limit", message=str(error))]
+            answer = _refusal(current.problems)
+        current.calls.append(self._recorded({"tool": call.name, "arguments": call.arguments, "answer": answer}))
 
-    def close(self, this: _Round) -> None:
+    def _close(self, current: _Round) -> None:
         """Record the round, and run the draft if that was asked for and the round's last patch was sound."""
-        session, run, attempt = self._session, self._run, this.attempt
-        if this.runs and not this.problems:
-            this.problems = self._draft.problems
-        this.runs = this.runs and not this.problems
-        if this.runs:
-            flow = self._guarded(this)
-            attempt.patch = self._state(this)  # Before anything is sent, for a process that is killed meanwhile.
-            session.next_round()
-            with self._input(this.input):
-                session.attempt(flow, attempt)
+        session, run, attempt = self.session, self.run, current.attempt
+        if current.runs and not current.problems:
+            current.problems = self._draft.problems
+        current.runs = current.runs and not current.problems
+        if current.runs:
+            flow = self._reviewed(current)
+            attempt.patch = self._state(current)  # Before anything is sent, for a process that is killed meanwhile.
+            with self._input(current.input):
+                self.try_flow(flow, attempt)
         else:
-            attempt.yaml = run.redact(self._draft.flow) if self._draft.blocks else ""
-            session.refuse(attempt, this.problems)
+            attempt.yaml, attempt.questions = run.redact(self._draft.flow) if self._draft.blocks else "", []
+            session.refuse(attempt, current.problems)
             run.status = "failed"  # A sound patch is no success until it has run.
-            if attempt.yaml and not run.journal.entries:
+            if attempt.yaml and run.journal.is_empty:
                 run.flow = untyped(load(attempt.yaml).to_dict())
-        self._note(this)
+        self._note(current)
 
-    def _guarded(self, this: _Round) -> Flow:
+    def _reviewed(self, current: _Round) -> Flow:
         """The draft's flow, with a problem for each thing that a planner may not do."""
-        policy, before, flow = self._session.policy, past(self._session), load(self._draft.flow)
-        faults = list(omissions([*self._rounds(), self._state(this)], self._draft))
-        if any(it.by == "author" for it in self._run.attempts):  # It repairs a person's flow, by a repair's rules.
-            flow = guard(flow, replace(before, authored=True), policy, self._run.goal)
+        session, flow, owed = self.session, load(self._draft.flow), obligations(self.session)
+        faults = list(dropped_blocks([*self._rounds(), self._state(current)], self._draft))
+        if owed.persons:  # It repairs a person's flow, by a repair's rules.
+            flow, questions = review(flow, owed, session.policy, self.run.goal)
+            current.attempt.questions = list(dict.fromkeys([*current.attempt.questions, *questions]))
         else:
-            faults += foreign_models(flow, Flow(), policy)
-            if any(it.executed for it in self._run.attempts):
-                faults += [it for it in guard(flow, before, policy, "").problems if it.code == "dropped_step"]
-        return replace(flow, problems=(*flow.problems, *faults))
+            steps = views_of(flow.steps, session.space)
+            faults += foreign_models(flow, Flow(), session.policy)
+            if any(attempt.executed for attempt in self.run.attempts):
+                faults += dropped(Pairs(steps.values(), owed), steps, owed)
+            kept = {name for name, old in owed.steps.items() if name in steps and steps[name].literals == old.literals}
+            kept = {
+                name
+                for name in kept
+                if (steps[name].uri, steps[name].references) == (owed.steps[name].uri, owed.steps[name].references)
+            }
+            if not faults:  # A block with a new payload is new work.
+                session.retire(name for name in self.run.journal.commands if name not in kept)
+        return replace(flow, problems=(*flow.problems, *faults), warnings=(*flow.warnings, *current.warnings))
 
-    def _note(self, this: _Round) -> None:
-        attempt = this.attempt
-        if this.runs:
-            steps = {it.id: it.status for it in attempt.steps}
-            answer = {"ok": attempt.ok, "status": self._run.status, "steps": steps}
+    def _note(self, current: _Round) -> None:
+        attempt = current.attempt
+        if current.runs:
+            steps = {record.id: record.status for record in attempt.steps}
+            answer = {"ok": attempt.ok, "status": self.run.status, "steps": steps}
             answer |= _refusal(attempt.problems) if attempt.problems else {}
-            arguments = {} if this.input is None else {INPUT: this.input}
-            this.calls = [*this.calls, self._recorded({"tool": RUN, "arguments": arguments, "answer": answer})]
-        attempt.patch = self._state(this)
-        attempt.observed = this.calls[-1]["answer"] if this.calls else attempt.observed
+            arguments = {} if current.input is None else {INPUT: current.input}
+            current.calls = [*current.calls, self._recorded({"tool": RUN, "arguments": arguments, "answer": answer})]
+        attempt.patch = self._state(current)
+        attempt.observed = current.calls[-1]["answer"] if current.calls else attempt.observed
 
-    def _state(self, this: _Round) -> dict[str, Any]:
-        unsound = unsound_blocks(this.calls, self._draft)
-        return self._run.redact({**self._draft.stored(), "calls": this.calls, "unsound": unsound, INPUT: this.input})
+    def _state(self, current: _Round) -> dict[str, Any]:
+        unsound = unsound_blocks(current.calls, self._draft)
+        return self.run.redact(
+            {**self._draft.stored(), "calls": current.calls, "unsound": unsound, INPUT: current.input}
+        )
 
     def _request(self) -> dict[str, Any]:
-        last, latest = self._session.last, self._session.latest
-        drafted = self._run.redact(self._draft.flow) if self._draft.blocks else None
+        last, latest = self.session.last_attempt, self.session.last_with_flow
+        drafted = self.run.redact(self._draft.flow) if self._draft.blocks else None
         return {
             "previous": latest.yaml if latest and latest.authored else drafted,  # Its faulty steps are no blocks.
-            "problems": [it for it in last.problems if it.code not in _NOT_FOR_THE_PLANNER] if last else [],
-            "history": [call for it in self._rounds() for call in it["calls"]],
-            "observation": next((it.observed for it in reversed(self._run.attempts) if it.observed), None),
+            "problems": [problem for problem in last.problems if problem.code not in _NOT_FOR_THE_PLANNER]
+            if last
+            else [],
+            "history": [call for state in self._rounds() for call in state["calls"]],
+            "observation": next(
+                (attempt.observed for attempt in reversed(self.run.attempts) if attempt.observed), None
+            ),
         }
 
     @contextmanager
     def _input(self, given: Any) -> Iterator[None]:
         """`vars.input` is the one that the user passed or else, for this run alone, the planner's."""
-        session, rights = self._session, self._run.rights
+        session, rights = self.session, self.run.rights
         variables = session.variables
-        if not any(it.partition(".")[0] == INPUT for it in rights.variables):
-            session.variables = type(variables)(
-                {**variables, INPUT: {} if given is None else given}, variables.namespace
-            )
-            self._run.rights = replace(rights, variables=(*rights.variables, INPUT))
+        if not any(path.partition(".")[0] == INPUT for path in rights.variables):
+            with_input = {**variables, INPUT: {} if given is None else given}
+            session.variables = type(variables)(with_input, variables.namespace)
+            self.run.rights = replace(rights, variables=(*rights.variables, INPUT))
         try:
             yield
         finally:
-            session.variables, self._run.rights = variables, replace(self._run.rights, variables=rights.variables)
+            session.variables, self.run.rights = variables, replace(self.run.rights, variables=rights.variables)
 
     def _last_input(self) -> Any:
-        return next((it[INPUT] for it in reversed(self._rounds())), None)
+        return next((state[INPUT] for state in reversed(self._rounds())), None)
 
     def _rounds(self) -> list[dict[str, Any]]:
-        return [it.patch for it in self._run.attempts if it.patch]
+        return [attempt.patch for attempt in self.run.attempts if attempt.patch]
 
     def _recorded(self, value: dict[str, Any]) -> dict[str, Any]:
-        return dict(to_json(value, self._run.redact))
+        return dict(to_json(value, self.run.redact))
 
 
 def _refusal(problems: list[Problem]) -> dict[str, Any]:
-    return {"ok": False, "error": " ".join(str(replace(it, line=None)) for it in problems[:20])}
+    return {"ok": False, "error": " ".join(str(replace(problem, line=None)) for problem in problems[:20])}
 
 
 def _require_blocks(flow: Flow) -> Flow:
     for step in flow.steps:
-        if option := next((it for it in OPTIONS if it != "depends_on" and getattr(step, it)), None):
+        if option := next((key for key in OPTIONS if key != "depends_on" and getattr(step, key)), None):
             raise UsageError(f"The step {step.id!r} has {option}, which a patch cannot hold. Use the repair loop.")
     return flow

@@ -1,130 +1,137 @@
 """The repair loop, cheapest first: the flow unchanged, then the fixes that code makes, then the planner."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
-from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.loops.past import history, past
+from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
+from urirepair_magic.loops.obligations.owed import obligations, this_round
+from urirepair_magic.loops.obligations.review import Reviewed, review
 from urirepair_magic.loops.session import Session
-from urirepair_magic.planning.guard import guard
 from urirepair_magic.planning.proposals import as_flow
 from urirepair_magic.records.run import Attempt
+from urirepair_magic.routes.check import check
 
-TRIES = 3
 _MOST_FIXES = 10
+_GUESS_HINT = "This is a guess, so nothing has run on it."
 
 
-def repair(session: Session, start: Flow | None = None, *, approved: bool = False) -> None:
-    RepairLoop(session).go(start, approved=approved)
+class RepairLoop(Loop):
+    default_tries = 3
 
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._seen: set[str] = set()
+        self._fixes = _MOST_FIXES
+        self._is_continued = bool(self.run.attempts)
+        last = session.last_with_flow
+        self._declined = last if last and last.questions else None
+        """A guess or plan that waited, and that the user has gone on from without approving it."""
 
-class RepairLoop:
-    """`judge` looks at a flow that has just run well, and may turn its success into a problem."""
+    def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
+        super().go(start, approved=approved)
+        is_at_a_loss = not (self.run.ok or self.run.waits or self.run.status == "interrupted")
+        if self._declined and not self.has_tried and (is_at_a_loss or self.session.last_attempt is self._declined):
+            self.try_again(self._declined)
 
-    def __init__(self, session: Session, judge: Callable[[], None] = lambda: None) -> None:
-        self._session, self._run, self._judge = session, session.run, judge
-        self._tried: set[str] = set()
+    def worth_another_try(self) -> Attempt | None:
+        attempt = self.session.last_accepted
+        return attempt if attempt and self.may_now_work(attempt) else None
 
-    def go(self, start: Flow | None, *, approved: bool, goes_on: bool = False) -> None:
-        session, run = self._session, self._run
-        continued = bool(run.attempts)
-        if start:
-            self._try(start, Attempt(attempt=0, by="author", yaml=""))
-        elif approved or self._worth_trying_unchanged():
-            self._again(approved=approved)
-            if approved and not (goes_on and run.attempts[-1].has("goal_not_met")):
-                return
-        rounds, fixes = run.flags.tries or TRIES, _MOST_FIXES
-        while not (self._tried and (run.ok or session.halted)):
-            if fixes and self._mend():
-                fixes -= 1
-            elif not rounds:
-                run.reason = "The planner's tries are used up. Run %repair for more, or raise --tries."
-                return
-            elif self._plan(has_last_resort=continued and not self._tried):
-                rounds -= 1
-            else:
-                return
+    def turn(self) -> bool:
+        last = self.session.last_attempt
+        if self.was_approved and not (last and last.has("goal_not_met")):  # An approval lets no planner in.
+            return self.run.flags.repairs and (self._fix() or self._fix(may_guess=True))
+        self.was_approved = False
+        if self._declined and not self.has_tried:
+            return self.session.planner.name != "offline" and self._plan()
+        if self._fix() or (self.run.authored and self._fix(may_guess=True)) or self._plan():
+            return True
+        return not self.session.halted and (self._fix(may_guess=True) or self._last_resort())
 
-    def _worth_trying_unchanged(self) -> bool:
-        last = self._session.standing
-        return bool(last and not last.has("goal_not_met") and self._session.deserves_another_try(last))
+    def tried(self) -> None:
+        self._seen.add(_identity(self.session.flow_of(self.run.attempts[-1])))
+        super().tried()
 
-    def _again(self, *, approved: bool = False) -> None:
-        self._session.again(approved=approved)
-        self._ended(self._session.flow_of(self._run.attempts[-1]))
+    def _faulty(self) -> Attempt | None:
+        """The last attempt whose flow is to be mended."""
+        return next(
+            (attempt for attempt in reversed(self.run.attempts) if attempt.yaml and not attempt.questions), None
+        )
 
-    def _try(self, flow: Flow, attempt: Attempt) -> None:
-        if self._run.attempts and past(self._session).is_over:
-            self._session.next_round(forget=True)
-        self._session.attempt(flow, attempt)
-        self._ended(flow)
-
-    def _ended(self, flow: Flow) -> None:
-        self._tried.add(_identity(flow))
-        if self._run.status != "done":
-            return
-        if not self._run.authored and (owed := past(self._session).owed):
-            message = f"The command {owed[0]} failed, and the plan has not sent it again."
-            self._session.conclude([Problem(code="dropped_step", message=message, uri=owed[0])])
-        else:
-            self._judge()
-
-    def _mend(self) -> bool:
+    def _fix(self, *, may_guess: bool = False) -> bool:
         from urirepair_magic.fixes import fix
 
-        session, latest = self._session, self._session.latest
-        if latest is None or latest.has("goal_not_met", "dropped_step"):
+        session, faulty = self.session, self._faulty()
+        if not self._fixes or faulty is None or faulty.has("goal_not_met", "dropped_step"):
             return False
-        text = fix(session.flow_of(latest), latest.problems, session.policy, session.readable)
-        if text is None:
+        fixed = fix(session.flow_of(faulty), faulty.problems, session.policy, session.readable, may_guess=may_guess)
+        if fixed is None:
             return False
-        flow = load(text.text)
-        flow = flow if self._run.authored else guard(flow, past(session), session.policy, self._run.goal)
-        if _identity(flow) in self._tried:
+        flow, questions = Reviewed(load(fixed.text), []) if self.run.authored else self._review(load(fixed.text))
+        if _identity(flow) in self._seen or (fixed.guesses and not self._passes(flow)):
             return False
-        self._try(flow, Attempt(attempt=0, by="fixes", yaml=""))
+        guesses = [Problem(code="needs_approval", message=guess, hint=_GUESS_HINT) for guess in fixed.guesses]
+        self._fixes -= 1
+        self.try_flow(flow, Attempt(by="fixes", questions=[*guesses, *questions]))
         return True
 
-    def _plan(self, *, has_last_resort: bool) -> bool:
-        """Whether the loop can go on."""
-        session, latest, before = self._session, self._session.latest, past(self._session)
-        proposal, attempt = session.ask(**self._request(latest))
-        if latest and any(it.code == "no_route" for it in proposal.problems):
-            self._run.attempts[-1].calls += attempt.calls
-            if has_last_resort and session.standing and session.standing.has("step_failed", "invalid_value"):
-                self._again()  # A file or a service may have been put right.
-                return True
-            self._run.reason = f"The planner ({proposal.by}) found no repair. {proposal.problems[0].message}"
+    def _passes(self, flow: Flow) -> bool:
+        try:
+            check(flow, self.session.policy, self.session.readable)
+        except ProblemError:
             return False
+        return True
+
+    def _plan(self) -> bool:
+        session, faulty = self.session, self._faulty()
+        if not self.tries:
+            self.run.reason = TRIES_USED_UP
+            return False
+        self.tries -= 1
+        proposal, attempt = session.ask(**self._request(faulty))
+        if faulty and any(problem.code == "no_route" for problem in proposal.problems):
+            return self.give_up(attempt, f"found no repair. {proposal.problems[0].message}")
         if proposal.problems:
             session.refuse(attempt, proposal.problems, proposal.exception)
             return not attempt.stuck
-        flow = guard(as_flow(proposal.answer), before, session.policy, self._run.goal)
-        if _identity(flow) in self._tried and not before.is_over:
-            self._run.attempts[-1].calls += attempt.calls
-            self._run.reason = f"The planner ({proposal.by}) proposed a flow that has already been tried."
-            return False
-        self._try(flow, attempt)
+        flow, attempt.questions = self._review(as_flow(proposal.answer))
+        if faulty and not this_round(self.run.attempts):  # The goal was not met, so this is new work.
+            session.retire(self.run.journal.commands, forget_results=True)
+        elif _identity(flow) in self._seen:
+            return self.give_up(attempt, "proposed a flow that has already been tried.")
+        self.try_flow(flow, attempt)
         return True
 
-    def _request(self, latest: Attempt | None) -> dict[str, Any]:
-        last = self._session.last
-        problems = list(latest.problems) if latest else []
-        if last and last is not latest and not last.stuck:
+    def _last_resort(self) -> bool:
+        """With no repair to be had, try a continued run as it is, since a service may have been put right."""
+        accepted = self.session.last_accepted
+        if self.has_tried or not (
+            self._is_continued and accepted and accepted.has("step_failed", "invalid_value", "bad_reference")
+        ):
+            return False
+        self.try_again(accepted)
+        return True
+
+    def _review(self, plan: Flow) -> Reviewed:
+        return review(plan, obligations(self.session), self.session.policy, self.run.goal)
+
+    def _request(self, faulty: Attempt | None) -> dict[str, Any]:
+        last, attempts = self.session.last_attempt, self.run.attempts
+        problems = list(faulty.problems) if faulty else []
+        if last and not last.yaml and not last.stuck:
             problems += last.problems
-        if latest and not latest.steps:  # It never ran, so the failure that it was meant to mend still stands.
-            ran = next((it for it in reversed(self._run.attempts) if it.steps), None)
-            problems += [it for it in ran.problems if it.code == "step_failed"] if ran else []
-        probed = next((it for it in reversed(self._run.attempts) if it.has("goal_not_met")), None)
+        if faulty and not faulty.steps and (ran := self.session.last_accepted):
+            # It never ran, so the failure that it was meant to mend still stands.
+            problems += [problem for problem in ran.problems if problem.code == "step_failed"]
+        probed = next((attempt for attempt in reversed(attempts) if attempt.has("goal_not_met")), None)
         return {
-            "previous": latest and latest.yaml,
+            "previous": faulty and faulty.yaml,
             "problems": problems,
-            "history": history(self._session),
+            "history": self.session.history(),
             "observation": probed and probed.observed,
             "observed": probed and probed.steady,
         }

@@ -21,13 +21,21 @@ def current(run: Run, store: RunStore) -> Run:
     return saved if saved.revision > newest.revision else newest
 
 
-def continuation(old: Run, seen: Run, *, approved: bool) -> Run:
-    """A copy to go on with, so that a `Run` never changes once it has been returned."""
-    if approved and old.revision != seen.revision:
+def require_approvable(run: Run, seen: Run, *, assume_done: bool) -> None:
+    if run.revision != seen.revision:
         raise UsageError("This run has moved on since that plan was shown. Run %repair to see what waits now.")
-    if approved and old.status not in ("needs_approval", "planned") and not old.journal.unknown():
-        raise UsageError(f"Nothing waits for approval: the run is {old.status}. Run %repair to go on with it.")
-    return replace(old, attempts=[replace(it) for it in old.attempts], warnings=list(old.warnings))
+    if not (run.waits or run.status == "planned"):
+        raise UsageError(f"Nothing waits for approval: the run is {run.status}. Run %repair to go on with it.")
+    if assume_done and not run.has_doubts:
+        raise UsageError("No command was cut off or is out of date, so none can be assumed done. Use --approve.")
+
+
+def continuation(old: Run, goal: str | None, flags: dict[str, Any]) -> Run:
+    """A copy to go on with, so that a `Run` never changes once it has been returned."""
+    attempts = [replace(attempt) for attempt in old.attempts]
+    run = replace(old, attempts=attempts, warnings=list(old.warnings), approved=dict(old.approved))
+    run.goal, run.flags = goal or old.goal, replace(old.flags, **flags)
+    return run
 
 
 def variables_of(run: Run, given: Mapping[str, Any] | None) -> Variables:
@@ -38,8 +46,10 @@ def variables_of(run: Run, given: Mapping[str, Any] | None) -> Variables:
 
 def remember_variables(run: Run, variables: Variables) -> None:
     """A notebook's variables are not kept, so that a repair sees them as they are by then."""
-    own = {name: it for name, it in variables.items() if variables.namespace.get(name, _ABSENT) is not it}
-    texts = {name: text for name, it in own.items() if (text := exact_json(it))}
-    plain = {name: own[name] for name, it in texts.items() if not (run.redact.finds(it) or looks_secret(name, it))}
+    own = {name: value for name, value in variables.items() if variables.namespace.get(name, _ABSENT) is not value}
+    texts = {name: text for name, value in own.items() if (text := exact_json(value))}
+    plain = {
+        name: own[name] for name, text in texts.items() if not (run.redact.finds(text) or looks_secret(name, text))
+    }
     run.live.variables = own
     run.flags = replace(run.flags, variables=plain)

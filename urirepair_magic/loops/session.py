@@ -1,10 +1,11 @@
 """What every loop shares: ask the planner, try a flow under the run's rights, and keep the record."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from concurrent.futures import Executor
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from urirepair_magic.document.flow import Flow
@@ -12,27 +13,31 @@ from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError, UsageError
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.document.scalars import untyped
+from urirepair_magic.execution.approval import cut_off_commands
 from urirepair_magic.execution.failures import user_frames
-from urirepair_magic.execution.gate import waiting_effects
-from urirepair_magic.execution.report import INTERRUPTED, Report
-from urirepair_magic.execution.reuse import Reuse
-from urirepair_magic.execution.runner import run_flow
+from urirepair_magic.execution.ledger import Twins
+from urirepair_magic.execution.report import INTERRUPTED
+from urirepair_magic.execution.runner import Context, Runner
 from urirepair_magic.execution.sending import Sender
-from urirepair_magic.loops.keeping import Keeper
+from urirepair_magic.execution.stamps import Stamps
+from urirepair_magic.loops.obligations.fields import views_of
 from urirepair_magic.loops.rights import widened, with_authors
-from urirepair_magic.planning.asking import Adviser, Proposal
+from urirepair_magic.loops.saving import RunSaver
+from urirepair_magic.planning.asking import PlannerClient, Proposal
 from urirepair_magic.planning.request import PlanRequest
+from urirepair_magic.records.journal import Entry
 from urirepair_magic.records.progress import Listener, Progress
 from urirepair_magic.records.run import Attempt, Run, RunStatus
 from urirepair_magic.records.values import describe
 from urirepair_magic.redaction import MASK
-from urirepair_magic.routes.check import CheckedFlow, check
+from urirepair_magic.routes.check import CheckedFlow, CheckedStep, check
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
 
 _EXECUTOR_JOBS = 64
 """How much to keep in an executor's queue when `jobs` is not set."""
+_WAITS = ("needs_approval", "outcome_unknown")
 
 
 @dataclass(kw_only=True)
@@ -41,40 +46,45 @@ class Session:
 
     run: Run
     space: ActionSpace
-    keeper: Keeper
-    adviser: Adviser
+    workspace: Path
+    saver: RunSaver
+    planner: PlannerClient
     variables: Variables
-    environment: Mapping[str, str]
+    new_sender: Callable[[], Sender]
     progress: Listener
     execute: bool
-    executor: Executor | None = None
-    local: Collection[str] = ()
+    has_executor: bool = False
     fresh: bool = False
     notices: list[Problem] = field(default_factory=list)
+    probe: Callable[[], bool] | None = None
+    """Says whether the goal is met, and if it is not, concludes the attempt."""
+    assume_done: bool = False
 
     @property
     def policy(self) -> Policy:
         return Policy(self.space, self.run.rights)
 
     @property
-    def last(self) -> Attempt | None:
+    def last_attempt(self) -> Attempt | None:
         return self.run.attempts[-1] if self.run.attempts else None
 
     @property
-    def latest(self) -> Attempt | None:
-        """The last attempt that has a flow."""
-        return next((it for it in reversed(self.run.attempts) if it.yaml), None)
+    def last_with_flow(self) -> Attempt | None:
+        return next((attempt for attempt in reversed(self.run.attempts) if attempt.yaml), None)
 
     @property
-    def standing(self) -> Attempt | None:
-        """The last flow that passed the check or, failing that, a person's. A refused plan never stands."""
-        passed = next((it for it in reversed(self.run.attempts) if it.steps), None)
-        return passed or next(reversed([*takewhile(lambda it: it.authored, self.run.attempts)]), None)
+    def last_accepted(self) -> Attempt | None:
+        """The last flow that passed the check or, failing that, a person's. Never a refused or unapproved plan."""
+        attempts = [attempt for attempt in self.run.attempts if not attempt.questions]
+        passed = [attempt for attempt in attempts if attempt.steps]
+        accepted = passed or list(takewhile(lambda attempt: attempt.authored, attempts))
+        return accepted[-1] if accepted else None
 
     @property
     def halted(self) -> bool:
         """Whether no plan can take the run further."""
-        return bool(self.last and (self.last.stuck or self.run.status in ("needs_approval", "interrupted")))
+        last = self.last_attempt
+        return last is not None and (last.stuck or last.has(*_WAITS, "interrupted"))
 
     @property
     def readable(self) -> Variables:
@@ -84,48 +94,57 @@ class Session:
     @contextmanager
     def opened(self) -> Iterator[None]:
         """Save the run when the loop ends, or is interrupted."""
-        with closing(self.keeper):
+        with closing(self.saver):
             try:
                 yield
             except KeyboardInterrupt:
-                self.refuse(Attempt(attempt=0, by=self.adviser.name, yaml="", stuck=True), [INTERRUPTED])
-            self.run.warnings = [*dict.fromkeys(map(self._redacted, [*self.notices, *self.run.warnings]))]
+                self.refuse(Attempt(by=self.planner.name, stuck=True), [INTERRUPTED])
+            self.run.warnings = [*dict.fromkeys(map(self._masked, [*self.notices, *self.run.warnings]))]
             self.run.reason = self.run.redact(self.run.reason)
-            self.keeper.save()
+            self.saver.save()
 
     def flow_of(self, attempt: Attempt) -> Flow:
         """An attempt's flow, with the secrets that its record hides."""
-        if flow := self.run.live.flows.get(attempt.attempt):
-            return flow
-        if MASK in attempt.yaml:
+        flows = self.run.live.flows
+        if attempt.attempt not in flows and MASK in attempt.yaml:
             raise UsageError("This flow held a secret, which is never saved. Run it again from its cell or file.")
-        return load(attempt.yaml)
+        return flows.get(attempt.attempt) or load(attempt.yaml)
 
     def ask(self, *, observed: Any = None, **request: Any) -> tuple[Proposal, Attempt]:
         """The planner's proposal, and an attempt for it that is not yet part of the run.
 
         `request` holds fields of `PlanRequest`, and `observed` what they show of results, less the volatile ones.
         """
-        self.progress(Progress("plan", self.adviser.name))
-        asked = PlanRequest(
-            goal=self.run.goal,
-            loop=self.run.flags.loop,
-            routes=self.policy.visible(),
-            variables=dict(self._described()),
-            **request,
-        )
-        turn = 1 + sum(not it.authored and bool(it.yaml or it.action) for it in self.run.attempts)
-        proposal = self.adviser.ask(asked, turn, observed)
-        if proposal.replayed and not self.adviser.model:  # The author's model stands in for the configured one.
-            self.run.rights = widened(self.run.rights, models=[proposal.by])
+        run = self.run
+        self.progress(Progress("plan", self.planner.name))
+        routes, variables = self.policy.visible(), dict(self._described_variables())
+        asked = PlanRequest(goal=run.goal, loop=run.flags.loop, routes=routes, variables=variables, **request)
+        turn = 1 + sum(not attempt.authored and bool(attempt.yaml or attempt.action) for attempt in run.attempts)
+        proposal = self.planner.ask(asked, turn, observed)
+        if proposal.replayed and not self.planner.model:  # The author's model stands in for the configured one.
+            run.rights = widened(run.rights, models=[proposal.by])
         if proposal.notice:
             self.notices.append(proposal.notice)
-        hide = self.run.redact
-        calls = [replace(it, prompt=hide(it.prompt), reply=hide(it.reply)) for it in proposal.calls]
-        stuck = any(it.code in ("model_unavailable", "limit", "no_route") for it in proposal.problems)
-        return proposal, Attempt(
-            attempt=0, by=proposal.by, yaml="", calls=calls, replayed=proposal.replayed, stuck=stuck
-        )
+        calls = [call.masked(run.redact) for call in proposal.calls]
+        stuck = any(problem.code in ("model_unavailable", "limit", "no_route") for problem in proposal.problems)
+        return proposal, Attempt(by=proposal.by, calls=calls, replayed=proposal.replayed, stuck=stuck)
+
+    def history(self, *, with_results: bool = False) -> list[dict[str, Any]]:
+        """Each step that ran, oldest first, as a planner is told of it."""
+        events = []
+        for attempt in self.run.attempts:
+            ran = [record for record in attempt.steps if record.status in ("done", "failed", "unknown")]
+            payloads = {step.id: step.payload for step in self.flow_of(attempt).steps} if ran else {}
+            errors = {problem.step: problem.message for problem in reversed(attempt.problems)}
+            for record in ran:
+                payload = untyped(payloads[record.id])
+                event = {"id": record.id, "uri": record.uri, "payload": payload, "status": record.status}
+                if record.status != "done":
+                    event["error"] = errors.get(record.id)
+                elif with_results:
+                    event["result"] = record.preview
+                events.append(self.run.redact(event))
+        return events
 
     def refuse(self, attempt: Attempt, problems: Iterable[Problem], exception: BaseException | None = None) -> None:
         """Record an attempt that runs nothing."""
@@ -133,134 +152,180 @@ class Session:
         self.conclude(problems, exception)
 
     def conclude(self, problems: Iterable[Problem], exception: BaseException | None = None) -> None:
-        """Set the last attempt's problems, and the run's status from them."""
+        """Set the last attempt's problems, and the run's status from them. Only `settle` calls a run done."""
         attempt = self.run.attempts[-1]
-        attempt.problems = [self._redacted(it) for it in problems]
+        attempt.problems = [self._masked(problem) for problem in problems]
         attempt.ok = not attempt.problems
         self.run.status = _status(attempt, self.execute)
         self.run.exception = exception
         self.run.frames = self.run.redact(user_frames(exception)) if exception else None
 
-    def attempt(self, flow: Flow, attempt: Attempt, *, keep: Collection[str] = (), approved: bool = False) -> None:
-        """Check a flow and, if it may, run it. The finished steps in `keep` stand whatever has changed."""
-        attempt.yaml = self.run.redact(flow.text)
-        listed = {it["step"] for it in self.run.effects} if approved else set()
+    def attempt(self, flow: Flow, attempt: Attempt, *, approved: bool = False, settled: bool = False) -> None:
+        """Check a flow and, if it may, run it. For `settled`, see `Cache`."""
+        run = self.run
+        # An approval outlives sure fixes only, so that a flow with two typos asks once.
+        if not (approved or (attempt.by == "fixes" and not attempt.questions)):
+            run.approved = {}
+        checked = self._check(flow, attempt)
+        if checked is None:
+            attempt.questions = []
+            return
+        context = self.context(attempt=attempt.attempt, approved=run.approved, settled=approved or settled)
+        runner = Runner(checked, replace(context, journal=run.journal, are_twins=self._twins(flow)))
+        approvals = runner.approvals
+        if approved and all(map(approvals.is_as_shown, approvals.pending())):
+            attempt.questions = []
+        # Once something has run, so do the queries before a command that waits, and its card shows their values.
+        may_start = not run.journal.is_empty or all(map(approvals.may_send, approvals.pending()))
+        if self.execute and may_start and not attempt.questions:
+            self._execute(checked, runner)
+        else:
+            self._hold(runner, flow)
+        run.effects, run.asked = run.redact(approvals.effects), approvals.asked
+        run.approved = {name: shown for name, shown in run.approved.items() if name.startswith("send ")}
+        self.assume_done = False
+
+    def again(self, earlier: Attempt, *, approved: bool = False) -> None:
+        """Try an attempt's flow unchanged. If it only waited, the new attempt takes its place."""
+        run, flow = self.run, self.flow_of(earlier)
+        attempt = Attempt(by=earlier.by, action=earlier.action, questions=earlier.questions)
+        run.approved = {**run.approved, **cut_off_commands(run.journal), **run.asked} if approved else {}
+        has_tried = any(record.status in ("done", "failed", "unknown") for record in earlier.steps)
+        if earlier is self.last_attempt and earlier.steps and not has_tried:
+            run.attempts.pop()
+            attempt.calls, attempt.replayed = list(earlier.calls), earlier.replayed
+        self.attempt(flow, attempt, approved=approved)
+
+    def inputs_have_changed(self, attempt: Attempt) -> bool:
+        """Whether the user has since mended, or may have, a function, variable or file that the attempt's flow uses."""
+        try:
+            check(self.flow_of(attempt), self.policy, self.readable)
+        except ProblemError:
+            return bool(attempt.steps)
+        if attempt.stamps is None:
+            return True
+        stamps = Stamps(self.run.journal, self.space, self.readable, self.workspace)
+        return any(stamps.now(name) != left for name, left in attempt.stamps.items())
+
+    def retire(self, steps: Iterable[str], *, forget_results: bool = False) -> None:
+        """Let these commands' ids stand for new work, in which a command identical to a finished one waits."""
+        names = list(steps)
+        if names or forget_results:
+            self.saver.checkpoint()
+            self.run.journal.retire(names)
+        if forget_results:
+            self.run.journal.forget_results()
+
+    def context(self, **options: Any) -> Context:
+        jobs = self.run.flags.jobs
+        return Context(
+            policy=self.policy,
+            variables=self.readable,
+            workspace=self.workspace,
+            sender=self.new_sender(),
+            redact=self.run.redact,
+            progress=self.progress,
+            jobs=_EXECUTOR_JOBS if self.has_executor and jobs == 1 else jobs,
+            assume_done=self.assume_done,
+            fresh=self.fresh,
+            **options,
+        )
+
+    def _check(self, flow: Flow, attempt: Attempt) -> CheckedFlow | None:
+        run = self.run
+        attempt.yaml = run.redact(flow.text)
         self._add(attempt)
-        self.run.live.flows[attempt.attempt] = flow
-        self.run.warnings = list(flow.warnings)
-        if self.run.authored:
-            self.run.goal = self.run.goal or self.run.redact(flow.goal)
-            self.run.rights = with_authors(self.run.rights, flow)
-        elif MASK in flow.text and (masked := next((it for it in flow.steps if MASK in str(it.payload)), None)):
+        run.live.flows[attempt.attempt] = flow
+        run.warnings = list(flow.warnings)
+        if run.authored:
+            run.goal = run.goal or run.redact(flow.goal)
+            run.rights = with_authors(run.rights, flow)
+        elif MASK in flow.text and (masked := next((step for step in flow.steps if MASK in str(step.payload)), None)):
             hint = "Its value is that of a key or password in the environment. Pass it with --var."
             self.conclude([masked.problem("invalid_value", "The plan would send a masked secret's mask.", hint)])
-            return
+            return None
         try:
             checked = check(flow, self.policy, self.readable)
         except ProblemError as error:
-            if flow.steps and not self.run.journal.entries:
-                self.run.flow = self.run.redact(untyped(flow.to_dict()))
+            if flow.steps and run.journal.is_empty:
+                run.flow = run.redact(untyped(flow.to_dict()))
             self.conclude(error.problems)
-            attempt.stuck = self.run.authored and attempt.has("denied", "limit")
-            return
-        before, self.run.flow = self.run.flow, self.run.redact(checked.to_dict())
-        self.run.warnings += checked.warnings
-        self.run.grants = self.policy.as_allow(route for it in checked.steps for route in it.routes)
-        effects, waits = waiting_effects(checked, self.policy, self.run.journal)
-        if self.execute and (approved or not effects):
-            self._execute(checked, keep, listed, _rewritten(before, self.run.flow) if self.run.journal.finished else ())
-            return
-        attempt.steps = list(Report(checked, "planned", self.run.redact).steps.values())
-        for record in attempt.steps:
-            entry = self.run.journal.done(record.id)
-            if any(it.step == record.id and it.code == "outcome_unknown" for it in waits):
-                record.status = "unknown"
-            elif entry and entry.once and all(it["step"] != record.id for it in effects):
-                record.status = "reused"
-        self.run.effects = self.run.redact(effects)
-        self.run.warnings += [] if self.execute else waits
-        self.conclude(waits if self.execute else [])
+            has_condition = any(problem.kind == "condition" for problem in error.problems)
+            attempt.stuck = run.authored and (has_condition or attempt.has("denied", "limit"))
+            return None
+        run.flow = run.redact(checked.to_dict())
+        run.warnings += checked.warnings
+        run.grants = self.policy.as_allow(route for step in checked.steps for route in step.routes)
+        return checked
 
-    def again(self, *, keep: Collection[str] = (), approved: bool = False) -> None:
-        """Try the standing flow unchanged. If it only waited, the new attempt takes its place."""
-        last = self.standing
-        assert last is not None
-        flow, attempt = self.flow_of(last), Attempt(attempt=0, by=last.by, yaml="", action=last.action)
-        if last is self.last and last.steps and not any(it.status in _TRIED for it in last.steps):
-            self.run.attempts.pop()
-            attempt.calls, attempt.replayed = list(last.calls), last.replayed
-        self.attempt(flow, attempt, keep=keep, approved=approved)
+    def _hold(self, runner: Runner, flow: Flow) -> None:
+        """Run nothing, and list what waits. In a dry run only a question is a problem."""
+        attempt, report = self.run.attempts[-1], runner.report
+        runner.list_waiting(all_commands=bool(attempt.questions))
+        attempt.steps = list(report.steps.values())
+        steps = {step.id: step for step in flow.steps}
+        attempt.questions = [self._masked(question) for question in attempt.questions]
+        questions = [
+            steps[asked.step].problem(asked.code, asked.message, asked.hint) if asked.step in steps else asked
+            for asked in attempt.questions
+        ]
+        if self.execute or questions:
+            self.conclude([*questions, *report.problems])
+        else:
+            self.run.warnings += report.problems
+            self.conclude([])
 
-    def deserves_another_try(self, attempt: Attempt) -> bool:
-        """Whether its flow never got its chance, or what stood in its way may be gone."""
-        held = attempt.ok or attempt.stuck or attempt.has("needs_approval", "outcome_unknown", "interrupted", "timeout")
-        return held or self.fresh or self.redefined(attempt)
-
-    def redefined(self, attempt: Attempt) -> bool:
-        """Whether the user has mended something that the attempt's flow uses."""
-        try:
-            checked = check(self.flow_of(attempt), self.policy, self.readable)
-        except ProblemError:
-            return False
-        reuse = Reuse(checked, self.run.journal, self.variables, fresh=False)
-        return not attempt.steps or any(map(reuse.redefined, checked.steps))
-
-    def next_round(self, *, forget: bool = False) -> None:
-        """Begin new work, in which a command identical to a finished one needs approval."""
-        if self.run.journal.entries:
-            self.keeper.checkpoint()
-            self.run.journal.next_round(forget=forget)
-
-    def sender(self) -> Sender:
-        return Sender(self.environment, self.executor, self.local)
-
-    def _execute(
-        self, checked: CheckedFlow, keep: Collection[str], approved: Collection[str], rewritten: Collection[str]
-    ) -> None:
-        run, attempt = self.run, self.run.attempts[-1]
-        report = Report(checked, "skipped", run.redact)
+    def _execute(self, checked: CheckedFlow, runner: Runner) -> None:
+        run, attempt, report = self.run, self.run.attempts[-1], runner.report
         attempt.steps = list(report.steps.values())
         self.conclude([INTERRUPTED])  # What stays on disk if the process is killed.
-        self.keeper.checkpoint()
-        jobs = _EXECUTOR_JOBS if self.executor and run.flags.jobs == 1 else run.flags.jobs
-        given = (checked, report, run.journal, self.sender(), self.readable, self.progress)
-        run_flow(*given, jobs=jobs, fresh=self.fresh, keep=keep, approved=approved, rewritten=rewritten)
+        self.saver.checkpoint(before_commands=any(step.runs_once for step in checked.steps))
+        attempt.stamps = runner.run()
         self.fresh = False  # What has just run is fresh.
         run.results, run.warnings = report.results, run.warnings + report.warnings
         attempt.calls, attempt.stuck = attempt.calls + report.calls, report.stuck
         self.conclude(report.problems, report.exception)
-        held = {it.step for it in report.problems if it.code in ("needs_approval", "outcome_unknown")}
-        if held:
-            run.effects = run.redact(waiting_effects(checked, self.policy, run.journal, also=held)[0])
+
+    def _twins(self, flow: Flow) -> Twins:
+        """Two equal commands are both meant if the flow that sent the first had as many such steps as this one."""
+        counts: dict[int, Counter[Any]] = {}
+        contents: dict[str, Any] = {}
+
+        def are_twins(step: CheckedStep, entry: Entry) -> bool:
+            if not contents:
+                contents.update({name: view.content for name, view in views_of(flow.steps, self.space).items()})
+                counts[-1] = Counter(contents.values())
+            if entry.attempt not in counts:
+                ran = [attempt for attempt in self.run.attempts if attempt.steps and attempt.attempt >= entry.attempt]
+                views = views_of(self.flow_of(ran[0]).steps, self.space)
+                counts[entry.attempt] = Counter(view.content for view in views.values())
+            content = contents[step.step.id]
+            return entry.step == step.step.id or counts[entry.attempt][content] >= counts[-1][content]
+
+        return are_twins
 
     def _add(self, attempt: Attempt) -> None:
-        attempt.attempt = len(self.run.attempts) + 1
-        self.run.attempts.append(attempt)
-        self.run.effects, self.run.reason = [], None
+        run = self.run
+        attempt.attempt = len(run.attempts) + 1
+        run.attempts.append(attempt)
+        run.effects, run.asked, run.reason = [], {}, None
 
-    def _described(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _described_variables(self) -> Iterator[tuple[str, dict[str, Any]]]:
         for path in self.run.rights.variables:
             try:
                 yield path, self.run.redact(describe(self.variables.read(Reference(f"vars.{path}"))))
             except PathError:
                 continue
 
-    def _redacted(self, problem: Problem) -> Problem:
-        return Problem(**self.run.redact(problem.to_dict()))
-
-
-_TRIED = ("done", "failed", "unknown")
-
-
-def _rewritten(before: dict[str, Any], now: dict[str, Any]) -> set[str]:
-    """The steps that send something which the flow before did not."""
-    known = {repr((it.get("uri"), it.get("payload"))) for it in before["steps"]}
-    return {it["id"] for it in now["steps"] if repr((it["uri"], it["payload"])) not in known}
+    def _masked(self, problem: Problem) -> Problem:
+        fields = self.run.redact(vars(problem))
+        return Problem(**{**fields, "candidates": tuple(fields["candidates"])})
 
 
 def _status(attempt: Attempt, execute: bool) -> RunStatus:
+    """A flow that ran well leaves the run unfinished, as a kill would, until it is settled."""
     if attempt.ok:
-        return "done" if execute else "planned"
+        return "interrupted" if execute else "planned"
     if attempt.has("interrupted"):
         return "interrupted"
-    return "needs_approval" if attempt.has("needs_approval", "outcome_unknown") else "failed"
+    return "needs_approval" if attempt.has(*_WAITS) else "failed"

@@ -1,1 +1,1 @@
-"""The notebook's door. Only this package imports IPython and ipywidgets."""
+"""The magics and their controls. Only this package imports IPython and ipywidgets."""

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ipywidgets as widgets
@@ -31,6 +32,7 @@ class Action(NamedTuple):
 
 RUN = Action("Run", "execute", "add --execute", "play")
 APPROVE = Action("Approve", "approve", "run %repair --approve", "check")
+ASSUME_DONE = Action("Assume done", "assume_done", "run %repair --assume-done", "forward")
 REPAIR = Action("Repair", "repair", "run %repair", "wrench")
 
 _LIVE_BARS = 20
@@ -47,7 +49,7 @@ def show_controls(run: Run, actions: "Actions | None", redraw: Redraw) -> None:
     if cell in _bars:
         _bars.pop(cell).close()
     typed_here = code.lstrip().startswith("%%flow")
-    if not (actions and _action_for(run)) and not _can_insert(run, typed_here) and not _panels_for(run):
+    if not (actions and _actions_for(run)) and not _can_insert(run, typed_here) and not _panels_for(run):
         return
     if len(_bars) >= _LIVE_BARS:
         _bars.pop(next(iter(_bars))).close()
@@ -55,15 +57,19 @@ def show_controls(run: Run, actions: "Actions | None", redraw: Redraw) -> None:
     display(widget_bundle(_bars[cell].box), raw=True)
 
 
-def _action_for(run: Run) -> Action | None:
-    if run.status == "needs_approval" or any(it.code == "outcome_unknown" for it in run.problems):
-        return APPROVE
-    return {"planned": RUN, "done": None}.get(run.status, REPAIR)
+def _actions_for(run: Run) -> list[Action]:
+    if run.waits:
+        return [APPROVE, ASSUME_DONE] if run.has_doubts else [APPROVE]
+    return {"planned": [RUN], "done": []}.get(run.status, [REPAIR])
 
 
 def _can_insert(run: Run, typed_here: bool) -> bool:
     """There is no point in a copy of the cell that the user has just typed."""
-    return run.ok and bool(run.flow["steps"]) and not (typed_here and all(it.by == "author" for it in run.attempts))
+    return (
+        run.ok
+        and bool(run.flow["steps"])
+        and not (typed_here and all(attempt.by == "author" for attempt in run.attempts))
+    )
 
 
 def _panels_for(run: Run) -> dict[str, Callable[[Run], Any]]:
@@ -93,23 +99,25 @@ class Bar:
     def _offer(self, run: Run) -> None:
         """New buttons for each state of the run, so that the second half of a double click finds none."""
         self._run, old = run, self._row.children
-        buttons = []
-        if self._actions and (action := _action_for(run)):
-            hint = f"Or {action.twin}"
-            buttons.append(self._button(action.label, lambda: self._act(action), hint, action.icon, "primary"))
+        buttons: list[Any] = []
+        for action in _actions_for(run) if self._actions else ():
+            style = "" if buttons else "primary"
+            buttons.append(
+                self._button(action.label, partial(self._act, action), f"Or {action.twin}", action.icon, style)
+            )
         if _can_insert(run, self._typed_here):
             buttons.append(self._button("Insert as cell", self._insert, "Or run %flow --insert", "plus"))
         for label in _panels_for(run):
             buttons.append(self._button(label, lambda label=label: self._toggle(label), "Show or hide", "columns"))
         self._row.children = buttons
         self._set_panel(None)
-        for it in old:
-            close(it)
+        for button in old:
+            close(button)
 
     def _button(self, label: str, work: Callable[..., None], hint: str, icon: str, style: str = "") -> Any:
         layout = {"width": "auto", "padding": "0 14px"}
         button = widgets.Button(description=label, tooltip=hint, icon=icon, button_style=style, layout=layout)
-        button.on_click(lambda it: self._click(it, work))
+        button.on_click(lambda clicked: self._click(clicked, work))
         return button
 
     def _click(self, button: Any, work: Callable[[], None]) -> None:
@@ -132,16 +140,16 @@ class Bar:
         buttons, meter = self._row.children, widgets.HTML()
         self._output.clear_output()
         self._row.children += (meter,)
-        for it in buttons:
-            it.disabled = True
+        for button in buttons:
+            button.disabled = True
         try:
             with ticking(lambda html: setattr(meter, "value", html)) as progress:
                 run = getattr(self._actions, action.method)(self._run, progress=progress)
         finally:
             self._row.children = buttons
             close(meter)
-            for it in buttons:
-                it.disabled = False
+            for button in buttons:
+                button.disabled = False
         self._offer(run)
         self._redraw(run, f"Continued with the {action.label} button. With no button, {action.twin}")
 
@@ -155,6 +163,6 @@ class Bar:
     def _set_panel(self, label: str | None) -> None:
         old, self._panel_label = self._panel, label
         self._panel = _panels_for(self._run)[label](self._run) if label else None
-        self.box.children = [it for it in (self._row, self._output, self._panel) if it is not None]
+        self.box.children = [part for part in (self._row, self._output, self._panel) if part is not None]
         if old is not None:
             close(old)

@@ -1,18 +1,19 @@
-"""`%%flow`, `%repair` and `%routes`: their settings and their help. The work starts in `door.py`, on first use."""
+"""`%%flow`, `%repair` and `%routes`: their settings and their help. The work starts in `notebook.py`, on first use."""
 
+from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 from traitlets import Any as Anything
-from traitlets import Bool, Callable, Enum, Unicode, Union
 
 from urirepair_magic.magics.completion import register_completer
 from urirepair_magic.magics.typing import protect_magics
 from urirepair_magic.options import describe_flags
+from urirepair_magic.settings import Settings
 
 if TYPE_CHECKING:
-    from urirepair_magic.magics.notebook import Door
+    from urirepair_magic.magics.notebook import Notebook
 
 
 def _listing_flags(command: str) -> Any:
@@ -24,37 +25,32 @@ def _listing_flags(command: str) -> Any:
     return decorate
 
 
-@magics_class
-class FlowMagics(Magics):
-    routes = Anything((), help="Routes beside the marked functions of the notebook.").tag(config=True)
-    builtins = Bool(True, help="Offer the built-in routes.").tag(config=True)
-    workspace = Anything(".", help="The folder that flows work in.").tag(config=True)
-    read_roots = Anything((), help="Other folders that flows may read.").tag(config=True)
-    model = Unicode(None, allow_none=True, help="An Ollama model, or litellm's provider/name.").tag(config=True)
-    base_url = Unicode(None, allow_none=True, help="Where the model is served.").tag(config=True)
-    planner = Union(
-        [Enum(["auto", "whole", "stepwise", "offline", "demo"]), Callable()],
-        default_value="auto",
-        help="auto, whole, stepwise, offline, demo, or a function that takes a PlanRequest.",
-    ).tag(config=True)
-    allow = Anything((), help="Globs of the commands that may run.").tag(config=True)
-    deny = Anything((), help="Globs of the routes that may not, whatever is allowed.").tag(config=True)
-    recording = Enum(["auto", "replay", "off"], None, allow_none=True, help="How recordings are used.").tag(config=True)
-    recordings = Anything(None, help="The folder of the recorded model answers.").tag(config=True)
-    executor = Anything(None, help="A concurrent.futures.Executor for queries.").tag(config=True)
+def _configurable() -> dict[str, Any]:
+    settings = (setting for setting in fields(Settings) if setting.metadata["in_notebook"])
+    return {
+        setting.name: Anything(setting.default, help=setting.metadata["help"]).tag(config=True) for setting in settings
+    }
 
+
+_MagicsWithSettings: Any = type("MagicsWithSettings", (Magics,), _configurable())
+
+
+@magics_class
+class FlowMagics(_MagicsWithSettings):  # type: ignore[misc]
     def update_config(self, config: Any) -> None:
         """Traitlets would take a deep copy of each value, which an executor or a planner with state cannot bear."""
         for name, value in config.get("FlowMagics", {}).items():
             if name not in (names := self.trait_names(config=True)):
                 raise ValueError(f"FlowMagics has no setting {name!r}. The settings are: {', '.join(names)}.")
+            if name in ("planner", "recording"):
+                Settings(**{name: value})
             setattr(self, name, value)
 
     @cached_property
-    def door(self) -> "Door":
-        from urirepair_magic.magics.notebook import Door
+    def notebook(self) -> "Notebook":
+        from urirepair_magic.magics.notebook import Notebook
 
-        return Door(self.shell, lambda: {name: getattr(self, name) for name in self.trait_names(config=True)})
+        return Notebook(self.shell, lambda: {name: getattr(self, name) for name in self.trait_names(config=True)})
 
     @no_var_expand
     @line_cell_magic
@@ -70,7 +66,7 @@ class FlowMagics(Magics):
 
         %flow FILE reads the flow from a file. FIELD_from: vars.NAME reads a variable of the notebook.
         """
-        return self.door.flow(line, cell)
+        return self.notebook.flow(line, cell)
 
     @no_var_expand
     @line_cell_magic
@@ -83,7 +79,7 @@ class FlowMagics(Magics):
         With no goal it continues the latest run, and never repeats a finished command.
         In %%repair, the body is the goal.
         """
-        return self.door.repair(line, cell)
+        return self.notebook.repair(line, cell)
 
     @no_var_expand
     @line_magic("routes")
@@ -93,7 +89,7 @@ class FlowMagics(Magics):
 
         %routes note
         """
-        self.door.routes(line)
+        self.notebook.routes(line)
 
 
 def register(shell: Any) -> None:
@@ -102,4 +98,4 @@ def register(shell: Any) -> None:
     transforms = shell.input_transformer_manager.cleanup_transforms
     if protect_magics not in transforms:
         transforms.insert(0, protect_magics)
-    register_completer(shell, lambda: magics.door.bench().routes())
+    register_completer(shell, lambda: magics.notebook.bench().routes())

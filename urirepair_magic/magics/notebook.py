@@ -12,7 +12,6 @@ from typing import Any
 from IPython.core.error import UsageError as OneLineError
 
 from urirepair_magic.commands import Command, NothingToRepair
-from urirepair_magic.desk import Desk
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.magics.display import live_progress, show
 from urirepair_magic.magics.insertion import cell_text
@@ -22,6 +21,7 @@ from urirepair_magic.records.run import Run
 from urirepair_magic.routes.route import routes_in
 from urirepair_magic.views.lists import route_json, route_list
 from urirepair_magic.views.text import headline, printable
+from urirepair_magic.workbench import Workbench
 
 
 class FlowError(Exception):
@@ -31,19 +31,19 @@ class FlowError(Exception):
         return [f"FlowError: {self}"]
 
 
-class Door:
+class Notebook:
     def __init__(self, shell: Any, settings: Callable[[], dict[str, Any]]) -> None:
         self._shell, self._settings = shell, settings
-        self._bench = Desk()
+        self._bench = Workbench()
         self._unseen_output = 0
         atexit.register(self._bench.close)
 
-    def bench(self) -> Desk:
+    def bench(self) -> Workbench:
         """The workbench as `%config` and the notebook's marked functions are now."""
         bench = self._bench.with_options(**self._settings())
         given = list(bench.settings.routes)
-        taken = {it.uri for it in given}
-        found = [it for it in routes_in(self._shell.user_ns) if it.uri not in taken]
+        taken = {route.uri for route in given}
+        found = [route for route in routes_in(self._shell.user_ns) if route.uri not in taken]
         return bench.with_options(routes=[*given, *found])
 
     def flow(self, line: str, cell: str | None) -> Run | None:
@@ -80,7 +80,7 @@ class Door:
         with _in_one_line():
             flags = self._read(line, "routes")
             routes = self.command(flags).bench.routes(flags.text)
-        print(json.dumps([route_json(it) for it in routes], indent=2) if flags.json else route_list(routes))
+        print(json.dumps([route_json(route) for route in routes], indent=2) if flags.json else route_list(routes))
 
     def command(self, flags: Any, progress: Listener | None = None) -> Command:
         return Command(self.bench().with_options(progress=progress), flags, self._shell.user_ns)
@@ -147,7 +147,7 @@ class Door:
 class _Buttons:
     """The card's actions. They act on the latest run only, so that an old card can run nothing."""
 
-    door: Door
+    notebook: Notebook
     flags: Any
 
     def execute(self, run: Run, *, progress: Listener) -> Run:
@@ -156,17 +156,20 @@ class _Buttons:
     def approve(self, run: Run, *, progress: Listener) -> Run:
         return self._go_on(run, progress, approve=True)
 
+    def assume_done(self, run: Run, *, progress: Listener) -> Run:
+        return self._go_on(run, progress, assume_done=True)
+
     def repair(self, run: Run, *, progress: Listener) -> Run:
         return self._go_on(run, progress)
 
     def _go_on(self, run: Run, progress: Listener, **pressed: bool) -> Run:
         flags = SimpleNamespace(**{**defaults(), "out": self.flags.out, "save": self.flags.save, **pressed})
-        command = self.door.command(flags, progress)
+        command = self.notebook.command(flags, progress)
         latest = command.bench.saved(self.flags.run)
         if (latest.id, latest.revision) != (run.id, run.revision):
             raise UsageError("Nothing to repair or run here: a newer run has taken the place of this card's.")
         continued = command.go_on(run)
-        self.door.bind(continued, flags)
+        self.notebook.bind(continued, flags)
         return continued
 
 

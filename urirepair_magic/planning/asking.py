@@ -10,7 +10,6 @@ from urirepair_magic.planning.request import Planner, PlanRequest
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.recordings import Answer, Recordings, digest
 
-PLANNERS = ("auto", "whole", "stepwise", "offline", "demo")
 SET_A_MODEL = "To plan with a model, add --model NAME, or set LLM_MODEL in the environment or in .env."
 _NO_PLANNER = ("author", "fixes", "client")
 """Whoever is recorded under these names has rights that no planner may borrow."""
@@ -34,7 +33,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Adviser:
+class PlannerClient:
     choice: str | Planner
     model: Model | None
     recordings: Recordings
@@ -64,7 +63,7 @@ class Adviser:
             model = self.model.name if self.model else None
             if found := self.recordings.answer(_key(request, turn, observed), model, lambda: self._ask_model(request)):
                 value = found.value if isinstance(found.value, dict) else {"proposal": found.value}
-                problems = [Problem(**it) for it in value.get("problems", ())]
+                problems = [Problem(**problem) for problem in value.get("problems", ())]
                 proposal = Proposal(
                     by="planner" if found.model in _NO_PLANNER else found.model,
                     answer=value.get("proposal"),
@@ -98,9 +97,9 @@ class Adviser:
             is_flow = isinstance(answer, dict) and "steps" in answer
             value = {"proposal": to_yaml(answer) if is_flow else answer}
         except ProblemError as error:
-            if any(it.code == "model_unavailable" for it in error.problems):
+            if any(problem.code == "model_unavailable" for problem in error.problems):
                 raise
-            value = {"problems": [it.to_dict() for it in error.problems]}
+            value = {"problems": [problem.to_dict() for problem in error.problems]}
         return Answer(self.model.name, value, self.model.calls[first_call:])
 
 
@@ -117,7 +116,7 @@ def _key(request: PlanRequest, turn: int, observed: Any) -> dict[str, Any]:
         "loop": request.loop,
         "round": turn,
         "previous": request.previous,
-        "problems": [[it.code, it.step] for it in request.problems],
-        "variables": {name: list(it.get("columns", ())) for name, it in request.variables.items()},
+        "problems": [[problem.code, problem.step] for problem in request.problems],
+        "variables": {name: list(facts.get("columns", ())) for name, facts in request.variables.items()},
         "observed": None if observed is None else digest(observed),
     }

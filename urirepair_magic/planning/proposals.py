@@ -1,16 +1,13 @@
-"""Reading a planner's answer as the loop needs it: as a flow, or as the next action."""
+"""Reading a planner's answer as the loop needs it: as a flow, or as its word that it is done."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.parse import parse
 from urirepair_magic.document.problem import Problem, ProblemError
-from urirepair_magic.document.references import renamed
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.planning.matching import content
 
 
 def as_flow(answer: Any) -> Flow:
@@ -35,24 +32,4 @@ def done_reason(answer: Any) -> str | None:
             return None
     if isinstance(answer, dict) and answer.get("done") is True and not answer.get("uri"):
         return str(answer.get("reason") or "The planner says that it is done.")
-    return None
-
-
-def next_action(plan: Flow, succeeded: Sequence[Step], failed: Sequence[Step]) -> Step | None:
-    """The first step of a whole flow that is still to do, linked to the actions that did the steps before it.
-
-    A step that failed counts as done once a later action on its route has taken its place.
-    """
-    left = list(succeeded)
-    names: dict[str, str] = {}
-    mended = {content(it) for it in failed}
-    wanted = {content(it) for it in plan.steps}
-    for step in plan.steps:
-        twin = next((it for it in left if content(it) == content(step)), None)
-        if twin is None and content(step) in mended:
-            twin = next((it for it in left if it.uri == step.uri and content(it) not in wanted), None)
-        if twin is None:
-            return renamed(step, names)
-        left.remove(twin)
-        names[step.id] = twin.id
     return None

@@ -1,6 +1,8 @@
 """One exchange with a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from urirepair_magic.redaction import Redactor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,3 +15,6 @@ class ModelCall:
     input_tokens: int = 0
     output_tokens: int = 0
     replayed: bool = False
+
+    def masked(self, redact: Redactor) -> "ModelCall":
+        return replace(self, prompt=redact(self.prompt), reply=redact(self.reply))

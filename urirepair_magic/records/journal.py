@@ -1,36 +1,17 @@
-"""The journal: what has been sent and what has finished, so that nothing finished is done twice."""
+"""The journal: a run's commands and results, written down as they happen, so that a killed run can go on."""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from operator import attrgetter
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 LOST: Any = type("Lost", (), {"__repr__": lambda _: "LOST"})()
-"""Stands for a value that did not outlive its process."""
+"""Stands for a value that did not outlive its process, or that never came."""
 
 State = Literal["started", "done", "failed"]
-_STORED = (
-    "step",
-    "item",
-    "uri",
-    "state",
-    "once",
-    "written",
-    "sent",
-    "listed",
-    "code",
-    "inputs",
-    "files",
-    "round",
-    "order",
-    "since",
-    "degraded",
-)
-_stored_values = attrgetter(*_STORED)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,124 +19,176 @@ class Entry:
     """The latest news of a step, or of one item of a `for_each`."""
 
     step: str
-    item: int | None = None
-    """The item's index, or -1 for the list itself."""
+    slot: int | None = None
+    """Tells a step's items apart. None for the step as a whole."""
     uri: str
-    state: State
-    once: bool = False
-    """Whether it is a command that must not be repeated."""
-    written: str = ""
-    """A digest of the step as written."""
-    sent: str = ""
-    """A digest of a command's payload, with its references filled in."""
-    listed: str = ""
-    """A digest of a `for_each`'s list, to know it again if JSON cannot hold it."""
-    code: str = ""
-    """A digest of the handler's code, to notice a change across processes."""
-    inputs: str | None = ""
-    """A digest of the plain variables that it read, or None if it read any other."""
-    files: dict[str, str] | None = None
-    """The files that it read, each with its time and size."""
-    round: int = 0
+    state: State = "done"
+    is_command: bool = False
+    key: str = ""
+    """A digest of the route and its resolved payload. A `for_each` as a whole has none."""
+    reads: dict[str, str] | None = None
+    """A stamp of each thing that it depends on, by name. None if they were never recorded."""
+    item: list[str] | None = None
+    """The digests of a command's item: as it was listed, and as the command left it."""
+    label: str | None = None
+    """That item, as a person would name it."""
+    payload: Any = None
+    """What a command sent, masked and cut short."""
+    attempt: int = 0
     order: int = 0
-    since: int = 0
-    """The `order` of its last real change. Running again only to regain a lost value is none."""
+    origin: int = 0
+    """The `order` of the first result that had the same inputs. It stands for a value whose content is unreadable."""
     degraded: str | None = None
+
     value: Any = LOST
-    function: Any = None
-    variables: list[Any] | None = None
+    digest: str | None = None
+    """Of the value as it was returned, to notice that it has been changed in place."""
     pictures: list[dict[str, Any]] = field(default_factory=list)
 
 
-def _line(entry: Entry) -> str:
-    return json.dumps(dict(zip(_STORED, _stored_values(entry), strict=True)))
+_STORED = Entry.__slots__[: Entry.__slots__.index("value")]
+
+
+class Change(NamedTuple):
+    """The flow itself changed a file, a variable or a global from one stamp to another."""
+
+    order: int
+    before: str
+    after: str
 
 
 class Journal:
-    """Entries by step and item, each also appended to a file, so that a killed run can go on."""
-
     def __init__(self) -> None:
-        self.entries: dict[tuple[str, int | None], Entry] = {}
-        self.round = 0
-        self.finished: dict[str, int] = {}
-        """For each finished command, by its `sent` digest: its round."""
-        self._order = 0
+        self.commands: dict[str, dict[int | None, Entry]] = {}
+        """The ledger, by step and slot."""
+        self.sent: dict[str, Entry] = {}
+        """Every command that has finished, by key, in earlier rounds too."""
+        self.lists: dict[str, list[str]] = {}
+        """For each command with `for_each`, the digests of the items that it last set out to send."""
+        self.results: dict[tuple[str, int | None], Entry] = {}
+        self.changes: dict[str, list[Change]] = {}
+        self.iterators: dict[int, tuple[Iterator[Any], list[Any]]] = {}
+        """By `id`, each iterator that a step has read, with what it has given so far. Kept in memory only."""
+        self.order = 0
+        self.synced = 0
+        """The `order` of the last record that is surely on the disk."""
         self._file: BinaryIO | None = None
 
-    @classmethod
-    def read(cls, path: Path) -> "Journal":
-        """Raises `ValueError` for a damaged line. An unfinished last line is a write that a kill cut short."""
-        journal = cls()
-        for line in path.read_bytes().split(b"\n")[:-1] if path.exists() else ():
-            data = json.loads(line)
-            if "new_round" in data:
-                journal.next_round(forget=data["forget"])
-            else:
-                journal._remember(Entry(**data))
-        return journal
+    @property
+    def is_empty(self) -> bool:
+        return not (self.commands or self.results or self.sent)
+
+    def whole(self, step: str) -> Entry | None:
+        """The entry of a step that has finished."""
+        entries = self.commands.get(step, {}).get(None), self.results.get((step, None))
+        return next((entry for entry in entries if entry and entry.state == "done"), None)
+
+    def is_sent(self, step: str) -> bool:
+        """Whether it is a command that has finished, with all of its items."""
+        entry = self.commands.get(step, {}).get(None)
+        return entry is not None and entry.state == "done" and self.has_effect(step)
+
+    def has_effect(self, step: str) -> bool:
+        """Whether it is a command of which anything has, or may have, taken effect."""
+        return any(entry.key and entry.state != "failed" for entry in self.commands.get(step, {}).values())
+
+    def cut_off(self) -> list[Entry]:
+        """The commands that were sent and never answered."""
+        return [entry for slots in self.commands.values() for entry in slots.values() if entry.state == "started"]
+
+    def note(self, entry: Entry, exact: str | None = None) -> None:
+        """Record an entry. `exact` is its value as JSON; without it, the value is lost with the process."""
+        entry.order = entry.order or self.order + 1
+        entry.origin = entry.origin or entry.order
+        if entry.state == "started":  # On the disk first: what cannot be recorded is not sent.
+            self._write(_line(entry), entry.order, sync=True)
+            self.remember(entry)
+        else:  # In memory first: a full disk must not make a finished command look undone.
+            self.remember(entry)
+            self._write(_line(entry, exact), entry.order)
+
+    def note_attempt(self) -> None:
+        """Leave a mark that the run's snapshot can refer to, by which an emptied journal is noticed."""
+        self._record({"mark": True}, sync=True)
+
+    def note_list(self, step: str, digests: list[str]) -> None:
+        if self.lists.get(step) != digests:
+            self._record({"list": step, "digests": digests})
+
+    def note_change(self, name: str, before: str, after: str) -> None:
+        self._record({"changed": name, "before": before, "after": after})
+
+    def retire(self, steps: Iterable[str]) -> None:
+        """Free these steps' ids for new work. What they sent is still known by its payload."""
+        self._record({"retire": list(steps)})
+
+    def forget_results(self) -> None:
+        self._record({"forget": True})
+
+    def remember(self, entry: Entry) -> None:
+        self.order = max(self.order, entry.order)
+        if not entry.is_command:
+            self.results[entry.step, entry.slot] = entry
+            return
+        self.commands.setdefault(entry.step, {})[entry.slot] = entry
+        if entry.state == "done" and entry.key:
+            self.sent[entry.key] = entry
+
+    def replay(self, record: dict[str, Any]) -> None:
+        """Take in one line of the file."""
+        self.order = max(self.order, record["order"])
+        if "step" in record:
+            self.remember(Entry(**record))
+        elif "list" in record:
+            self.lists[record["list"]] = record["digests"]
+        elif "changed" in record:
+            change = Change(record["order"], record["before"], record["after"])
+            self.changes.setdefault(record["changed"], []).append(change)
+        elif "forget" in record:
+            self.results.clear()
+        elif "mark" not in record:
+            for step in record["retire"]:
+                self.commands.pop(step, None)
+                self.lists.pop(step, None)
 
     @contextmanager
     def writing_to(self, path: Path) -> Iterator[None]:
         with path.open("ab+", buffering=0) as file:
             file.seek(0)
-            file.truncate(file.read().rfind(b"\n") + 1)
+            file.truncate(file.read().rfind(b"\n") + 1)  # A kill may have cut the last line short.
             self._file = file
             try:
-                if not file.seek(0, os.SEEK_END):  # Someone has cleaned the folder under a live run.
-                    for entry in sorted(self.entries.values(), key=attrgetter("order")):
-                        self._write(_line(entry))
+                if not file.seek(0, os.SEEK_END) and self.order:
+                    self._write_ledger_anew()
                 yield
             finally:
                 self._file = None
 
-    def note(self, entry: Entry, exact: str | None = None) -> None:
-        """Record an entry. `exact` is its value as JSON; without it the value is lost with the process."""
-        entry.round, entry.order = self.round, self._order + 1
-        entry.since = entry.since or entry.order
-        line = _line(entry)
-        if entry.state != "started":  # In memory first: a full disk must not make a finished command look undone.
-            self._remember(entry)
-        self._write(line if exact is None else f'{line[:-1]}, "value": {exact}}}', sync=entry.state == "started")
-        self._remember(entry)
+    def _write_ledger_anew(self) -> None:
+        """Someone has cleaned the folder under a live run."""
+        for entry in self.sent.values():
+            self._write(_line(replace(entry, step="")), entry.order)
+        for slots in self.commands.values():
+            for entry in slots.values():
+                self._write(_line(entry), entry.order)
+        self.note_attempt()
 
-    def next_round(self, *, forget: bool = False) -> None:
-        """Begin new work. With `forget`, step ids start afresh; finished commands are still known by payload."""
-        self.round += 1
-        if forget:
-            self.entries = {}
-        self._write(json.dumps({"new_round": self.round, "forget": forget}))
+    def _record(self, record: dict[str, Any], *, sync: bool = False) -> None:
+        record["order"] = self.order + 1
+        self.replay(record)
+        self._write(json.dumps(record), self.order, sync=sync)
 
-    def done(self, step: str, item: int | None = None) -> Entry | None:
-        entry = self.entries.get((step, item))
-        return entry if entry and entry.state == "done" else None
+    def _write(self, line: str, order: int, *, sync: bool = False) -> None:
+        if self._file is None:
+            return
+        data = line.encode() + b"\n"
+        while data:
+            data = data[self._file.write(data) :]
+        if sync:
+            os.fsync(self._file.fileno())
+            self.synced = order
 
-    def spoil(self, value: Any) -> None:
-        """A failed handler has changed this result in place, so whatever made it has to run again."""
-        for entry in self.entries.values():
-            if entry.value is value and not entry.once:
-                entry.value = LOST
 
-    def unknown(self) -> list[Entry]:
-        """The commands that were sent and never answered."""
-        return [it for it in self.entries.values() if it.state == "started"]
-
-    def steps_with_effects(self) -> set[str]:
-        """The steps of which a command, or at least one item, has finished."""
-        return {it.step for it in self.entries.values() if it.once and it.state == "done" and it.item != -1}
-
-    def finished_steps(self) -> set[str]:
-        return {it.step for it in self.entries.values() if it.state == "done" and it.item is None}
-
-    def _remember(self, entry: Entry) -> None:
-        self.entries[entry.step, entry.item] = entry
-        self._order, self.round = entry.order, max(self.round, entry.round)
-        if entry.state == "done" and entry.sent:
-            self.finished[entry.sent] = entry.round
-
-    def _write(self, line: str, *, sync: bool = False) -> None:
-        if self._file:
-            data = line.encode() + b"\n"
-            while data:
-                data = data[self._file.write(data) :]
-            if sync:
-                os.fsync(self._file.fileno())
+def _line(entry: Entry, exact: str | None = None) -> str:
+    line = json.dumps({name: value for name in _STORED if (value := getattr(entry, name)) is not None})
+    return line if exact is None else f'{line[:-1]}, "value": {exact}}}'

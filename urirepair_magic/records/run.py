@@ -1,5 +1,6 @@
 """A run, its attempts and their steps."""
 
+import json
 import secrets
 import time
 from dataclasses import dataclass, field, replace
@@ -10,11 +11,15 @@ from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.records.calls import ModelCall
+from urirepair_magic.records.content import text_digest
 from urirepair_magic.records.journal import Journal
 from urirepair_magic.records.values import to_json
 from urirepair_magic.redaction import MASK, Redactor
 
-FORMAT = 1
+JSON_FORMAT = 1
+"""Of `Run.to_dict`. A saved run has a format of its own."""
+Shown = dict[str, str]
+"""Digests of what a card showed of one thing that waits, by name."""
 RunStatus = Literal["planned", "done", "failed", "needs_approval", "interrupted"]
 StepStatus = Literal["planned", "done", "reused", "failed", "skipped", "unknown"]
 
@@ -39,9 +44,9 @@ class StepRecord:
 class Attempt:
     """One proposal and what came of it."""
 
-    attempt: int
+    attempt: int = 0
     by: str
-    yaml: str
+    yaml: str = ""
     ok: bool = False
     problems: list[Problem] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
@@ -57,6 +62,10 @@ class Attempt:
     """In the patch loop, the draft as this round left it, and the round's tool calls."""
     stuck: bool = False
     """Whether it failed in a way that no other plan can mend."""
+    questions: list[Problem] = field(default_factory=list)
+    """What a fix has guessed, or a plan has changed beyond its rights. Nothing runs until a person approves."""
+    stamps: dict[str, str] | None = None
+    """Of the code, variables and files as an unfinished execution left them."""
 
     @property
     def executed(self) -> bool:
@@ -75,9 +84,12 @@ class Attempt:
             "ok": self.ok,
             "by": self.by,
             "yaml": self.yaml,
-            "problems": [it.to_dict() for it in self.problems],
+            "problems": [problem.to_dict() for problem in self.problems],
             "observed": self.observed,
-            "steps": [{"id": it.id, "uri": it.uri, "status": it.status, "degraded": it.degraded} for it in self.steps],
+            "steps": [
+                {"id": step.id, "uri": step.uri, "status": step.status, "degraded": step.degraded}
+                for step in self.steps
+            ],
         }
 
 
@@ -99,6 +111,8 @@ class Flags:
     """How a run was started, so that it can go on in the same way."""
 
     execute: bool = False
+    repairs: bool = False
+    """Whether the user has asked for repairs, and not only for the flow to be run."""
     loop: str = "repair"
     jobs: int = 1
     tries: int | None = None
@@ -151,7 +165,11 @@ class Run:
     frames: str | None = None
     """The traceback of `exception`, from the handler down."""
     effects: list[dict[str, Any]] = field(default_factory=list)
-    """The commands that wait for approval, each as `{step, uri, payload}`."""
+    """The commands that wait for approval, each as `{step, uri, payload}`, with the `values` of its references."""
+    asked: dict[str, Shown] = field(default_factory=dict)
+    """What an approval would cover now."""
+    approved: dict[str, Shown] = field(default_factory=dict)
+    """What has been approved, and not yet sent."""
     grants: list[str] | None = None
     """The `allow:` that the flow needs in order to run again with the rights that the user gave."""
     rights: Rights = field(default_factory=Rights)
@@ -173,7 +191,23 @@ class Run:
     @property
     def authored(self) -> bool:
         """Whether its flow is still a person's: no planner has had a hand in it."""
-        return bool(self.attempts) and all(it.authored or not it.yaml for it in self.attempts)
+        return bool(self.attempts) and all(attempt.authored or not attempt.yaml for attempt in self.attempts)
+
+    @property
+    def waits(self) -> bool:
+        """Whether there is something to approve."""
+        return self.status == "needs_approval" or (self.status == "interrupted" and bool(self.journal.cut_off()))
+
+    @property
+    def has_doubts(self) -> bool:
+        """Whether a command waits that may be assumed done."""
+        return self.waits and (any(name.startswith("doubt ") for name in self.asked) or bool(self.journal.cut_off()))
+
+    @property
+    def plan_name(self) -> str:
+        """Names the plan and the values that the card shows, and is the same whenever they are."""
+        flow = next((attempt.yaml for attempt in reversed(self.attempts) if attempt.yaml), "")
+        return text_digest(json.dumps([flow, self.effects], sort_keys=True))[:8]
 
     @property
     def usage(self) -> dict[str, int]:
@@ -187,7 +221,7 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
+            "format": JSON_FORMAT,
             "id": self.id,
             "ok": self.ok,
             "status": self.status,
@@ -195,9 +229,9 @@ class Run:
             "reason": self.reason,
             "flow": self.flow,
             "results": {step: to_json(value, self.redact) for step, value in self.results.items()},
-            "problems": [it.to_dict() for it in self.problems],
-            "warnings": [it.to_dict() for it in self.warnings],
-            "attempts": [it.to_dict() for it in self.attempts],
+            "problems": [problem.to_dict() for problem in self.problems],
+            "warnings": [warning.to_dict() for warning in self.warnings],
+            "attempts": [attempt.to_dict() for attempt in self.attempts],
             "usage": self.usage,
         }
 

@@ -4,20 +4,22 @@ import dataclasses
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import Timeout
 
 from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.records import format_1
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.journal import LOST, Journal
-from urirepair_magic.records.run import FORMAT, Attempt, Flags, Rights, Run, StepRecord
+from urirepair_magic.records.run import Attempt, Flags, Rights, Run, StepRecord
 from urirepair_magic.workspace import Workspace, write_atomically
 
+FORMAT = 2
 _LIVE = ("results", "exception", "journal", "live", "redact")
-_STEP_FIELDS = [it.name for it in dataclasses.fields(StepRecord)]
+_STEP_FIELDS = [field.name for field in dataclasses.fields(StepRecord)]
 
 
 class RunStore:
@@ -28,7 +30,8 @@ class RunStore:
 
     def save(self, run: Run) -> None:
         run.revision += 1
-        data = {"format": FORMAT, **{key: value for key, value in vars(run).items() if key not in _LIVE}}
+        stored = {key: value for key, value in vars(run).items() if key not in _LIVE}
+        data = {"format": FORMAT, "journal_order": run.journal.synced, **stored}
         self._workspace.state_folder("runs")
         write_atomically(self._snapshot(run.id), json.dumps(data, default=_fields, ensure_ascii=False))
 
@@ -40,6 +43,13 @@ class RunStore:
     def latest(self) -> Run | None:
         run_id = self._latest.read_text(encoding="utf-8", errors="replace") if self._latest.exists() else ""
         return self.load(run_id) if self.has(run_id) else None
+
+    def waiting(self) -> Iterator[Run]:
+        """The runs that wait for approval, newest first."""
+        for run_id in sorted(self.ids(), key=self.saved_at, reverse=True):
+            with suppress(UsageError):
+                if (run := self.load(run_id)).waits:
+                    yield run
 
     def has(self, run_id: str) -> bool:
         return bool(re.fullmatch(r"[\w-]{1,80}", run_id)) and self._snapshot(run_id).exists()
@@ -56,27 +66,32 @@ class RunStore:
         path = self._snapshot(run_id)
         try:
             data = json.loads(path.read_bytes())
-            if (version := data.pop("format")) != FORMAT:
+            version = data.pop("format")
+            if version == 1:
+                format_1.upgrade(data)
+            elif version != FORMAT:
                 raise UsageError(f"Run {run_id} has format {version}, from a newer release. Upgrade to open it.")
             path = path.with_suffix(".jsonl")
-            if not path.exists() and any(step["status"] == "done" for it in data["attempts"] for step in it["steps"]):
-                raise ValueError("it is missing")
-            journal = Journal.read(path)
+            journal = _read_journal(path, data.pop("journal_order"))
             path = path.with_suffix(".json")
             return _run(data, journal)
         except UsageError:
             raise
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise UsageError(f"{path} is damaged ({error}), and is left as it is. Restore or delete it.") from None
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:
         """Keep every other thread and kernel out of a run."""
-        lock = self._workspace.lock(run_id, timeout=0)
         try:
+            lock = self._workspace.lock(run_id, timeout=0)
             lock.acquire()
         except Timeout:
             raise UsageError(f"Run {run_id} is still going on elsewhere. Wait for it, or stop it.") from None
+        except OSError as error:
+            raise unwritable(error) from None
         try:
             yield
         finally:
@@ -87,6 +102,28 @@ class RunStore:
 
     def _snapshot(self, run_id: str) -> Path:
         return self._folder / f"{run_id}.json"
+
+
+def unwritable(error: OSError) -> UsageError:
+    cause = f"Nothing more was run, as the workspace cannot be written: {error.strerror}."
+    return UsageError(f"{cause} Make room or allow writing, or work in a copy of it.")
+
+
+def _read_journal(path: Path, least_order: int) -> Journal:
+    """Raises `ValueError` if it is damaged, or ends before the record that the run's snapshot knows of."""
+    if least_order and not path.exists():
+        raise ValueError("it is missing")
+    journal = Journal()
+    old_lines = format_1.OldLines(journal)
+    *lines, unfinished = (path.read_bytes() if path.exists() else b"").split(b"\n")
+    if b"\0" in unfinished:  # A kill leaves the start of a line at worst.
+        raise ValueError("it holds zeros")
+    for record in map(json.loads, lines):
+        (old_lines if format_1.is_old_line(record) else journal).replay(record)
+    if journal.order < least_order:
+        raise ValueError("it has lost its record of what was sent")
+    journal.synced = least_order
+    return journal
 
 
 def _fields(record: Any) -> dict[str, Any]:
@@ -100,21 +137,30 @@ def _tuples(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _attempt(data: dict[str, Any]) -> Attempt:
-    parts = {"problems": Problem, "steps": StepRecord, "calls": ModelCall}
-    return Attempt(**{**data, **{key: [kind(**it) for it in data[key]] for key, kind in parts.items()}})
+    problems = {
+        key: [Problem(**_tuples(problem)) for problem in data.get(key, ())] for key in ("problems", "questions")
+    }
+    steps, calls = [StepRecord(**step) for step in data["steps"]], [ModelCall(**call) for call in data["calls"]]
+    return Attempt(**{**data, **problems, "steps": steps, "calls": calls})
 
 
 def _run(data: dict[str, Any], journal: Journal) -> Run:
-    data["attempts"] = [_attempt(it) for it in data["attempts"]]
-    data["warnings"] = [Problem(**it) for it in data["warnings"]]
+    data["attempts"] = [_attempt(attempt) for attempt in data["attempts"]]
+    data["warnings"] = [Problem(**_tuples(warning)) for warning in data["warnings"]]
     data["rights"], data["flags"] = Rights(**_tuples(data["rights"])), Flags(**_tuples(data["flags"]))
     run = Run(**data, journal=journal)
-    if run.status == "interrupted" and run.attempts:  # A killed run's journal is newer than its snapshot.
-        unknown = {it.step for it in journal.unknown()}
-        for record in (it for it in run.attempts[-1].steps if it.status == "skipped"):
-            record.status = "unknown" if record.id in unknown else "done" if journal.done(record.id) else "skipped"
+    if run.status == "interrupted" and run.attempts:
+        _catch_up(run.attempts[-1], journal)
     previews = {step.id: step.preview for attempt in run.attempts for step in attempt.steps if step.preview is not None}
     for step in run.flow["steps"]:
-        if entry := journal.done(step["id"]):
+        if entry := journal.whole(step["id"]):
             run.results[entry.step] = previews.get(entry.step) if entry.value is LOST else entry.value
     return run
+
+
+def _catch_up(attempt: Attempt, journal: Journal) -> None:
+    """A killed run's journal is newer than its snapshot."""
+    cut_off = {entry.step for entry in journal.cut_off()}
+    for record in attempt.steps:
+        if record.status == "skipped":
+            record.status = "unknown" if record.id in cut_off else "done" if journal.whole(record.id) else "skipped"

@@ -25,16 +25,20 @@ def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) 
     values: dict[Link, Any] = {}
     for link in payload.links:
         try:
-            found = [read(it) for it in link.references] if isinstance(link.references, list) else read(link.references)
+            found = follow_link(link, read)
         except PathError as error:
             raise leads_nowhere(error, str(link.references), link.field) from None
         values[link] = conform(found, link)
-    filled: dict[str, Any] = _fill(payload.settled, values)
+    filled: dict[str, Any] = fill(payload.settled, values)
     if values:
         large = {link: link for link, it in values.items() if isinstance(it, list | dict) and len(it) > _MOST_VALIDATED}
-        for field, message in violations(route, _fill(payload.settled, values | large) if large else filled):
+        for field, message in violations(route, fill(payload.settled, values | large) if large else filled):
             raise StepError(message, field=field, code="invalid_value")
     return filled
+
+
+def follow_link(link: Link, read: Callable[[Reference], Any]) -> Any:
+    return list(map(read, link.references)) if isinstance(link.references, list) else read(link.references)
 
 
 def leads_nowhere(error: PathError, reference: str, field: str) -> StepError:
@@ -42,12 +46,13 @@ def leads_nowhere(error: PathError, reference: str, field: str) -> StepError:
     return failure.among(error.segment, [*error.names, "result"])
 
 
-def _fill(value: Any, values: dict[Link, Any]) -> Any:
+def fill(value: Any, values: Mapping[Link, Any]) -> Any:
+    """A settled payload, with these values in the places of its links."""
     kind = type(value)
     if kind is dict:
-        return {key: _fill(it, values) for key, it in value.items()}
+        return {key: fill(it, values) for key, it in value.items()}
     if kind is list:
-        return [_fill(it, values) for it in value]
+        return [fill(it, values) for it in value]
     return values[value] if kind is Link else value
 
 

@@ -30,9 +30,14 @@ class CheckedStep:
     payload: Payload
     fallback: tuple[Route, Payload] | None
     for_each: Reference | None
-    references: list[Reference]
+    inputs: list[Reference]
+    """The references in the payload."""
     needs: list[str]
     """The steps that must succeed first."""
+
+    @property
+    def references(self) -> list[Reference]:
+        return [*self.inputs, self.for_each] if self.for_each else self.inputs
 
     @property
     def routes(self) -> list[Route]:
@@ -108,16 +113,16 @@ class _Checker:
             if (name := key.removesuffix(SUFFIX)) in route.input_schema["properties"] and name not in payload.settled:
                 self._forget_condition(step, key)
                 self._report(step, "shape", key, f"The field {key!r} is outside the payload.", "Move it into payload.")
-        references = [it for link in payload.links for it in _references(link)]
+        inputs = [reference for link in payload.links for reference in _references(link)]
         if for_each := Reference(step.for_each) if step.for_each else None:
             self._reference(step._replace(for_each=None), "for_each", for_each)
-            references.append(for_each)
         elif step.limit:
             self._report(step, "shape", "limit", "limit needs for_each.", "A route's own limit goes in the payload.")
-        sources = [it.source for it in references if it.source in self._steps]
+        references = [*inputs, for_each] if for_each else inputs
+        sources = [reference.source for reference in references if reference.source in self._steps]
         needs = list(dict.fromkeys([*sources, *step.depends_on]))
         second = (fallback, self._payload(step, fallback)) if fallback else None
-        return CheckedStep(step, route, payload, second, for_each, references, needs)
+        return CheckedStep(step, route, payload, second, for_each, inputs, needs)
 
     def _report(self, step: Step, code: str, field: str | None, message: str, hint: str | None) -> None:
         self.problems.append(step.problem(code, message, hint, field=field))

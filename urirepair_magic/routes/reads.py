@@ -44,8 +44,8 @@ _EVENTS = {"open", "os.listdir", "os.scandir", "sqlite3.connect"}
 class Reads:
     """The reads of one call. With `audited`, whatever the handler opens or lists is among them."""
 
-    audited: bool = False
-    stamps: dict[str, str] = field(default_factory=dict)
+    audited: bool
+    stamps: dict[str, str]
     written: set[str] = field(default_factory=set)
 
     def __enter__(self) -> None:
@@ -55,7 +55,6 @@ class Reads:
 
     def __exit__(self, *_: object) -> None:
         _current.reset(self._token)
-        del self._token
         for name in self.written:  # A handler's own scratch or cache file is no input.
             self.stamps.pop(name, None)
 
@@ -190,4 +189,4 @@ def _note_stamps(store: Path, _stamp: str) -> dict[str, str]:
 
 
 def _text_stamp(value: Any) -> str:
-    return xxhash.xxh3_64_hexdigest(ascii(value))
+    return xxhash.xxh3_64_hexdigest(ascii(value).encode())

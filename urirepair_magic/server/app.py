@@ -8,15 +8,15 @@ from fastapi import Body, Depends, FastAPI, Header, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 
-from urirepair_magic.desk import Desk
 from urirepair_magic.drafts.catalog import Catalog
 from urirepair_magic.drafts.store import Workflow
 from urirepair_magic.server import shapes
 from urirepair_magic.server.protocol import RefusalError, expected_version, guard
 from urirepair_magic.server.runs import Runs
+from urirepair_magic.workbench import Workbench
 
 
-def create_app(bench: Desk, token: str, *, execute: bool) -> FastAPI:
+def create_app(bench: Workbench, token: str, *, execute: bool) -> FastAPI:
     runs = Runs(bench, execute=execute)
 
     @asynccontextmanager
@@ -39,16 +39,16 @@ def create_app(bench: Desk, token: str, *, execute: bool) -> FastAPI:
     return app
 
 
-def _add_connectors(app: FastAPI, bench: Desk) -> None:
+def _add_connectors(app: FastAPI, bench: Workbench) -> None:
     @app.get("/api/connectors")
     def list_connectors(detail: Literal["summary", "full"] | None = None) -> shapes.Connectors:
         """The block types. With a `detail`, each has its parameters and outputs."""
-        catalog = Catalog(bench.wiring.policy())
+        catalog = Catalog(bench.wiring().policy())
         return shapes.Connectors(data=[catalog.describe(it, detailed=bool(detail)) for it in catalog.policy.visible()])
 
     @app.get("/api/connectors/{block_type:path}")
     def get_connector(block_type: str) -> dict[str, Any]:
-        catalog = Catalog(bench.wiring.policy())
+        catalog = Catalog(bench.wiring().policy())
         route = catalog.find(block_type)
         if route is None or catalog.policy.denies(route):
             raise RefusalError(
@@ -57,7 +57,7 @@ def _add_connectors(app: FastAPI, bench: Desk) -> None:
         return catalog.describe(route, detailed=True)
 
 
-def _add_workflows(app: FastAPI, bench: Desk) -> None:
+def _add_workflows(app: FastAPI, bench: Workbench) -> None:
     def shown(workflow: Workflow, response: Response) -> shapes.StoredWorkflow:
         response.headers["ETag"] = f'"{workflow.draft.version}"'
         view = {**workflow.draft.workflow, "metadata": workflow.metadata}
@@ -65,22 +65,22 @@ def _add_workflows(app: FastAPI, bench: Desk) -> None:
 
     @app.post("/api/workflows", status_code=201)
     def create_workflow(response: Response, body: shapes.NewWorkflow | None = None) -> shapes.StoredWorkflow:
-        return shown(bench.workflows.create(body.metadata if body else None), response)
+        return shown(bench.wiring().workflows().create(body.metadata if body else None), response)
 
     @app.get("/api/workflows/{id}")
     def get_workflow(id: str, response: Response) -> shapes.StoredWorkflow:
-        return shown(bench.workflows.load(id), response)
+        return shown(bench.wiring().workflows().load(id), response)
 
     @app.delete("/api/workflows/{id}", status_code=204)
     def delete_workflow(id: str) -> None:
-        bench.workflows.delete(id)
+        bench.wiring().workflows().delete(id)
 
     @app.post("/api/workflows/{id}/operations")
     def apply_patch(
         id: str, body: shapes.Operations, response: Response, if_match: Annotated[str | None, Header()] = None
     ) -> shapes.PatchAnswer:
         """Apply the operations in order, skipping the bad ones. A stale `If-Match` gives 412."""
-        with bench.workflows.changing(id) as workflow:
+        with bench.wiring().workflows().changing(id) as workflow:
             answer = workflow.draft.apply(body.ops, expected_version(if_match))
         return shapes.PatchAnswer(**answer, workflow=shown(workflow, response).workflow)
 

@@ -4,25 +4,25 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
-from urirepair_magic.desk import Desk
 from urirepair_magic.drafts.store import Workflow
 from urirepair_magic.records.run import Run
 from urirepair_magic.server.protocol import RefusalError
 from urirepair_magic.server.shapes import Accepted, RunState
+from urirepair_magic.workbench import Workbench
 
 WORKERS = 4
 _DRY = "This is a dry run: the workflow was checked, and nothing was executed. To run it, serve with --execute."
 
 
 class Runs:
-    def __init__(self, bench: Desk, *, execute: bool) -> None:
+    def __init__(self, bench: Workbench, *, execute: bool) -> None:
         self._bench, self._execute = bench, execute
         self._pool = ThreadPoolExecutor(WORKERS, "urirepair-run")
         self._unfinished: dict[str, Future[Run]] = {}
         """The runs that wait or go on, and those that could not be started."""
 
     def start(self, workflow_id: str, given: Any, key: str | None = None) -> Accepted:
-        with self._bench.workflows.changing(workflow_id) as workflow:
+        with self._bench.wiring().workflows().changing(workflow_id) as workflow:
             if key in workflow.runs:
                 return _accepted(self._saved(workflow.runs[key]))
             run = self._checked(workflow, {} if given is None else given)

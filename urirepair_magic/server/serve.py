@@ -4,22 +4,22 @@ import secrets
 import socket
 from contextlib import suppress
 
-from urirepair_magic.desk import Desk
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.routes.outcome import missing_extra
+from urirepair_magic.workbench import Workbench
 
 HOST, PORT = "127.0.0.1", "8765"
 TOKEN = "URIREPAIR_TOKEN"
 
 
-def serve(bench: Desk, host: str | None, port: str | None, *, execute: bool) -> None:
+def serve(bench: Workbench, host: str | None, port: str | None, *, execute: bool) -> None:
     try:
         import uvicorn
 
         from urirepair_magic.server.app import create_app
     except ImportError:
         raise UsageError(missing_extra("serve").with_hint) from None
-    given = bench.wiring.environment.get(TOKEN, "").strip()
+    given = bench.wiring().environment.get(TOKEN, "").strip()
     if not (given.isascii() and given.isprintable()):
         raise UsageError(f"{TOKEN} goes in an HTTP header, so it must be printable ASCII. Change it, or unset it.")
     token, host = given or secrets.token_urlsafe(32), host or HOST

@@ -7,8 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from urirepair_magic.document.problem import UsageError
+from urirepair_magic.routes.route import Route
 from urirepair_magic.sources.python_file import PythonFile
 from urirepair_magic.sources.source import Source
+
+_NO_FILES = ("mcp:", "urirun:", "http://", "https://")
+_IN_WORKSPACE = "./"
 
 
 class Connections:
@@ -29,24 +33,48 @@ class Connections:
             if name not in self.open:
                 self.open[name] = open_source(name, workspace, self._environment)
 
+    def find_again(self, name: str, workspace: Path) -> str:
+        """A source that a saved run names. If its file has moved along with the workspace, the new path."""
+        if name.startswith(_NO_FILES):
+            return name
+        if name.startswith(_IN_WORKSPACE):
+            return str(workspace / name)
+        path = Path(name)
+        tails = (workspace.joinpath(*path.parts[start:]) for start in range(1, len(path.parts)))
+        moved = next((str(tail) for tail in tails if tail.is_file()), None) if path.is_absolute() else None
+        return moved if moved and (moved in self.open or not path.is_file()) else name
+
+    def routes(self) -> dict[str, list[Route]]:
+        routes = {name: source.routes() for name, source in self.open.items()}
+        for name, source in self.open.items():
+            for route in () if isinstance(source, PythonFile) else routes[name]:
+                route.origin = "remote"
+        return routes
+
     def drop(self, name: str) -> None:
         self.open.pop(name).close()
 
     def function(self, name: str) -> Any:
         """A function of a connected `.py` file."""
-        files = (it for it in self.open.values() if isinstance(it, PythonFile))
-        return next((found for it in files if (found := it.function(name))), None)
+        files = (source for source in self.open.values() if isinstance(source, PythonFile))
+        return next((found for file in files if (found := file.function(name))), None)
 
     def close(self) -> None:
         for name in list(self.open):
             self.drop(name)
 
 
+def portable_name(name: str, workspace: Path) -> str:
+    """A source's name for a saved run, which holds when the workspace is moved."""
+    is_inside = not name.startswith(_NO_FILES) and Path(name).is_relative_to(workspace)
+    return _IN_WORKSPACE + Path(name).relative_to(workspace).as_posix() if is_inside else name
+
+
 def _full_name(source: str, workspace: Path) -> str:
-    if source.startswith(("mcp:", "urirun:", "http://", "https://")):
+    if source.startswith(_NO_FILES):
         return source.rstrip("/") if source.startswith("http") else source
     path = Path(source).expanduser()
-    if not (found := next((it for it in (path, workspace / path) if it.is_file()), None)):
+    if not (found := next((place for place in (path, workspace / path) if place.is_file()), None)):
         raise UsageError(
             f"Cannot connect {source!r}: there is no such file. "
             "Give a .py file, a urirun registry file, a node's http:// URL, mcp:COMMAND or urirun:SCHEME."

@@ -19,7 +19,7 @@ from urirepair_magic.views.markup import Content, Html, Room, RoomFullError, cou
 from urirepair_magic.views.pictures import figure_in
 from urirepair_magic.views.previews import preview
 from urirepair_magic.views.steps import step_table
-from urirepair_magic.views.text import next_step
+from urirepair_magic.views.text import effect_values, next_step
 
 MAX_BYTES = 150_000
 """Leaves room, under 200 KB, for the text twin."""
@@ -38,6 +38,7 @@ _PROPOSERS = {
     "demo": "by the demo planner",
 }
 _ATTEMPTS, _PROBLEMS, _EFFECTS, _CALLS, _WARNINGS, _FIGURES = 12, 20, 50, 12, 10, 4
+_VALUES = 20
 
 
 def card(run: Run, *, figures_below: Container[str] = (), footnote: str | None = None) -> str:
@@ -191,7 +192,13 @@ def _unlisted(problems: list[Problem], run: Run) -> list[Problem]:
 def _effect(effect: dict[str, Any], room: Room) -> Html:
     name = tag("strong", room.clip(effect["step"])), " ", tag("code", room.clip(effect["uri"]))
     repeats = f", once for each item of {room.clip(effect['for_each'])}" if effect.get("for_each") else None
-    return tag("li", name, repeats, preview(effect["payload"], room) if effect["payload"] else None)
+    payload = preview(effect["payload"], room) if effect["payload"] else None
+    values = [
+        tag("div", tag("span.dim", room.clip(label)), " ", preview(value, room))
+        for label, value in islice(effect_values(effect), room.count(_VALUES))
+    ]
+    more = tag("div.dim", f"… and {counted(effect['more'], 'more item')}") if effect.get("more") else None
+    return tag("li", name, repeats, payload, tag("div.fields", values, more) if values else None)
 
 
 def _effects(run: Run, room: Room) -> Html | None:
@@ -214,10 +221,10 @@ def _footer(run: Run, footnote: str | None, room: Room) -> Html | None:
     if footnote:
         notes.append(tag("p", _with_commands(footnote)))
     if advice := next_step(run, "notebook"):
-        notes.append(tag("p", _with_commands(room.clip(advice, 1000))))
+        notes += [tag("p", _with_commands(room.clip(line, 1000))) for line in advice.split("\n")]
     return tag("div.foot", notes) if notes else None
 
 
 def _with_commands(text: str) -> Content:
-    pieces = re.split(r"`?(%%?(?:repair|flow|routes|debug)(?: --[a-z-]+)*|--[a-z][a-z-]+)`?", text)
+    pieces = re.split(r"`?(%%?(?:repair|flow|routes|debug)(?: --[a-z-]+)*(?: [0-9a-f]{8}\b)?|--[a-z][a-z-]+)`?", text)
     return [tag("code.command", it) if at % 2 else it for at, it in enumerate(pieces)]

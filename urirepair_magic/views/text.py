@@ -31,8 +31,12 @@ def next_step(run: Run, door: str = "notebook") -> str | None:
         return None
     if run.status == "planned":
         advice = "To run it, add --execute" + (", and then approve it or add --allow." if run.effects else ".")
-    elif run.status == "needs_approval":
-        advice = "To execute exactly this plan, run %repair --approve"
+    elif run.waits:
+        advice = f"To execute exactly this plan, run %repair --approve {run.plan_name}"
+        if run.has_doubts:
+            advice += f"\nTo go on without sending what may be done, run %repair --assume-done {run.plan_name}"
+    elif any(problem.kind == "condition" for problem in run.problems):
+        advice = ""
     elif run.status == "interrupted" or run.attempts[-1].stuck:
         advice = "To go on from here, run %repair" if run.attempts[-1].yaml or len(run.attempts) > 1 else ""
     elif run.frames:
@@ -120,14 +124,34 @@ def _ending(run: Run, door: str) -> Iterator[str]:
     yield from _capped([f"Note: {_for_door(str(it), door)}" for it in run.warnings], _MOST_ROWS)
     if run.effects:
         yield "These commands need approval:"
-        effects = [f"  {it['step']}: {it['uri']} {_short(it['payload'])}" for it in run.effects]
-        yield from _capped(effects, _MOST_ROWS)
+        yield from _capped([line for effect in run.effects for line in _effect(effect)], 2 * _MOST_ROWS)
     if run.reason:
         yield _for_door(run.reason, door)
     calls = [call for attempt in run.attempts for call in attempt.calls]
     if calls:
         tokens, replayed = sum(it.input_tokens + it.output_tokens for it in calls), sum(it.replayed for it in calls)
         yield f"Model calls: {len(calls)}{f' ({replayed} replayed)' if replayed else ''}, {tokens:,} tokens"
+
+
+def _effect(effect: dict[str, Any]) -> Iterator[str]:
+    each = f" for each of {effect['for_each']}" if effect.get("for_each") else ""
+    yield f"  {effect['step']}: {effect['uri']} {_short(effect['payload'])}{each}"
+    for label, value in effect_values(effect):
+        yield f"    {label} {_short(value)}"
+    if more := effect.get("more"):
+        yield f"    … {more:,} more"
+
+
+def effect_values(effect: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The values that a waiting command would send, each with its label."""
+    for reference, value in effect.get("values", {}).items():
+        yield f"{reference} is", value
+    for send in effect.get("sends", ()):
+        subject = send["item"] or "It"
+        if send["before"] is not None:
+            yield f"{subject} was sent with", send["before"]
+        if send["now"] is not None:
+            yield f"{subject} would be sent with", send["now"]
 
 
 def _capped(lines: list[str], most: int, of: list[Any] | None = None) -> list[str]:

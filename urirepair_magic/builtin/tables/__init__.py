@@ -109,6 +109,4 @@ class Tables:
         names = sorted(it.name for it in files if it.suffix.lower() in ENDINGS)
         hint = f"The tables in that folder are: {', '.join(names[:20])}." if names else "Check the path."
         failure = StepError(f"There is no file {path!r}.", hint, "path", category="NOT_FOUND")
-        return failure.among(
-            Path(path).name, names
-        )
+        return failure.among(Path(path).name, names)

@@ -2,12 +2,12 @@
 
 from contextlib import ExitStack
 
-from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.document.problem import Problem
 from urirepair_magic.records.run import Run
-from urirepair_magic.records.store import RunStore
+from urirepair_magic.records.store import RunStore, unwritable
 
 
-class Keeper:
+class RunSaver:
     """With `claimed`, the caller already keeps other threads and kernels out of the run."""
 
     def __init__(self, run: Run, store: RunStore, *, claimed: bool) -> None:
@@ -15,7 +15,7 @@ class Keeper:
         self._held = ExitStack()
         self._is_open = False
 
-    def checkpoint(self) -> None:
+    def checkpoint(self, *, before_commands: bool = False) -> None:
         """Called before anything is sent. What cannot be journalled is not run."""
         try:
             if not self._is_open:
@@ -24,10 +24,11 @@ class Keeper:
                 self._held.enter_context(self._run.journal.writing_to(self._store.journal_path(self._run.id)))
                 self._mark_latest(self._run.id)
                 self._is_open = True
+            if before_commands:
+                self._run.journal.note_attempt()
             self._store.save(self._run)
         except OSError as error:
-            cause = f"Nothing more was run, as the workspace cannot be written: {error.strerror}."
-            raise UsageError(f"{cause} Make room, or choose another workspace.") from None
+            raise unwritable(error) from None
 
     def save(self) -> None:
         """A person's dry run that passed leaves nothing behind, but it is the latest all the same."""

@@ -6,10 +6,11 @@ from typing import Any
 
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.drafts.draft import Draft
+from urirepair_magic.loops.obligations.review import dropped_step
 
 
 def unsound_blocks(calls: list[dict[str, Any]], draft: Draft) -> dict[str, bool]:
-    """The blocks that these calls failed to add, or left as invalid commands: for each, if it was to be a log."""
+    """The blocks that these calls failed to add, or left as invalid commands: for each, whether it was to be a log."""
     unsound = {}
     for call in calls:
         for skip in call["answer"].get("skipped_items", ()):
@@ -22,16 +23,15 @@ def unsound_blocks(calls: list[dict[str, Any]], draft: Draft) -> dict[str, bool]
     return unsound
 
 
-def omissions(rounds: list[dict[str, Any]], draft: Draft) -> Iterator[Problem]:
+def dropped_blocks(rounds: list[dict[str, Any]], draft: Draft) -> Iterator[Problem]:
     """Each round's `unsound` blocks need as many that are mended or new. A log line stands in for nothing else."""
-    routes = {it.id: draft.catalog.find(it.type) for it in draft.blocks.values()}
-    logs = {name for name, it in routes.items() if it and it.uri.startswith("log://")}
+    routes = {block.id: draft.catalog.find(block.type) for block in draft.blocks.values()}
+    logs = {name for name, route in routes.items() if route and route.uri.startswith("log://")}
     for state in rounds:
         unsound = state["unsound"]
-        sound = {it["id"] for it in state["blocks"]} - unsound.keys()
+        sound = {block["id"] for block in state["blocks"]} - unsound.keys()
         stand_ins = draft.blocks.keys() - sound - (set() if any(unsound.values()) else logs)
         if len(stand_ins) < len(unsound):
-            name = next(it for it in unsound if it not in stand_ins)
-            message = f"The workflow leaves out the block {name!r}, with nothing in its place."
-            yield Problem(code="dropped_step", step=name, message=message, hint="Add it again, mended.")
+            name = next(name for name in unsound if name not in stand_ins)
+            yield dropped_step(f"The workflow leaves out the block {name!r}, with nothing in its place.", None, name)
             return

@@ -1,0 +1,181 @@
+"""What waits for a person, and what their approval covers: the commands that the card listed, with those values."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from urirepair_magic.document.references import PathError, Reference
+from urirepair_magic.execution.inputs import Inputs
+from urirepair_magic.execution.ledger import Doubt, place_of, version_of
+from urirepair_magic.execution.report import UNKNOWN_HINT, Report
+from urirepair_magic.execution.stamps import Stamps
+from urirepair_magic.records.content import text_digest
+from urirepair_magic.records.journal import Entry, Journal
+from urirepair_magic.records.run import Shown
+from urirepair_magic.records.values import is_table
+from urirepair_magic.routes.check import CheckedFlow, CheckedStep
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.policy import Policy
+
+_MOST_NAMED = 5
+_DOUBTS = {
+    "cut_off": ("The command was sent, and no answer came.", UNKNOWN_HINT),
+    "out_of_date": (
+        "This command has finished, but is out of date: what it was given has changed since.",
+        "Approving sends it anew, and --assume-done lets it stand.",
+    ),
+    "identical": (
+        "This very command has already finished once.",
+        "Approving sends it again, and --assume-done goes on without it.",
+    ),
+    "unclear_item": (
+        "The list has changed, and this item may stand for one that was already sent.",
+        "Approving sends it, and --assume-done goes on without it.",
+    ),
+}
+
+
+def cut_off_commands(journal: Journal) -> dict[str, Shown]:
+    """What an approval says of the commands that were never answered, where no card has shown newer values."""
+    shown: dict[str, Shown] = {}
+    for entry in journal.cut_off():
+        shown.setdefault(f"doubt {entry.step}", {})[place_of(entry)] = version_of(entry)
+    return shown
+
+
+class Approvals:
+    """For one attempt. `given` is what the person has approved, and `asked` what they will be asked to."""
+
+    def __init__(
+        self,
+        flow: CheckedFlow,
+        policy: Policy,
+        journal: Journal,
+        inputs: Inputs,
+        stamps: Stamps,
+        report: Report,
+        given: dict[str, Shown],
+    ) -> None:
+        self._flow, self._policy, self._journal = flow, policy, journal
+        self._inputs, self._stamps, self._report = inputs, stamps, report
+        self.given = given
+        self.asked: dict[str, Shown] = {}
+        self.effects: list[dict[str, Any]] = []
+
+    def pending(self) -> list[CheckedStep]:
+        """The commands that are still to send in this attempt."""
+        records, is_sent = self._report.steps, self._journal.is_sent
+        commands = (step for step in self._flow.steps if not all(route.is_query for route in step.routes))
+        return [
+            step
+            for step in commands
+            if records[step.step.id].status in ("planned", "skipped", "unknown") and not is_sent(step.step.id)
+        ]
+
+    def may_send(self, step: CheckedStep) -> bool:
+        """Whether it is granted or approved, and has the values that were approved, if any were."""
+        if f"send {step.step.id}" in self.given:
+            return self.is_as_shown(step)
+        return f"doubt {step.step.id}" in self.given or all(map(self._policy.grants, step.routes))
+
+    def is_as_shown(self, step: CheckedStep) -> bool:
+        shown = self.given.get(f"send {step.step.id}")
+        if not shown:
+            return True
+        now = self._digests(step)
+        return all(now.get(name, digest) == digest for name, digest in shown.items())
+
+    def covers(self, step: CheckedStep, doubt: Doubt, *, any_version: bool) -> bool:
+        version = self.given.get(f"doubt {step.step.id}", {}).get(doubt.place)
+        return version is not None and (any_version or version in (doubt.version, ""))
+
+    def use_up(self, step: CheckedStep) -> None:
+        self.given.pop(f"send {step.step.id}", None)
+
+    def ask_to_send(self, steps: Iterable[CheckedStep]) -> None:
+        """List these commands, and say why for each that has no grant or whose values have changed."""
+        for step in steps:
+            name = f"send {step.step.id}"
+            ungranted = [route for route in step.routes if not self._policy.grants(route)]
+            if not self.is_as_shown(step):
+                message = "A value has changed since this command was shown."
+                self._report.problems.append(step.step.problem("needs_approval", message, "Look at it again."))
+            self.asked[name] = self._digests(step)
+            if f"doubt {step.step.id}" in self.asked:
+                continue
+            for route in ungranted:
+                message, hint = f"The command {route.uri} has no grant.", f"Approve it, or add --allow '{route.uri}'."
+                self._report.problems.append(step.step.problem("needs_approval", message, hint))
+            self.effects += [self._effect(step, route.uri) for route in ungranted or [step.route]]
+
+    def ask_about(self, step: CheckedStep, doubts: Sequence[Doubt], *, explained: bool = False) -> None:
+        """List a command that only a person can settle. With `explained`, the report already says why."""
+        self.asked[f"doubt {step.step.id}"] = {doubt.place: doubt.version for doubt in doubts}
+        sends = []
+        for doubt in doubts[:_MOST_NAMED]:
+            label = doubt.call.label if doubt.call else doubt.earlier and doubt.earlier.label
+            message, hint = _DOUBTS[doubt.reason]
+            if not explained:
+                code = "outcome_unknown" if doubt.reason == "cut_off" else "needs_approval"
+                self._report.problems.append(step.step.problem(code, f"{label}: {message}" if label else message, hint))
+            before = doubt.earlier.payload if doubt.earlier else None
+            now = self._inputs.shown(doubt.call.arguments) if doubt.call else before
+            sends.append({"item": label, "now": now, "before": before if doubt.reason == "out_of_date" else None})
+        effect = {**self._effect(step, step.route.uri), "sends": sends, "more": len(doubts) - len(sends)}
+        effect.pop("values", None)
+        self.effects.append(effect)
+
+    def ask_about_cut_off(self, *, explained: bool) -> None:
+        """List the commands that were never answered, and that this attempt has not come to."""
+        entries: dict[str, list[Entry]] = {}
+        for entry in self._journal.cut_off():
+            entries.setdefault(entry.step, []).append(entry)
+        for step in self._flow.steps if entries else ():
+            name = step.step.id
+            if name in entries and f"doubt {name}" not in self.asked:
+                doubts = [Doubt("cut_off", None, entry, place_of(entry), version_of(entry)) for entry in entries[name]]
+                is_told = explained and self._report.steps[name].status == "unknown"
+                self.ask_about(step, doubts, explained=is_told)
+                self._report.steps[name].status = "unknown"
+
+    def _effect(self, step: CheckedStep, uri: str) -> dict[str, Any]:
+        effect: dict[str, Any] = {"step": step.step.id, "uri": uri, "payload": step.payload.written}
+        if step.for_each:
+            effect["for_each"] = str(step.for_each)
+        values = self._values(step)
+        if step.for_each in values and step.step.limit:
+            values[step.for_each] = _head(values[step.for_each], step.step.limit)
+        if values:
+            effect["values"] = {str(name): self._inputs.shown(value) for name, value in values.items()}
+        return effect
+
+    def _values(self, step: CheckedStep) -> dict[Reference, Any]:
+        """Those of its references that are known by now, and the variables behind those that are not."""
+        values = {}
+        for reference in [*step.references, *self._variables_behind[step.step.id]]:
+            with suppress(PathError, StepError):
+                if reference.source != "item":
+                    values[reference] = self._inputs.find(reference)
+        return values
+
+    def _digests(self, step: CheckedStep) -> Shown:
+        digests = {"": text_digest(repr((step.route.uri, step.payload.written, step.for_each, step.step.limit)))}
+        for name in self._values(step):
+            digests[str(name)] = self._stamps.now(name) if name.source == "vars" else self._inputs.digest(name)
+        return digests
+
+    @cached_property
+    def _variables_behind(self) -> dict[str, dict[Reference, None]]:
+        behind: dict[str, dict[Reference, None]] = {}
+        for step in self._flow.steps:
+            own = behind[step.step.id] = dict.fromkeys(name for name in step.references if name.source == "vars")
+            for reference in step.references:
+                own.update(behind.get(reference.source, {}))
+        return behind
+
+
+def _head(items: Any, limit: int) -> Any:
+    if is_table(items):
+        return items.head(limit)
+    return items[:limit] if isinstance(items, list | tuple | range) else items

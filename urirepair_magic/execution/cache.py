@@ -1,0 +1,116 @@
+"""Which earlier results stand: those whose key is equal, and whose code, variables and files are unchanged."""
+
+from collections.abc import Collection, Iterable
+
+from urirepair_magic.execution.inputs import Inputs
+from urirepair_magic.execution.stamps import Stamps
+from urirepair_magic.execution.task import Call
+from urirepair_magic.records.content import is_partial
+from urirepair_magic.records.journal import LOST, Entry, Journal
+from urirepair_magic.routes.check import CheckedFlow, CheckedStep
+
+
+class Cache:
+    """For one attempt, and asked in running order. Each earlier result serves one call, so twins keep their own.
+
+    `pending` are the commands that may yet be sent. With `settled`, a person or an agent has just seen the results,
+    so what cannot be watched is taken to be as they saw it.
+    """
+
+    def __init__(
+        self,
+        flow: CheckedFlow,
+        journal: Journal,
+        inputs: Inputs,
+        stamps: Stamps,
+        pending: Collection[str],
+        settled: bool,
+    ) -> None:
+        self._inputs, self._stamps, self._settled = inputs, stamps, settled
+        self._steps = {step.step.id: step for step in flow.steps}
+        self._earlier: dict[str, dict[tuple[str, int | None], Entry]] = {}
+        for place, entry in journal.results.items():
+            if entry.key and entry.state == "done":
+                self._earlier.setdefault(entry.key, {})[place] = entry
+        self.behind_effects = self._with_sources(name for name in journal.commands if journal.has_effect(name))
+        """The commands that have had an effect, and the steps that they rest on."""
+        self._behind_guards = self._with_sources(_guarding_assertions(flow, pending) if self._earlier else ())
+        self._last_change = self._last_change_elsewhere(flow, journal)
+        self.has_regained = False
+        """Whether a result was made again though nothing visible had changed, so that it may differ by chance."""
+        self.has_reused_assertion = False
+
+    @property
+    def has_entries(self) -> bool:
+        return bool(self._earlier)
+
+    def clear(self) -> None:
+        self._earlier.clear()
+        self.has_regained = True
+
+    def take(self, call: Call) -> Entry | None:
+        """The call's earlier result, if it stands."""
+        entry = self._claim(call)
+        if entry is None or not self._stamps.hold(entry):
+            return None
+        is_pure = call.step.route.origin == "builtin" and not entry.reads
+        if entry.order < self._last_change and not is_pure:
+            return None
+        if self._is_intact(entry) and not self._must_run(call.step, entry):
+            self.has_reused_assertion |= call.step.is_assertion
+            return entry
+        call.origin, self.has_regained = entry.origin, True
+        return None
+
+    def passed_change(self, order: int) -> None:
+        """A step that changes things outdates the older results of the steps after it."""
+        self._last_change = max(self._last_change, order)
+
+    def _claim(self, call: Call) -> Entry | None:
+        name, entries = call.step.step.id, self._earlier.get(call.key, {})
+        if (name, call.index) in entries:
+            return entries.pop((name, call.index))
+        for place in entries:
+            owner = self._steps.get(place[0])
+            if owner is None or owner is call.step or owner.route is not call.step.route:
+                return entries.pop(place)
+        return None
+
+    def _is_intact(self, entry: Entry) -> bool:
+        if entry.value is LOST:
+            return False
+        entry.digest = entry.digest or self._inputs.content(entry.value)
+        return entry.digest == self._inputs.content(entry.value)
+
+    def _must_run(self, step: CheckedStep, entry: Entry) -> bool:
+        """Whether something that no stamp shows may have changed its answer."""
+        name, route = step.step.id, step.route
+        has_no_key = any(map(is_partial, [entry.key, *(entry.reads or {}).values()]))
+        if name in self._behind_guards:
+            return step.is_assertion or has_no_key or route.volatile or route.origin == "remote"
+        if self._settled:
+            return False
+        # The built-in clock is read once a run. Nor is a volatile value, such as a new id, pulled from under a command.
+        return has_no_key or (route.volatile and route.origin != "builtin" and name not in self.behind_effects)
+
+    def _with_sources(self, names: Iterable[str]) -> set[str]:
+        found, todo = set(), list(names)
+        while todo:
+            name = todo.pop()
+            if name in self._steps and name not in found:
+                found.add(name)
+                todo += self._steps[name].after
+        return found
+
+    def _last_change_elsewhere(self, flow: CheckedFlow, journal: Journal) -> int:
+        """The order of the last command that the flow no longer has, and that therefore precedes it all."""
+        changing = {step.route.uri for step in flow.steps if step.changes_things and not step.runs_once}
+        repeatable = [entry for entry in journal.results.values() if entry.uri in changing] if changing else []
+        gone = (entry for entry in [*journal.sent.values(), *repeatable] if entry.step not in self._steps)
+        return max((entry.order for entry in gone), default=0)
+
+
+def _guarding_assertions(flow: CheckedFlow, pending: Collection[str]) -> list[str]:
+    """The assertions that come before a pending command."""
+    last = max((index for index, step in enumerate(flow.steps) if step.step.id in pending), default=0)
+    return [step.step.id for step in flow.steps[:last] if step.is_assertion]

@@ -1,0 +1,140 @@
+"""What references stand for in one attempt: their values, their digests, and how a card shows them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import count, islice
+from typing import Any
+
+from urirepair_magic.document.references import PathError, Reference, child_of, follow, follow_result
+from urirepair_magic.execution.calling import MAX_ITEMS, is_spent_by_reading, listed, refuse_too_many
+from urirepair_magic.execution.report import Report
+from urirepair_magic.records.content import PARTIAL, SCALARS, digest, is_partial
+from urirepair_magic.records.journal import Journal
+from urirepair_magic.records.values import is_table, table_rows, to_json
+from urirepair_magic.redaction import Redactor
+from urirepair_magic.routes.arguments import leads_nowhere
+from urirepair_magic.routes.check import CheckedFlow, CheckedStep
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.variables import Variables
+
+
+class Inputs:
+    def __init__(self, flow: CheckedFlow, variables: Variables, report: Report, journal: Journal) -> None:
+        self._flow, self._variables, self._report, self._journal = flow, variables, report, journal
+        self.origins: dict[str, str] = {}
+        """For each step that has ended, what stands for the unreadable parts of its result."""
+        self._found: dict[Reference, Any] = {}
+        self._digests: dict[int, tuple[Any, str]] = {}
+
+    def find(self, reference: Reference, item: Any = None) -> Any:
+        """The value as it lies. Raises `PathError`, or `StepError` if its step has left no result."""
+        if reference.source == "item":
+            return follow(item, reference.path, child_of)
+        if reference not in self._found:  # A frame gives a new object for each look at a column.
+            self._found[reference] = self._look_up(reference)
+        return self._found[reference]
+
+    def read(self, reference: Reference, item: Any = None) -> Any:
+        """The value for a handler. An iterator is kept from being spent before its last reader."""
+        value = self.find(reference, item)
+        if type(value) in SCALARS or not is_spent_by_reading(value):
+            return value
+        is_only_reader = self._readings[_root(reference)] == 1
+        if is_only_reader and value is self._report.results.get(reference.source):
+            return value
+        return self._replay(value) if is_only_reader else listed(self._replay(value))
+
+    def stays_lazy(self, step: CheckedStep) -> bool:
+        """Whether an iterator that it returns is handed on unread, as its one reader may want just the start."""
+        return step.route.is_query and not (step.for_each or step.is_assertion) and self._readings[step.step.id] == 1
+
+    def items(self, step: CheckedStep, source: Reference) -> list[Any]:
+        """A list's elements or a table's rows, up to the step's limit."""
+        most = min(step.step.limit or MAX_ITEMS + 1, MAX_ITEMS + 1)
+        try:
+            value = self.find(source)
+        except PathError as error:
+            raise leads_nowhere(error, source, "for_each") from None
+        if is_table(value):
+            refuse_too_many(min(len(value), most), "for_each")
+            return table_rows(value.head(most))
+        if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+            fields = ", ".join(map(str, islice(value, 20))) if isinstance(value, dict) else ""
+            message = f"for_each needs a list or a table, and this is a {type(value).__name__}."
+            raise StepError(
+                message, f"Pick one of its fields: {fields}." if fields else None, "for_each", "invalid_value"
+            )
+        try:
+            items = list(islice(self._replay(value) if isinstance(value, Iterator) else value, most))
+        except Exception as error:  # A generator is the user's code.
+            raise StepError(f"The list cannot be read: {type(error).__name__}: {error}", field="for_each") from error
+        refuse_too_many(len(items), "for_each")
+        return items
+
+    def digest(self, reference: Reference, item: Any = None) -> str:
+        """Of a result or an item. Variables are stamped instead."""
+        content = self.content(self.find(reference, item))
+        return f"{content}{self.origins.get(reference.source, '')}{PARTIAL}" if is_partial(content) else content
+
+    def content(self, value: Any) -> str:
+        if type(value) in SCALARS:
+            return digest(value)
+        if id(value) not in self._digests:
+            self._digests[id(value)] = value, digest(value)
+        return self._digests[id(value)][1]
+
+    def has_changed(self, value: Any, before: str) -> bool:
+        """Whether a handler has changed in place what it was given."""
+        if digest(value) == before:
+            return False
+        self._digests.clear()
+        self._found.clear()
+        return True
+
+    def shown(self, value: Any, size: int = 600) -> Any:
+        return self._secret_variables(to_json(value, self._report.redact, size=size, rows=5))
+
+    def _look_up(self, reference: Reference) -> Any:
+        if reference.source == "vars":
+            return self._variables.read(reference)
+        if reference.source not in self._report.results:
+            message = f"The result of {reference.source} is not known, and a finished command is not repeated."
+            hint = "It was lost with its process, or never came. To start afresh, run the flow's cell again."
+            raise StepError(message, hint, code="bad_reference", stuck=True)
+        return follow_result(self._report.results[reference.source], reference.path, child_of)
+
+    def _replay(self, iterator: Iterator[Any]) -> Iterator[Any]:
+        """All of an iterator's items, however many of them an earlier step or attempt has taken."""
+        _, taken = self._journal.iterators.setdefault(id(iterator), (iterator, []))
+        for index in count():
+            if index == len(taken):
+                taken += islice(iterator, 1)
+            if index == len(taken):
+                return
+            yield taken[index]
+
+    @cached_property
+    def _readings(self) -> Counter[str]:
+        """How often each result or variable is read. A reading that may recur, or needs it all, counts twice."""
+        readings = Counter({"item": 2})
+        for step in self._flow.steps:
+            recurs = step.for_each or step.step.retry or step.fallback or step.route.origin != "own"
+            for reference in step.inputs:
+                readings[_root(reference)] += 2 if recurs else 1
+            if step.for_each:
+                readings[_root(step.for_each)] += 1 if step.step.limit else 2
+            if step.step.degrade:
+                readings[step.step.degrade] += 2
+        return readings
+
+    @cached_property
+    def _secret_variables(self) -> Redactor:
+        """Masks the variables that are named like keys, since what is shown is also saved."""
+        names = {name for step in self._flow.steps for name in step.references if name.source == "vars"}
+        values = {name.path[-1]: self._variables.read(name) for name in names}
+        return Redactor({name: value for name, value in values.items() if isinstance(value, str)})
+
+
+def _root(reference: Reference) -> str:
+    return f"vars.{reference.path[0]}" if reference.source == "vars" else reference.source

@@ -1,0 +1,120 @@
+"""Stamps of all that a step depends on beside its payload: its code, its variables and its files.
+
+A result stands while its stamps do. A change that the flow itself made does not count against what was read before it.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from urirepair_magic.document.references import PathError, Reference
+from urirepair_magic.execution.code import code_digest
+from urirepair_magic.records.content import digest
+from urirepair_magic.records.journal import Entry, Journal
+from urirepair_magic.routes.check import CheckedFlow, CheckedStep
+from urirepair_magic.routes.reads import MISSING, stamp
+from urirepair_magic.routes.route import Route
+from urirepair_magic.routes.space import ActionSpace
+from urirepair_magic.routes.variables import Variables
+
+_IN_MEMORY = ("code:", "vars")
+
+
+class Stamps:
+    """For one attempt. Code and variables are stamped as it begins, and files when they are read."""
+
+    def __init__(self, journal: Journal, space: ActionSpace, variables: Variables, root: Path) -> None:
+        self._journal, self._space, self._variables, self._root = journal, space, variables, root
+        self._in_memory: dict[str, str] = {}
+        self._on_disk: dict[str, str] = {}
+        self._watched: set[str] = set()
+        self._left: dict[str, str] = {}
+        """Each file's stamp as this attempt read it, or as its commands then left it."""
+
+    def begin(self, flow: CheckedFlow) -> None:
+        for step in flow.steps:
+            self.of_step(step)
+        for entry in self._journal.results.values():
+            self._watched.update(name for name in entry.reads or () if not name.startswith(_IN_MEMORY))
+
+    def end(self, flow: CheckedFlow, *, is_finished: bool) -> dict[str, str]:
+        """Record what the flow has changed in memory, and return the stamps that it leaves behind."""
+        before, self._in_memory = self._in_memory, {}
+        for name, old in before.items():
+            if self.now(name) != old:
+                self._journal.note_change(name, old, self.now(name))
+        if is_finished:
+            return {}
+        commands = _code_names(route for step in flow.steps if step.runs_once for route in step.routes)
+        return {**self._left, **{name: self.now(name) for name in [*before, *commands]}}
+
+    def now(self, name: str) -> str:
+        known = self._in_memory if name.startswith(_IN_MEMORY) else self._on_disk
+        if name not in known:
+            known[name] = self._take(name)
+        return known[name]
+
+    def of_step(self, step: CheckedStep) -> dict[str, str]:
+        """Those of its variables and, unless it is a command that runs once, of its code."""
+        names = [] if step.runs_once else _code_names(step.routes)
+        names += [reference for reference in step.inputs if reference.source == "vars"]
+        return {str(name): self.now(name) for name in names}
+
+    def of_files(self, stamps: Mapping[str, str]) -> dict[str, str]:
+        """Note what a handler has read. Paths in the workspace become relative, so that it can be moved."""
+        named = {self._relative(name): value for name, value in stamps.items()}
+        self._watched.update(named)
+        self._left.update(named)
+        return named
+
+    def hold(self, entry: Entry) -> bool:
+        """Whether all that a result was made from is as it was, or as the flow itself has left it."""
+        reads = entry.reads or {}
+        if not all(self.holds(name, recorded, entry.order) for name, recorded in reads.items()):
+            return False
+        self._left.update((name, self.now(name)) for name in reads if not name.startswith(_IN_MEMORY))
+        return True
+
+    def holds(self, name: str, recorded: str, order: int) -> bool:
+        now = self.now(name)
+        if now == recorded:
+            return True
+        expected = recorded
+        for change in self._journal.changes.get(name, ()):
+            if change.order > order and change.before in (recorded, expected):
+                expected = change.after
+        return now == expected
+
+    def before_command(self) -> dict[str, str]:
+        self._on_disk.clear()
+        return {name: self.now(name) for name in self._watched}
+
+    def after_command(self, before: dict[str, str]) -> None:
+        """Whatever changed while a command ran is the flow's own doing."""
+        self._on_disk.clear()
+        for name, old in before.items():
+            if (new := self.now(name)) != old:
+                self._journal.note_change(name, old, new)
+                if self._left.get(name) == old:
+                    self._left[name] = new
+
+    def _take(self, name: str) -> str:
+        if name.startswith("code:"):
+            route = self._space.find(name.removeprefix("code:"))
+            return code_digest(route.handler) if route else MISSING
+        if not name.startswith("vars"):
+            return stamp(name, self._root)
+        try:
+            value = self._variables.read(Reference(name))
+        except PathError:
+            return MISSING
+        return code_digest(value) if callable(value) else digest(value)
+
+    def _relative(self, name: str) -> str:
+        kind, _, place = name.partition(":")
+        rest = place.removeprefix(str(self._root))
+        return f"{kind}:.{rest}" if rest != place and rest[:1] in ("", os.sep, "\0") else name
+
+
+def _code_names(routes: Iterable[Route]) -> list[str]:
+    return [f"code:{route.uri}" for route in routes if route.origin == "own"]

@@ -1,0 +1,116 @@
+"""One step's work in one attempt: a single call, or one for each item."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+from urirepair_magic.execution.inputs import Inputs
+from urirepair_magic.records.content import PARTIAL, is_partial, text_digest
+from urirepair_magic.records.journal import LOST, Entry
+from urirepair_magic.records.values import exact_json, to_json
+from urirepair_magic.routes.arguments import arguments, fill, follow_link
+from urirepair_magic.routes.check import CheckedStep
+from urirepair_magic.routes.outcome import Outcome, StepError
+
+OUTLINE = 16
+"""The first so many characters of a command's key are all that a journal of format 1 has of it."""
+
+
+class Call:
+    """Its properties raise `StepError` if a reference leads nowhere, or to a value that does not fit."""
+
+    def __init__(self, step: CheckedStep, inputs: Inputs, index: int | None = None, item: Any = None) -> None:
+        self.step, self.index, self.item, self._inputs = step, index, item, inputs
+        self.slot = index
+        self.origin = 0
+        self.entry: Entry | None = None
+        """Set once it has finished, in this attempt or an earlier one."""
+        self.error: StepError | None = None
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        return arguments(self.step.route, self.step.payload, partial(self._inputs.read, item=self.item))
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of each result or item that the payload refers to."""
+        _ = self.arguments  # It explains a reference that leads nowhere.
+        return {name: self._inputs.digest(name, self.item) for name in self.step.inputs if name.source != "vars"}
+
+    @cached_property
+    def key(self) -> str:
+        return self._command_key() if self.step.runs_once else self._query_key()
+
+    @property
+    def label(self) -> str | None:
+        return None if self.index is None else f"Item {self.index + 1} ({self._inputs.shown(self.item, 80)})"
+
+    def _query_key(self) -> str:
+        """References count by their content, so that renaming a step changes nothing."""
+        step, digests = self.step, self.digests
+        contents = {link: (follow_link(link, lambda name: digests.get(name, name)),) for link in step.payload.links}
+        payload = sorted(fill(step.payload.settled, contents).items())
+        key = text_digest(repr((step.route.uri, step.step.fallback, step.is_assertion, payload)))
+        return key + PARTIAL * any(map(is_partial, digests.values()))
+
+    def _command_key(self) -> str:
+        """Equal for two commands that send the same, however their payloads are written."""
+        fields = self.step.route.input_schema["properties"].items()
+        defaults = {
+            name: schema["default"] for name, schema in fields if isinstance(schema, dict) and "default" in schema
+        }
+        given = {**defaults, **self.arguments}
+        outline = ascii((self.step.route.uri, _in_order(to_json(given, size=200_000))))
+        key = hashlib.blake2b(outline.encode(), digest_size=OUTLINE // 2).hexdigest()
+        if len(outline) < 20_000 and exact_json(given):
+            return key
+        return key + text_digest(repr(sorted((name, self._inputs.content(value)) for name, value in given.items())))
+
+
+@dataclass(slots=True)
+class Task:
+    step: CheckedStep
+    calls: list[Call]
+    reused: int = 0
+    ended: int = 0
+    under_way: int = 1
+    """The calls that are running, and one more while calls are still being handed out."""
+    is_halted: bool = False
+    files_before: dict[str, str] | None = None
+    """For a step that changes things, the watched files' stamps before its first call."""
+    received: dict[int, tuple[Any, str, str]] = field(default_factory=dict)
+    """Each mutable value that a person's route was given, with its reference and its digest beforehand."""
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [call.entry for call in self.calls if call.entry]
+
+    @property
+    def errors(self) -> list[StepError]:
+        return [call.error for call in self.calls if call.error]
+
+    def counts(self) -> dict[str, int]:
+        counts = Counter({"done": len(self.entries) - self.reused, "reused": self.reused})
+        counts.update("unknown" if error.unanswered else "failed" for error in self.errors)
+        counts["skipped"] = len(self.calls) - counts.total()
+        return dict(+counts)
+
+    def outcome(self) -> Outcome:
+        """The finished items' results, in order, each mapping with its item beside it."""
+        pairs = [(call.item, call.entry.value) for call in self.calls if call.entry]
+        results = [{"item": item, **value} if isinstance(value, dict) else value for item, value in pairs]
+        endings = (call.entry or call.error for call in self.calls)
+        return Outcome(
+            LOST if any(result is LOST for result in results) else results,
+            degraded=next((entry.degraded for entry in self.entries if entry.degraded), None),
+            pictures=[picture for ending in endings if ending for picture in ending.pictures],
+        )
+
+
+def _in_order(value: Any) -> Any:
+    """JSON data in which the order of keys no longer counts."""
+    if type(value) is dict:
+        return sorted([(key, _in_order(part)) for key, part in value.items()])
+    return [_in_order(part) for part in value] if type(value) is list else value

@@ -1,0 +1,96 @@
+"""Reading a handler's answer: whether it reports a failure, and whether an assertion holds."""
+
+from dataclasses import replace
+from numbers import Number
+from typing import Any
+
+from urirepair_magic.document.references import declared_fields
+from urirepair_magic.execution.failures import find_misspelling
+from urirepair_magic.records.values import to_json
+from urirepair_magic.routes.outcome import Outcome, StepError
+
+_UNCUT = 100_000
+"""The report shortens a message once it is masked. Cut here, half a secret would slip through."""
+_SAY_WHICH = "Return True or False, or {passed: …, message: …}."
+
+
+def judge(result: Any, is_assertion: bool) -> Outcome:
+    """Raises `StepError` for an answer that reports its own failure."""
+    outcome = result if type(result) is Outcome else Outcome(result)
+    fields = _fields(outcome.value)
+    if is_false(fields.get("ok")):
+        error = _explained(fields, "The route answered ok: false.")
+    elif fields.get("simulated") is True:
+        error = StepError("The route only simulated the step.", "Let it execute.", category="FAILED_PRECONDITION")
+    elif is_assertion and outcome.value is not None and not holds(outcome.value):  # One that uses `assert` gives None.
+        is_pair = (
+            isinstance(outcome.value, tuple | list) and len(outcome.value) == 2 and isinstance(outcome.value[1], str)
+        )
+        error = _explained({"message": outcome.value[1]} if is_pair else fields, "The assertion does not hold.")
+    elif fields.get("degraded") is True and not outcome.degraded:
+        return replace(outcome, degraded="The route says that its result is degraded.")
+    else:
+        return outcome
+    if is_assertion and not error.word:
+        error.kind = "verdict"
+    error.calls, error.pictures = outcome.calls, outcome.pictures
+    raise error
+
+
+def holds(verdict: Any) -> bool:
+    """Whether a verdict says yes. Raises `StepError` for a value that is true to Python, and may well mean no."""
+    if getattr(verdict, "shape", ()) != ():
+        raise _no_verdict(f"a {type(verdict).__name__}", "End it with .all().")
+    fields = _fields(verdict)
+    if "passed" in fields:
+        return holds(fields["passed"])
+    if _is_missing(verdict):
+        raise _no_verdict(repr(verdict))
+    if isinstance(verdict, tuple) and len(verdict) == 2 and isinstance(verdict[1], str) and not fields:
+        return holds(verdict[0])
+    if _holds_a_no(verdict) and fields.get("ok") is not True:
+        if isinstance(verdict, tuple | list) and not fields:
+            return False
+        raise _no_verdict(str(to_json(verdict, size=_UNCUT)))
+    return bool(verdict)
+
+
+def _holds_a_no(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, str):
+        return depth == 0 and value.strip().lower() == "false"
+    fields = _fields(value)
+    if fields.get("error") or fields.get("errors"):
+        return True
+    parts = fields.values() if fields else value if isinstance(value, tuple | list | set) else ()
+    return depth < 4 and any(is_false(part) or _is_missing(part) or _holds_a_no(part, depth + 1) for part in parts)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {name: getattr(value, name, None) for name in declared_fields(value)}
+
+
+def is_false(value: Any) -> bool:
+    return value is False or (type(value).__name__ in ("bool", "bool_") and not value)  # NumPy has its own.
+
+
+def _is_missing(value: Any) -> bool:
+    """NaN, of any number type, or one of pandas' missing values."""
+    return type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Number) and value != value)
+
+
+def _no_verdict(gave: str, hint: str = _SAY_WHICH) -> StepError:
+    return StepError(f"The assertion gave {gave}, not true or false.", hint, kind="verdict")
+
+
+def _explained(fields: dict[str, Any], otherwise: str) -> StepError:
+    error = fields.get("error") or fields.get("message") or fields.get("reason")
+    details = {**fields, **error} if isinstance(error, dict) else fields
+    texts = {key: value for key, value in details.items() if isinstance(value, str)}
+    message = (error.get("message") or to_json(error, size=_UNCUT)) if isinstance(error, dict) else error
+    rest = {key: value for key, value in fields.items() if key not in ("ok", "passed")}
+    if not message and rest:
+        message = f"{otherwise} It gave {to_json(rest, size=_UNCUT)}."
+    category = texts.get("category") or "FAILED_PRECONDITION"
+    failure = StepError(str(message or otherwise), texts.get("hint"), texts.get("field"), category=category)
+    find_misspelling(failure, {})
+    return failure

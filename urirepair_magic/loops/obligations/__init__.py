@@ -1,0 +1,1 @@
+"""What a run owes, whichever loop it is in: its failing steps mended, the pending commands sent, the assertions held."""

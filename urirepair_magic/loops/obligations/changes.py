@@ -1,0 +1,84 @@
+"""What a plan may change in a pending command unasked: only what a problem blames."""
+
+import re
+from collections.abc import Iterator
+
+from urirepair_magic.document.keys import STEP_KEYS, near_key
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.references import SUFFIX
+from urirepair_magic.loops.obligations.fields import StepView, spelling
+from urirepair_magic.loops.obligations.owed import Obligations
+from urirepair_magic.routes.payload import Payload
+
+_QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1(?!\w)")
+_OF_A_VALUE = ("step_failed", "invalid_value", "timeout")
+
+
+class Changes:
+    """The differences between a step and the plan's version of it."""
+
+    def __init__(self, old: StepView, new: StepView, owed: Obligations) -> None:
+        self.old, self.new = old, new
+        problems = list(owed.failing.get(old.id, ()))
+        if new.route and not (old.route and owed.has_run):  # A fault in the URI or the YAML has hidden those below it.
+            problems += Payload(old.step._replace(payload=old.payload), new.route, owed.steps).problems
+        self.blamed: set[str] = set()
+        self._has_unknown_field = any(problem.code == "unknown_field" for problem in problems)
+        self._blames_any_one = False
+        for problem in problems:
+            self._read(problem)
+
+    def is_blamed(self, path: str) -> bool:
+        """Whether a problem names the field, one that holds it, or one inside it."""
+        return any(f"{path}.".startswith(f"{name}.") or name.startswith(f"{path}.") for name in self.blamed)
+
+    def literals(self) -> list[str]:
+        """The fields whose literal has changed, come or gone."""
+        old, new = self.old, self.new
+        paths = dict.fromkeys([*old.literals, *new.literals, *new.references])
+        return [
+            path for path in paths if path not in old.references and self._value(old, path) != self._value(new, path)
+        ]
+
+    def unblamed_literals(self) -> list[str]:
+        changed = [path for path in self.literals() if not self.is_blamed(path) and not self._is_renamed(path)]
+        return [] if self._blames_any_one and len(changed) == 1 and len(self.literals()) == 1 else changed
+
+    def lost_references(self) -> Iterator[str]:
+        """A reference may be rewired. It may not give way to a value of the planner's own, nor an item to another."""
+        moved = len(self.new.references.keys() - self.old.references.keys())
+        for path, links in self.old.references.items():
+            now = self.new.references.get(path)
+            if now is None and moved and self.is_blamed(path) and path not in self.new.literals:
+                moved -= 1
+            elif now is None or (
+                any(link.source == "item" for link in links) and all(link.source != "item" for link in now)
+            ):
+                yield path
+
+    def _value(self, step: StepView, path: str) -> str | None:
+        if path in step.references:
+            return "a reference"
+        schema = self.new.declared.get(path)
+        default = spelling(schema["default"]) if isinstance(schema, dict) and "default" in schema else None
+        return step.literals.get(path, default)
+
+    def _is_renamed(self, path: str) -> bool:
+        """Whether it is an optional field that has taken over the value of an unknown one."""
+        if not self._has_unknown_field or path in self.old.literals:
+            return False
+        strays = [value for name, value in self.old.literals.items() if self.is_blamed(name)]
+        return path in self.new.references or self.new.literals[path] in strays
+
+    def _read(self, problem: Problem) -> None:
+        if problem.kind == "verdict":
+            return
+        if problem.field:
+            self.blamed.add(problem.field.removesuffix(SUFFIX))
+            if problem.kind == "misspelt_key":
+                self.blamed.add(near_key(problem.field, STEP_KEYS) or problem.field)
+        elif problem.code in _OF_A_VALUE:
+            quotes = {spelling(text) for _, text in _QUOTED.findall(problem.message[:2000])}
+            quoted = {path for path, value in self.old.literals.items() if value in quotes}
+            self.blamed |= quoted
+            self._blames_any_one |= not quoted

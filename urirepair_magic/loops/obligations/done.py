@@ -1,0 +1,58 @@
+"""The one place that says whether a run is done."""
+
+from collections.abc import Iterator
+
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.loops.obligations.owed import obligations, this_round
+from urirepair_magic.loops.obligations.review import dropped_step
+from urirepair_magic.loops.session import Session
+
+
+def settle(session: Session) -> None:
+    """Call the run done if its last attempt ran well and nothing is owed, and else say what is."""
+    if not (session.execute and session.run.attempts[-1].ok):
+        return
+    if unmet := list(_unmet(session)):
+        session.conclude(unmet)
+    elif session.probe is None or session.probe():
+        session.run.status = "done"
+
+
+def _unmet(session: Session) -> Iterator[Problem]:
+    run = session.run
+    records = run.attempts[-1].steps
+    for record in records:
+        if record.status not in ("done", "reused"):
+            yield dropped_step(f"The step {record.id!r} did not finish.", record.uri, record.id)
+    for entry in run.journal.cut_off():
+        yield dropped_step(f"The command {entry.step!r} was never answered, and is left out.", entry.uri, entry.step)
+    if run.authored:
+        return
+    owed, present = obligations(session), {record.id for record in records}
+    for old in owed.steps.values():
+        if old.id not in present and old.id in owed.persons and (owed.is_owed(old) or old.is_assertion):
+            yield dropped_step(f"The plan leaves out the step {old.id!r}, with nothing in its place.", old.uri, old.id)
+    for uri in _failed_commands(session, owed.persons):
+        # Elsewhere a reviewed plan may have put another route in its place. An agent's actions are not such a plan.
+        if run.flags.loop == "agent" or any(record.uri == uri for record in records):
+            yield dropped_step(f"The command {uri} failed, and has not been sent since.", uri)
+
+
+def _failed_commands(session: Session, persons: frozenset[str]) -> list[str]:
+    """The routes whose last command failed or, as an agent's action, did not pass the check."""
+    failed: dict[str, str] = {}
+    for attempt in this_round(session.run.attempts):
+        tried = [(record.id, record.uri, record.status) for record in attempt.steps if record.items != {}]
+        if not attempt.steps and attempt.action and "uri" in attempt.action:
+            tried = [("", attempt.action["uri"], "failed")]
+        for name, uri, status in tried:
+            if status == "failed":
+                failed[uri] = name
+            elif status == "done" or (status == "reused" and failed.get(uri) == name):
+                failed = {
+                    other: step
+                    for other, step in failed.items()
+                    if other != uri and (step != name or name not in persons)
+                }
+    routes = map(session.space.find, failed)
+    return [route.uri for route in routes if route and route.runs_once]

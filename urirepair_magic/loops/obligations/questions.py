@@ -1,0 +1,102 @@
+"""What a plan does to a pending command or an assertion that only a person can allow."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from urirepair_magic.document.flow import Step
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.references import WRAPPERS, Reference
+from urirepair_magic.loops.obligations.changes import Changes
+from urirepair_magic.loops.obligations.fields import StepView
+from urirepair_magic.loops.obligations.owed import Obligations
+
+_WORDS = re.compile(r"""[^\s,;"\[\]]+""")
+
+
+def question(step: str, message: str) -> Problem:
+    return Problem(code="needs_approval", step=step, message=message)
+
+
+class Questions:
+    """`old_of` pairs the plan's ids with the earlier steps."""
+
+    def __init__(self, owed: Obligations, old_of: Mapping[str, StepView]) -> None:
+        self._owed, self._old_of = owed, old_of
+        commands = [step for step in owed.steps.values() if step.is_command]
+        self._values = Counter((step.uri, *fact) for step in commands for fact in step.literals.items())
+        self._read = {link.source for step in owed.steps.values() for link in _sources(step)}
+
+    def about(self, new: StepView, old: StepView) -> Iterator[str]:
+        """Why the plan's step cannot take the old one's place unasked."""
+        owed = self._owed
+        if old.id in owed.finished and old.id in owed.effects:
+            if new.uri not in (old.uri, old.step.fallback):
+                yield f"This may be the finished command {old.id!r} again, on another route."
+        elif owed.is_held(old) and new.is_command:
+            changes = Changes(old, new, owed)
+            yield from self._about_route(changes)
+            yield from self._about_items(changes)
+            yield from self._about_values(changes)
+        elif new.is_filler and new.uri != old.uri and old.id in self._read and old.id in owed.failing:
+            if old.route or old.uri.partition(":")[0] != new.uri.partition(":")[0]:
+                yield f"The plan makes up the result of {old.id!r}, where that step asked {old.uri}."
+
+    def _about_route(self, changes: Changes) -> Iterator[str]:
+        old, new = changes.old, changes.new
+        if old.uri == new.uri or new.route is None:
+            return
+        if old.route is None:  # Its URI is to blame, so the same values may go to the route that was meant.
+            is_same_scheme = old.uri.partition(":")[0] == new.uri.partition(":")[0]
+            is_same_payload = old.literals == new.literals and old.references.keys() == new.references.keys()
+            keeps_values = sorted(old.literals.values()) == sorted(new.literals.values())
+            if (is_same_payload and bool(old.facts)) or (is_same_scheme and keeps_values):
+                return
+        yield f"The plan sends this command to {new.uri}, and not to {old.uri}."
+
+    def _about_items(self, changes: Changes) -> Iterator[str]:
+        old, new = changes.old.step, changes.new.step
+        if "limit" in old.extra and not new.limit:
+            yield "The plan leaves out this step's limit."
+        if not changes.is_blamed("for_each") and not self.has_same_list(new, old):
+            yield f"The plan sends this command {_how_often(new)}, and not {_how_often(old)}."
+
+    def has_same_list(self, new: Step, old: Step) -> bool:
+        if not (new.for_each and old.for_each):
+            return new.for_each == old.for_each
+        ours, theirs = Reference(new.for_each), Reference(old.for_each)
+        source = self._old_of.get(ours.source)
+        if (source.id if source else ours.source) != theirs.source:
+            return False
+        return theirs.source in self._owed.failing or _path(ours) == _path(theirs)
+
+    def _about_values(self, changes: Changes) -> Iterator[str]:
+        old, new = changes.old, changes.new
+        for path in changes.lost_references():
+            yield f"The plan no longer takes {path} from {', '.join(old.references[path])}."
+        if old.id in self._owed.persons and (paths := changes.unblamed_literals()):
+            yield f"The plan changes {', '.join(paths)}, which no problem blames."
+        errors = " ".join(problem.with_hint for problem in self._owed.failing.get(old.id, ()))
+        for path in changes.literals():
+            value = new.literals.get(path, "")
+            parts = {value, *_WORDS.findall(value)} - {
+                old.literals.get(path),
+                *_WORDS.findall(old.literals.get(path, "")),
+            }
+            if taken := [
+                part for part in sorted(parts) if self._values[old.uri, path, part] == 1 and part not in errors
+            ]:
+                yield f"The plan gives {path} the value {taken[0]!r}, which is another command's."
+
+
+def _sources(step: StepView) -> list[Reference]:
+    links = [link for links in step.references.values() for link in links]
+    return [*links, Reference(step.step.for_each)] if step.step.for_each else links
+
+
+def _path(reference: Reference) -> list[str]:
+    return [segment for segment in reference.path if segment not in WRAPPERS]
+
+
+def _how_often(step: Step) -> str:
+    return f"for each of {step.for_each}" if step.for_each else "once"

@@ -1,0 +1,247 @@
+"""Holding a plan to a run's obligations: what code can put back, it does. The rest is refused, or asked about."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from urirepair_magic.document.dump import dump
+from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.keys import is_condition
+from urirepair_magic.document.load import free_id, load
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.references import SUFFIX, links, renamed
+from urirepair_magic.loops.obligations.changes import Changes
+from urirepair_magic.loops.obligations.fields import StepView, spelling, views_of
+from urirepair_magic.loops.obligations.owed import Obligations
+from urirepair_magic.loops.obligations.pairing import Pairs
+from urirepair_magic.loops.obligations.questions import Questions, question
+from urirepair_magic.loops.rights import foreign_models
+from urirepair_magic.redaction import MASK
+from urirepair_magic.routes.policy import Policy
+
+UNCLEAR = "It is not clear which of the earlier commands this one is."
+
+
+class Reviewed(NamedTuple):
+    flow: Flow
+    """With a problem for each thing that is refused."""
+    questions: list[Problem]
+
+
+def review(plan: Flow, owed: Obligations, policy: Policy, goal: str) -> Reviewed:
+    if plan.problems:
+        return Reviewed(plan, [])
+    reviewer = _Reviewer(plan, owed, policy)
+    before = owed.flow
+    task = before.task or ({"title": goal} if goal else plan.task)
+    flow = load(dump(replace(before, steps=reviewer.steps(), task=task)))
+    problems = [*flow.problems, *reviewer.refusals(), *foreign_models(flow, before, policy)]
+    flow = replace(flow, problems=tuple(problems), warnings=(*flow.warnings, *reviewer.warnings()))
+    return Reviewed(flow, list(reviewer.questions()))
+
+
+def dropped(pairs: Pairs, plan: dict[str, StepView], owed: Obligations) -> Iterator[Problem]:
+    """The owed steps that a plan leaves out. A failed command is not replaced by one that has none of its values."""
+    left_out = [old for old in pairs.left_out.values() if old.id not in owed.assertions | owed.effects]
+    left_out += [old for old in pairs.left_out.values() if old.id in owed.effects - owed.finished]
+    for name, old in pairs.old_of.items():
+        new = plan[name]
+        is_swapped = old.is_command and old.route and new.route and new.route is not old.route
+        shares_a_value = old.facts & new.facts or {*old.literals.values()} & {*new.literals.values()}
+        if is_swapped and not shares_a_value and (owed.has_run or old.id in owed.persons):
+            left_out.append(old)
+    for old in filter(owed.is_owed, left_out):
+        yield dropped_step(f"The plan leaves out the step {old.id!r}, with nothing in its place.", old.uri, old.id)
+
+
+def dropped_step(message: str, uri: str | None, step: str | None = None) -> Problem:
+    return Problem(code="dropped_step", message=message, hint="Mend the step, and keep it.", step=step, uri=uri)
+
+
+def with_earlier_options(step: Step, old: StepView | None, owed: Obligations) -> Step:
+    """What hides a failure, or bounds a step, stays as it was, and a planner cannot add it."""
+    if old is None:
+        return step._replace(catch=None, degrade=None, fallback=None, limit=None if owed.steps else step.limit)
+    before = old.step
+    limit = step.limit if "limit" in before.extra else before.limit
+    conditions = {
+        key: value for key, value in before.extra.items() if is_condition(key, value) and key not in old.declared
+    }
+    # The planner never saw what a mask hides, and may have respelt a value, as 1.10 to 1.1.
+    blamed = {(problem.field or "").partition(".")[0] for problem in owed.failing.get(old.id, ())}
+    kept = {
+        key: value
+        for key, value in before.payload.items()
+        if key in step.payload
+        and (MASK in str(step.payload[key]) or (key not in blamed and spelling(value) == spelling(step.payload[key])))
+    }
+    return step._replace(
+        catch=before.catch,
+        degrade=before.degrade,
+        fallback=before.fallback,
+        limit=limit if step.for_each else None,
+        payload={**step.payload, **kept},
+        extra={**step.extra, **conditions},
+    )
+
+
+class _Reviewer:
+    def __init__(self, plan: Flow, owed: Obligations, policy: Policy) -> None:
+        self._owed, self._plan = owed, views_of(plan.steps, policy.space)
+        self._pairs = Pairs(self._plan.values(), owed)
+        self._questions = Questions(owed, self._pairs.old_of)
+        self._sent = owed.finished & owed.effects
+        finished = {owed.steps[name].content: name for name in self._sent}
+        self._copies = {name: finished[new.content] for name, new in self._pairs.new.items() if new.content in finished}
+        self._moved = {
+            name
+            for name, old in self._pairs.old_of.items()
+            if old.id in self._sent and self._plan[name].uri not in (old.uri, old.step.fallback)
+        }
+        self._names = self._choose_names()
+        self._assertion_questions: list[Problem] = []
+
+    def steps(self) -> tuple[Step, ...]:
+        owed, free, fixed = self._owed, [], {name: self._owed.steps[name].step for name in self._sent}
+        for name, new in self._plan.items():
+            old = None if name in self._moved else self._pairs.old_of.get(name)
+            step = renamed(new.step, self._names)._replace(id=self._names[name])
+            if name in self._copies or (old and old.id in self._sent):
+                continue
+            step = with_earlier_options(step, old, owed)
+            if old and old.id in owed.assertions:
+                fixed[old.id] = self._assertion(step, new, old)
+            else:
+                free.append(self._with_earlier_waits(step, old))
+        fixed |= {name: owed.steps[name].step for name in owed.assertions - fixed.keys()}
+        present = {step.id for step in free} | fixed.keys()
+        fixed |= {name: owed.steps[name].step for name in self._sources_of([*fixed.values(), *free], present)}
+        return self._placed(free, fixed)
+
+    def refusals(self) -> Iterator[Problem]:
+        owed = self._owed
+        spent = {uri for name in owed.effects for uri in (owed.steps[name].uri, owed.steps[name].step.fallback)}
+        for name, new in self._pairs.new.items():
+            if new.uri in spent and name not in self._copies:
+                message = "A command of this route has already finished, and the plan adds more."
+                yield self._refusal(name, message, "Send only the commands that were still to do.")
+        for name, old in self._pairs.old_of.items():
+            new = self._plan[name]
+            is_begun = old.id in owed.effects - owed.finished
+            if is_begun and not (new.uri == old.uri and self._questions.has_same_list(new.step, old.step)):
+                message = "Some of this step's items have finished, so its route and its for_each cannot change."
+                yield self._refusal(name, message, f"Keep for_each: {old.step.for_each}")
+        yield from dropped(self._pairs, self._plan, owed)
+
+    def questions(self) -> Iterator[Problem]:
+        yield from self._assertion_questions
+        owed = self._owed
+        for name, old in self._pairs.old_of.items():
+            if name in self._pairs.doubtful and old.is_command and (owed.effects or old.id in owed.persons):
+                yield question(self._names[name], UNCLEAR)
+            for message in self._questions.about(self._plan[name], old):
+                yield question(self._names[name], message)
+        commands = [old for old in owed.steps.values() if old.id in owed.effects or owed.is_held(old)]
+        routes = {old.uri for old in commands}
+        shapes = {(_shape(old), fact) for old in commands for fact in old.facts}
+        omitted = {_shape(old) for old in self._pairs.left_out.values() if old.id in self._sent}
+        for name, new in self._pairs.new.items():
+            shape = _shape(new)
+            is_alike = (
+                new.uri in routes or (shape and shape in omitted) or any((shape, fact) in shapes for fact in new.facts)
+            )
+            if new.is_command and name not in self._copies and is_alike:
+                yield question(self._names[name], "The plan adds this command beside one like it.")
+
+    def warnings(self) -> Iterator[Problem]:
+        for name, old in self._pairs.old_of.items():
+            new = self._plan[name]
+            if old.id in self._sent and name not in self._moved and (new.literals, new.uri) != (old.literals, old.uri):
+                message = "The plan rewords this finished command. That is discarded, and it is not sent again."
+                yield Problem(code="reworded", step=old.id, message=message)
+            elif old.id in self._owed.persons and old.route and new.uri != old.uri and not old.is_command:
+                yield Problem(code="replaced", step=self._names[name], message=f"It takes the place of {old.uri}.")
+
+    def _refusal(self, name: str, message: str, hint: str) -> Problem:
+        return Problem(code="denied", message=message, hint=hint, step=self._names[name], uri=self._plan[name].uri)
+
+    def _choose_names(self) -> dict[str, str]:
+        """The ledger and the steps that are put back know others by id, so those get their old ids again."""
+        owed = self._owed
+        kept = owed.effects | owed.assertions
+        pinned = kept | self._sources_of([owed.steps[name].step for name in kept], set())
+        pinned |= {step.step.degrade for step in owed.steps.values() if step.step.degrade}
+        paired = {name: old.id for name, old in self._pairs.old_of.items() if name not in self._moved}
+        names = {name: old_id for name, old_id in paired.items() if old_id in pinned} | self._copies
+        taken = {*pinned, *self._plan}
+        for name in self._plan:
+            if name not in names:
+                names[name] = free_id(name, taken) if name in pinned else name
+                taken.add(names[name])
+        return names
+
+    def _sources_of(self, steps: list[Step], present: set[str]) -> set[str]:
+        """The earlier steps, other than those `present`, that these need, directly or through each other."""
+        found: set[str] = set()
+        todo = list(steps)
+        while todo:
+            for name in (link.source for link in links(todo.pop())):
+                is_dropped_command = name in self._pairs.left_out and self._owed.is_owed(self._pairs.left_out[name])
+                if (
+                    name in self._owed.steps
+                    and name not in found
+                    and name not in present
+                    and not (present and is_dropped_command)
+                ):
+                    found.add(name)
+                    todo.append(self._owed.steps[name].step)
+        return found
+
+    def _assertion(self, step: Step, new: StepView, old: StepView) -> Step:
+        """A person's assertion stays as it was, but for what is wrong with the step itself."""
+        problems = self._owed.failing.get(old.id, ())
+        if old.route and self._owed.has_run and not any(problem.word for problem in problems):
+            return old.step
+        changes = Changes(old, new, self._owed)
+        own = {key: value for key, value in old.payload.items() if not changes.is_blamed(key.removesuffix(SUFFIX))}
+        mended = {key: value for key, value in step.payload.items() if changes.is_blamed(key.removesuffix(SUFFIX))}
+        payload: dict[str, Any] = {**mended, **own}
+        lost = [
+            path
+            for path in old.literals
+            if path not in new.declared and old.literals[path] not in map(spelling, payload.values())
+        ]
+        if lost and new.declared:
+            self._assertion_questions.append(question(old.id, f"The plan changes this assertion's {lost[0]}."))
+        uri = old.uri if old.route else step.uri
+        return old.step._replace(uri=uri, payload=payload, extra=step.extra)
+
+    def _with_earlier_waits(self, step: Step, old: StepView | None) -> Step:
+        """A person's command still waits for the steps that they made it wait for."""
+        if old is None or old.id not in self._owed.persons or not old.is_command or not self._owed.has_run:
+            return step
+        now = {other.id: self._names[name] for name, other in self._pairs.old_of.items()} if old.step.depends_on else {}
+        waits = [now[name] for name in old.step.depends_on if name in now]
+        return step._replace(depends_on=tuple(dict.fromkeys([*step.depends_on, *waits])))
+
+    def _placed(self, free: list[Step], fixed: dict[str, Step]) -> tuple[Step, ...]:
+        """The plan's steps in its own order, and before each, those put back that used to come before it."""
+        rank = {name: index for index, name in enumerate(self._owed.steps)}
+        ranks = {self._names[name]: rank[old.id] for name, old in self._pairs.old_of.items() if name not in self._moved}
+        commands = {self._names[name] for name, new in self._plan.items() if new.is_command}
+        following = len(rank)
+        for step in reversed(free):  # A new command is guarded as the step after it is.
+            following = ranks.get(step.id, following)
+            if step.id in commands:
+                ranks[step.id] = following
+        waiting = sorted(fixed, key=rank.__getitem__, reverse=True)
+        steps = []
+        for step in free:
+            while waiting and rank[waiting[-1]] < ranks.get(step.id, -1):
+                steps.append(fixed[waiting.pop()])
+            steps.append(step)
+        return (*steps, *(fixed[name] for name in reversed(waiting)))
+
+
+def _shape(step: StepView) -> frozenset[str]:
+    return frozenset([*step.literals, *step.references])

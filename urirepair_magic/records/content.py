@@ -1,0 +1,98 @@
+"""A digest of any value's content, the same in every process."""
+
+import copyreg
+import pickle
+import threading
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import xxhash
+
+PARTIAL = "?"
+"""Ends the digest of a value that holds something unreadable, such as a connection. It may have changed unseen."""
+SCALARS = frozenset([str, int, float, bool, type(None)])
+
+_STATELESS = (type(threading.Lock()), type(threading.RLock()), threading.Condition, threading.local)
+_LIVE_LIBRARIES = {"matplotlib", "IPython", "ipykernel", "ipywidgets", "comm", "zmq", "asyncio", "distributed"}
+"""Their objects change when they are only looked at, or lead on to the whole kernel."""
+_MOST_WRITTEN_OUT = 500_000_000
+
+
+def digest(value: Any, hasher: type["Hasher"] | None = None) -> str:
+    if type(value) in SCALARS and not (type(value) is int and value.bit_length() > 10_000):
+        return text_digest(f"{type(value).__name__} {value}")
+    if type(value) in (set, frozenset):  # Their order differs from one process to the next.
+        value = ("set", sorted(map(digest, value)))
+    for shares_parts in (False, True):
+        try:
+            return (hasher or Hasher)(shares_parts=shares_parts).digest(value)
+        except Exception:  # It holds itself, or a user's object failed as it was looked at.
+            continue
+    return text_digest(type(value).__qualname__) + PARTIAL
+
+
+def text_digest(text: str) -> str:
+    return xxhash.xxh3_64_hexdigest(text.encode(errors="surrogatepass"))
+
+
+def is_partial(text: str) -> bool:
+    return text.endswith(PARTIAL)
+
+
+class _Sink:
+    def __init__(self, limit: float) -> None:
+        self.hash, self._room = xxhash.xxh3_64(), limit
+
+    def write(self, data: Any) -> None:
+        self._room -= memoryview(data).nbytes
+        if self._room < 0:
+            raise OverflowError
+        self.hash.update(data)
+
+    def write_buffer(self, buffer: pickle.PickleBuffer) -> None:
+        self.hash.update(buffer.raw())
+
+
+class Hasher(pickle.Pickler):
+    """Pickles a value into a hash, with arrays' buffers uncopied. Nothing is ever unpickled."""
+
+    def __init__(self, *, shares_parts: bool) -> None:
+        self._sink = _Sink(float("inf") if shares_parts else _MOST_WRITTEN_OUT)
+        super().__init__(self._sink, protocol=5, buffer_callback=self._sink.write_buffer)
+        # Pickle notes which parts are one object. Equal values differ in that, so it is left out wherever it can be.
+        self.fast = not shares_parts
+        self._is_partial = False
+
+    def digest(self, value: Any) -> str:
+        self.dump(value)
+        return self._sink.hash.hexdigest() + PARTIAL * self._is_partial
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is str:
+            return NotImplemented
+        stand_in = self.stand_in(value)
+        if stand_in is not None:
+            return str, (stand_in,)
+        try:
+            reduce = copyreg.dispatch_table.get(type(value))
+            reduced = reduce(value) if reduce else value.__reduce_ex__(5)
+        except Exception:
+            return str, (self.unreadable(value),)
+        return (str, (reduced,)) if isinstance(reduced, str) else reduced
+
+    def stand_in(self, value: Any) -> Any:
+        """What to hash in place of a value that is not data. None for data."""
+        if isinstance(value, ModuleType):
+            return value.__name__
+        if isinstance(value, type | FunctionType):
+            return value.__module__, value.__qualname__
+        if isinstance(value, _STATELESS):
+            return "lock"
+        if isinstance(value, Iterator) or str(type(value).__module__).partition(".")[0] in _LIVE_LIBRARIES:
+            return self.unreadable(value)
+        return None
+
+    def unreadable(self, value: Any) -> str:
+        self._is_partial = True
+        return type(value).__qualname__
