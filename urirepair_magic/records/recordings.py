@@ -54,7 +54,7 @@ class Recordings:
             return None
         answer = ask()
         if self.mode != "off":
-            calls = [{name: it for name, it in vars(call).items() if name != "replayed"} for call in answer.calls]
+            calls = [_stored(call) for call in answer.calls]
             data = {"format": FORMAT, "model": model, "request": key, "answer": answer.value, "calls": calls}
             try:
                 write_atomically(self.folder / own, to_yaml(self.redact(data)))
@@ -71,14 +71,18 @@ def _slug(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:40].strip("-") or "answer"
 
 
+def _stored(call: ModelCall) -> dict[str, Any]:
+    return {name: value for name, value in vars(call).items() if name != "replayed"}
+
+
 def _read(path: Path) -> Answer:
     try:
         data = untyped(parse(path.read_text(encoding="utf-8-sig")))
         if data["format"] != FORMAT:
             raise ValueError(f"its format is {data['format']}, and this release reads {FORMAT}")
-        return Answer(
-            str(data["model"]), data["answer"], [ModelCall(**it, replayed=True) for it in data["calls"]], True
-        )
+        model, value = str(data["model"]), data["answer"]
+        calls = [ModelCall(**call, replayed=True) for call in data["calls"]]
+        return Answer(model, value, calls, replayed=True)
     except (ProblemError, ValueError, LookupError, TypeError) as error:
         message = f"The recording {path.name} cannot be read ({error}), and is left as it is."
         problem = Problem(code="model_unavailable", message=message, hint="Restore it, or delete it to ask again.")

@@ -14,6 +14,9 @@ from typing import Any
 
 from urirepair_magic.redaction import Redactor
 
+NO_FORM = object()
+"""What `plain_form` returns for a value that it does not know. None will not do, as an enum may stand for it."""
+
 _MAX_DEPTH = 40
 _EXACT_SIZE = 1_000_000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -24,15 +27,15 @@ def exact_json(value: Any) -> str | None:
     room, level = _EXACT_SIZE, [value]
     for _ in range(_MAX_DEPTH):
         deeper: list[Any] = []
-        for it in level:
-            kind = type(it)
+        for item in level:
+            kind = type(item)
             if kind in (str, list, dict):
-                room -= len(it) * (1 if kind is str else 10)
-                if room < 0 or (kind is dict and any(type(key) is not str for key in it)):
+                room -= len(item) * (1 if kind is str else 10)
+                if room < 0 or (kind is dict and any(type(key) is not str for key in item)):
                     return None
                 if kind is not str:
-                    deeper += it.values() if kind is dict else it
-            elif not _is_json_scalar(it):
+                    deeper += item.values() if kind is dict else item
+            elif not _is_json_scalar(item):
                 return None
         if not deeper:
             return json.dumps(value)
@@ -54,6 +57,19 @@ def is_table(value: Any) -> bool:
 
 def table_rows(table: Any) -> list[dict[Any, Any]]:
     return list(table.to_dicts() if hasattr(type(table), "to_dicts") else table.to_dict("records"))
+
+
+def plain_form(value: Any, most_items: int | None = None) -> Any:
+    """What stands for an enum, a date, a time, a path, a decimal or a set in JSON. For anything else, `NO_FORM`."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, PurePath | Decimal):
+        return str(value)
+    if isinstance(value, set | frozenset):
+        return sorted(islice(value, most_items), key=str)
+    return NO_FORM
 
 
 def to_json(value: Any, redact: Callable[[str], str] = Redactor(), *, size: int = 5_000_000, rows: int = 20) -> Any:  # noqa: B008
@@ -111,25 +127,19 @@ class _Shortener:
         return shown
 
     def _simpler(self, value: Any) -> Any:
-        kind = type(value).__name__
-        if isinstance(value, Enum):
-            return value.value
-        if isinstance(value, float):
+        if isinstance(value, float) and not isinstance(value, Enum):
             return float(value) if math.isfinite(value) else str(float(value))
-        if isinstance(value, set | frozenset):
-            return sorted(islice(value, 100_000), key=str)
+        if (plain := plain_form(value, 100_000)) is not NO_FORM:
+            return plain
         if isinstance(value, bytes | bytearray):
             return f"<{len(value):,} bytes>"
-        if isinstance(value, datetime.date | datetime.time):
-            return value.isoformat()
-        if isinstance(value, PurePath | Decimal):
-            return str(value)
+        kind = type(value).__name__
         if is_table(value):
-            columns, head = [str(it) for it in islice(value.columns, 50)], value.head(self._rows)
+            columns, head = [str(column) for column in islice(value.columns, 50)], value.head(self._rows)
             rows = head.iter_rows() if hasattr(type(head), "iter_rows") else head.itertuples(index=False)
             return {"type": kind, "rows": value.shape[0], "columns": columns, "head": [row[:50] for row in rows]}
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return {it.name: getattr(value, it.name) for it in dataclasses.fields(value) if it.repr}
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
         if hasattr(type(value), "model_fields"):
             return dict(value)
         if hasattr(type(value), "shape") and hasattr(type(value), "tolist"):
@@ -143,5 +153,5 @@ def describe(value: Any) -> dict[str, Any]:
     """What a planner may know of a variable: its type and, for a table, its columns. Never its content."""
     summary: dict[str, Any] = {"type": type(value).__name__}
     if is_table(value):
-        summary["columns"] = [str(it) for it in islice(value.columns, 200)]
+        summary["columns"] = [str(column) for column in islice(value.columns, 200)]
     return summary
