@@ -16,7 +16,7 @@ _MOST_NEIGHBOURS = 2000
 
 @contextmanager
 def explained(action: str, field: str | None = None) -> Iterator[None]:
-    """Turn the system's error into a step's. With no `field` to blame, no other plan can mend it."""
+    """Turn an `OSError` into a `StepError`. With no `field` to blame, it is marked stuck, as no other plan helps."""
     try:
         yield
     except PathRefusedError:
@@ -60,11 +60,11 @@ def may_read(workspace: Workspace, path: Path) -> bool:
 
 def _neighbours(workspace: Workspace, path: Path) -> list[str]:
     found = islice(path.parent.iterdir(), _MOST_NEIGHBOURS) if path.parent.is_dir() else ()
-    return sorted(it.name for it in found if it.is_file() and may_read(workspace, it))
+    return sorted(entry.name for entry in found if entry.is_file() and may_read(workspace, entry))
 
 
 def own_store(workspace: Workspace, name: str) -> Path:
-    """The path of the notes or the log. A link in its place could lead anywhere, past the path guard."""
+    """The path of the notes or the log. A symbolic link is refused, since it could lead past the path guard."""
     path = workspace.root / name
     if path.is_symlink():
         raise StepError(f"{name} is a symbolic link.", "Replace it with a plain file, or remove it.", stuck=True)

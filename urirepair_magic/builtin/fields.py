@@ -5,13 +5,10 @@ import datetime
 import json
 import math
 from collections.abc import Mapping
-from decimal import Decimal
-from enum import Enum
-from pathlib import PurePath
 from typing import Annotated, Any
 from uuid import UUID
 
-from urirepair_magic.records.values import is_table, table_rows
+from urirepair_magic.records.values import NO_FORM, is_table, plain_form, table_rows
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.route import Schema
 from urirepair_magic.routes.signature import OBJECT
@@ -19,7 +16,7 @@ from urirepair_magic.routes.signature import OBJECT
 MAX_CHARACTERS = 5_000_000
 
 _JSON_TYPES = ("string", "number", "boolean", "array", "object", "null")
-AnyValue = Annotated[Any, {"anyOf": [*({"type": it} for it in _JSON_TYPES), {OBJECT: "object"}]}]
+AnyValue = Annotated[Any, {"anyOf": [*({"type": kind} for kind in _JSON_TYPES), {OBJECT: "object"}]}]
 """Any value. As text is among its types, an unquoted `1.10` or `01234` stays as it was typed."""
 
 
@@ -46,14 +43,14 @@ def whole_json(value: Any, field: str) -> Any:
     try:
         text = json.dumps(value, default=_simpler, ensure_ascii=False)
         _refuse_past_limit(len(text))
-        return json.loads(text, parse_constant=_missing, object_pairs_hook=without_twins)
+        return json.loads(text, parse_constant=_nan_as_null, object_pairs_hook=without_twins)
     except (TypeError, ValueError, RecursionError) as error:
         hint = "Pass the part that you need, or write it to a file of its own."
         raise StepError(f"{field} cannot be kept as JSON: {error}.", hint, field=field) from None
 
 
 def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A JSON object as a dict, unless that would lose one of two values under the same key."""
+    """A JSON object as a dict. Raises `ValueError` if a key occurs twice, since one value would be lost."""
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         raise ValueError("the same key occurs twice")
@@ -64,18 +61,14 @@ def _simpler(value: Any) -> Any:
     kind = type(value)
     if kind.__name__ in ("NaTType", "NAType"):
         return None
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if isinstance(value, Decimal | PurePath | UUID | datetime.timedelta):
+    if (plain := plain_form(value)) is not NO_FORM:
+        return plain
+    if isinstance(value, UUID | datetime.timedelta):
         return str(value)
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
     if isinstance(value, Mapping) or hasattr(kind, "model_fields"):
         return dict(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {it.name: getattr(value, it.name) for it in dataclasses.fields(value)}
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(kind, "shape"):
         _refuse_past_limit(3 * math.prod(value.shape))
         return _from_array(value)
@@ -89,12 +82,12 @@ def _from_array(value: Any) -> Any:
     if labelled:
         value = value.reset_index()
     if is_table(value):
-        without_twins([(str(it), None) for it in value.columns])
+        without_twins([(str(column), None) for column in value.columns])
         return table_rows(value)
     return value.to_list() if hasattr(value, "to_list") else value.tolist()
 
 
-def _missing(constant: str) -> None:
+def _nan_as_null(constant: str) -> None:
     if constant != "NaN":
         raise ValueError(f"{constant} has no JSON form")
 

@@ -83,8 +83,8 @@ class Files:
         require_text(pattern, "pattern")
         with explained(f"list {pattern!r:.200}", "pattern"):
             folder, parts = self._split(pattern)
-            found = (it for it in _matching(folder, parts or ("*",)) if may_read(self.workspace, it))
-            paths = sorted({self._shown(it) for it in islice(found, MAX_PATHS + 1)})
+            found = (path for path in _matching(folder, parts or ("*",)) if may_read(self.workspace, path))
+            paths = sorted({self._shown(path) for path in islice(found, MAX_PATHS + 1)})
         if len(paths) > MAX_PATHS:
             message = f"More than {MAX_PATHS:,} files match {pattern!r}."
             raise StepError(message, "Narrow the pattern.", field="pattern", code="limit")
@@ -93,7 +93,7 @@ class Files:
     def _split(self, pattern: str) -> tuple[Path, tuple[str, ...]]:
         """The folder where the pattern starts, which has passed the guard, and the rest of the pattern."""
         parts = Path(pattern).parts
-        fixed = next((at for at, it in enumerate(parts) if _WILDCARD.search(it)), len(parts))
+        fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
         start = str(Path(*parts[:fixed])) if fixed < len(parts) else pattern
         real = self.workspace.readable(start)
         if real.is_dir():
@@ -110,7 +110,7 @@ class Files:
 
 
 def _matching(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
-    """Unlike `glob`, it ignores case on every system (cameras write .JPG), and enters no hidden or linked folder."""
+    """The files that match. Unlike `glob`, it ignores case (cameras write .JPG) and skips hidden and linked folders."""
     part, rest = parts[0], parts[1:]
     if part == "**":
         yield from _matching(folder, rest or ("*",))

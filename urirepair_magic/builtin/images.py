@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.builtin.disk import existing_file, explained
+from urirepair_magic.records.pictures import figure_bytes, image_bytes, jpeg_uri, on_white, shrunk
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.workspace import Workspace
 
@@ -38,14 +39,15 @@ class Scan:
     name: str
     digest: str
     sendable: bytes | None = None
-    """The file's own bytes, if every model's server would see in them what `pixels` holds, and nothing more."""
+    """The file's own bytes, if they can go to a model as they are: a PNG or JPEG with no EXIF or transparency."""
 
     def encoded(self) -> bytes:
         """As PNG or JPEG, no larger than the providers take."""
         if self.sendable and len(self.sendable) <= _SENT_BYTES and max(self.pixels.size) <= _SENT_SIDE:
             return self.sendable
         small = shrunk(self.pixels, _SENT_SIDE / max(self.pixels.size))
-        return png if len(png := _saved(small, "PNG")) <= _SENT_BYTES else _saved(small, "JPEG", quality=88)
+        png = image_bytes(small, "PNG")
+        return png if len(png) <= _SENT_BYTES else image_bytes(small, "JPEG", quality=88)
 
 
 def read_image(source: Any, workspace: Workspace, field: str = "image") -> Scan:
@@ -88,13 +90,6 @@ def picture(
     return {"image": source, "name": name, "text": text, "confidence": confidence, "boxes": [*boxes], "error": error}
 
 
-def shrunk(image: "Image", scale: float) -> "Image":
-    from PIL.Image import Resampling
-
-    size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
-    return image.resize(size, Resampling.LANCZOS, reducing_gap=3) if scale < 1 else image
-
-
 def _content(source: Any, workspace: Workspace, field: str) -> tuple[str, Any]:
     """The image's name, and its bytes or the object itself."""
     if isinstance(source, str | bytes) and len(source) > MAX_MEGABYTES * 1_400_000:
@@ -118,7 +113,7 @@ def _opened(content: bytes) -> "Image":
     from PIL import Image
 
     Image.init()
-    return Image.open(io.BytesIO(content), formats=[it for it in _FORMATS if it in Image.OPEN])
+    return Image.open(io.BytesIO(content), formats=[kind for kind in _FORMATS if kind in Image.OPEN])
 
 
 def _from_object(source: Any) -> "Image":
@@ -127,9 +122,7 @@ def _from_object(source: Any) -> "Image":
     if isinstance(source, Image.Image):
         return source
     if hasattr(figure := getattr(source, "figure", source), "savefig"):
-        file = io.BytesIO()
-        figure.savefig(file, format="png", dpi=min(150, _SENT_SIDE / max(figure.get_size_inches())))
-        return _opened(file.getvalue())
+        return _opened(figure_bytes(figure, _SENT_SIDE, most_dpi=150))
     if not hasattr(source, "__array__") or hasattr(type(source), "columns"):
         raise TypeError(f"it is a {type(source).__name__}")
     import numpy as np
@@ -143,21 +136,23 @@ def _from_object(source: Any) -> "Image":
     if array.dtype != np.uint8:
         values = np.nan_to_num(array.astype(np.float32), posinf=0, neginf=0)
         low, high = min(values.min(), 0), values.max()
-        array = ((values - low) * (255 / ((1 if high <= 1 else max(high, 255)) - low))).round().astype(np.uint8)
+        white = 1 if high <= 1 else max(high, 255)
+        array = ((values - low) * (255 / (white - low))).round().astype(np.uint8)
     return Image.fromarray(array)
 
 
 def _upright_rgb(image: "Image") -> "Image":
-    from PIL import Image, ImageOps
+    from PIL import ImageOps
 
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Converting would clip these deep greys to white.
         image = image.convert("F")
         high = max(image.getextrema())
-        image = image.point(lambda it: it * (255 / (high or 1)))  # type: ignore[operator]
+        image = image.point(lambda level: level * (255 / (high or 1)))  # type: ignore[operator]
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image if image.mode == "RGB" else image.convert("RGB")
+        image = on_white(image)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
     image.info = {}
     return image
 
@@ -178,17 +173,11 @@ def _unreadable(error: Exception, name: str, field: str) -> StepError:
 
 
 def _thumbnail(image: "Image") -> str:
-    """JPEG, whose bytes depend on the pixels alone, so that a notebook's output stays the same."""
+    """A data URI of the image, shrunk until it fits in `_THUMBNAIL_BYTES`."""
     if image.width * image.height > MAX_MEGAPIXELS * 1_000_000:
         raise OverflowError
     small = _upright_rgb(image)
     small = shrunk(small, _THUMBNAIL_SIDE / max(small.size))
-    while len(content := _saved(small, "JPEG", quality=70, optimize=True)) > _THUMBNAIL_BYTES:
+    while len(content := image_bytes(small, "JPEG", quality=70, optimize=True)) > _THUMBNAIL_BYTES:
         small = shrunk(small, 0.85)
-    return f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"
-
-
-def _saved(image: "Image", kind: str, **options: Any) -> bytes:
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
+    return jpeg_uri(content)

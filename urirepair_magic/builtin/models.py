@@ -84,7 +84,7 @@ class Models:
             message = f"A model is shown at most {MAX_IMAGES} images at once."
             raise StepError(message, "Use for_each.", field="images", code="limit")
         scans = [] if image is None else [self._scan(image)]
-        scans += [self._scan(it, "images") for it in images]
+        scans += [self._scan(source, "images") for source in images]
         return self._look(CHAT, prompt, model, schema, scans)
 
     @route(
@@ -150,15 +150,15 @@ class Models:
         try:
             asked = self._ask(uri, prompt, model, schema, scans)
         except StepError as error:
-            error.pictures = [picture(it.pixels, it.name, error=error.message) for it in scans]
+            error.pictures = [picture(scan.pixels, scan.name, error=error.message) for scan in scans]
             raise
-        return replace(asked, pictures=[picture(it.pixels, it.name, asked.value["response"]) for it in scans])
+        return replace(asked, pictures=[picture(scan.pixels, scan.name, asked.value["response"]) for scan in scans])
 
     def _ask(self, uri: str, prompt: str, model: str, schema: Schema | None, scans: list[Scan]) -> Outcome:
         form = None if schema is None else Form(schema)
         schema = form.schema if form else None
         name = model.strip() or self._model
-        key = {"uri": uri, "prompt": prompt, "schema": schema, "images": [it.digest for it in scans]}
+        key = {"uri": uri, "prompt": prompt, "schema": schema, "images": [scan.digest for scan in scans]}
         calls: list[ModelCall] = []
 
         def ask() -> Answer:
@@ -167,8 +167,9 @@ class Models:
             opened = open_model(name, self._base_url if is_same_server else None, self._environment)
             opened.calls = calls
             message = {"role": "user", "content": f"{prompt}\n\n{form.instruction}" if form else prompt}
-            reply = opened.ask([message], schema=schema, images=[it.encoded() for it in scans])
-            text = self._recordings.redact(re.sub(r"\A\s*<think>.*?</think>", "", reply.text, flags=re.DOTALL).strip())
+            reply = opened.ask([message], schema=schema, images=[scan.encoded() for scan in scans])
+            answer = re.sub(r"\A\s*<think>.*?</think>", "", reply.text, flags=re.DOTALL)
+            text = self._recordings.redact(answer.strip())
             _fields(text, form)  # An unusable answer is not recorded, so that the next try asks again.
             return Answer(name, text, calls)
 
@@ -199,5 +200,5 @@ def _fields(reply: Any, form: Form | None) -> dict[str, Any]:
 
 
 def _provider(name: str) -> str:
-    """The configured base URL is one provider's, and must not be sent another's key."""
+    """The provider that a model's name points at. The configured base URL must not be sent another provider's key."""
     return name.partition("/")[0].removesuffix("_chat") if "/" in name else "ollama"

@@ -72,7 +72,7 @@ class Notes:
         watch_note(self.workspace.root / NOTES, key)
         notes = _parsed(self._bytes())
         if key not in notes:  # An accent is one character or two, depending on where it was typed.
-            key = next((it for it in notes if normalize("NFC", it) == normalize("NFC", key)), key)
+            key = next((stored for stored in notes if normalize("NFC", stored) == normalize("NFC", key)), key)
         if key not in notes:
             hint = suggest(key, notes, "notes")
             raise StepError(f"There is no note {key!r}.", hint, "key", category="NOT_FOUND").among(key, notes)
@@ -110,7 +110,11 @@ def _laid_out(notes: dict[str, Any]) -> bytes:
 
 
 def _spliced(store: bytes, key: str, value: Any) -> bytes:
-    """As `_laid_out` would give it. In that layout, only a note's key starts a line with two spaces and a quote."""
+    """The store with one note added or replaced, without parsing it.
+
+    The bytes are those that `_laid_out` would give. In that layout, only a note's key starts a line with two spaces
+    and a quote.
+    """
     entry = _laid_out({key: value})[1:-3]
     start = store.find(_laid_out({key: 0})[1:-4])
     if start < 0:

@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from urirepair_magic.builtin.images import shrunk
+from urirepair_magic.records.pictures import shrunk
 from urirepair_magic.routes.outcome import missing_extra
 
 if TYPE_CHECKING:
@@ -49,11 +49,12 @@ def read_text(image: "Image") -> Reading:
         found = _engine()(page)
     if not getattr(found, "txts", None):
         return Reading("", None, [])
-    rows = _rows([_Box(*it) for it in zip(found.boxes.tolist(), found.txts, map(float, found.scores), strict=True)])
-    boxes = [it for row in rows for it in row]
-    confidence = statistics.fmean([it.score for it in boxes], [len(it.text) for it in boxes])
-    text = "\n".join(" ".join(it.text.strip() for it in row) for row in rows)
-    return Reading(text, round(confidence, 2), [_for_card(it, *image.size) for it in boxes])
+    detections = zip(found.boxes.tolist(), found.txts, map(float, found.scores), strict=True)
+    rows = _rows([_Box(corners, text, score) for corners, text, score in detections])
+    boxes = [box for row in rows for box in row]
+    confidence = statistics.fmean([box.score for box in boxes], [len(box.text) for box in boxes])
+    text = "\n".join(" ".join(box.text.strip() for box in row) for row in rows)
+    return Reading(text, round(confidence, 2), [_for_card(box, *image.size) for box in boxes])
 
 
 @cache
@@ -67,8 +68,8 @@ def _engine() -> Any:
 
 
 def _rows(boxes: list[_Box]) -> list[list[_Box]]:
-    """Boxes side by side make a row, so that a label keeps its amount. The page may be a little askew."""
-    edges = [(it.corners[1][0] - it.corners[0][0], it.corners[1][1] - it.corners[0][1]) for it in boxes]
+    """Group the boxes into printed rows, so that a label keeps its amount. The page may be a little askew."""
+    edges = [(box.corners[1][0] - box.corners[0][0], box.corners[1][1] - box.corners[0][1]) for box in boxes]
     slope = sum(rise for _, rise in edges) / (sum(run for run, _ in edges) or 1)
 
     def level(box: _Box) -> float:
@@ -80,7 +81,7 @@ def _rows(boxes: list[_Box]) -> list[list[_Box]]:
             rows[-1].append(box)
         else:
             rows.append([box])
-    return [sorted(row, key=lambda it: it.corners[0][0]) for row in rows]
+    return [sorted(row, key=lambda box: box.corners[0][0]) for row in rows]
 
 
 def _for_card(box: _Box, width: int, height: int) -> dict[str, Any]:

@@ -45,13 +45,15 @@ class Plots:
         axes = figure.subplots()
         if kind == "hist":
             series = list(frame.columns)
-            axes.hist([frame[it].dropna() for it in series], bins="sturges")
+            axes.hist([frame[name].dropna() for name in series], bins="sturges")
             drawn = list(axes.containers)
         else:
             drawn = _draw(axes, frame, kind, x, series)
         if len(series) > 1:
             axes.legend(drawn, map(_literal, series))
-        y_label = "count" if kind == "hist" else series[0] if len(series) == 1 else ""
+        y_label = series[0] if len(series) == 1 else ""
+        if kind == "hist":
+            y_label = "count"
         axes.set(title=_literal(title), xlabel=_literal(x), ylabel=_literal(y_label))
         axes.spines[["top", "right"]].set_visible(False)
         return figure
@@ -66,7 +68,7 @@ def _columns(table: Any, kind: str, x: str, series: list[str]) -> Any:
     frame = as_frame(table, "table")
     if frame.empty:
         raise StepError("The table has no rows to draw.", field="table", category="FAILED_PRECONDITION")
-    for field, name in [("x", x), *(("y", it) for it in series)]:
+    for field, name in [("x", x), *(("y", column) for column in series)]:
         if name not in frame.columns:
             raise no_such("column", name, frame.columns, field)
     kinds = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
@@ -89,7 +91,8 @@ def _draw(axes: Any, frame: Any, kind: str, x: str, series: list[str]) -> list[A
     held = infer_dtype(frame[x])
     if kind != "bar" and held in ("integer", "floating", "decimal", "datetime64", "datetime", "date"):
         frame = frame.dropna(subset=x).sort_values(x, kind="stable")
-        places, labels = frame[x] if "date" in held else frame[x].astype("float64"), []
+        places = frame[x] if "date" in held else frame[x].astype("float64")
+        labels = []
     elif kind == "bar":
         places, labels = frame.reset_index(drop=True).index, list(frame[x].astype(str))
     else:
@@ -98,14 +101,14 @@ def _draw(axes: Any, frame: Any, kind: str, x: str, series: list[str]) -> list[A
         message = f"The chart would have {len(labels):,} labels along x, and the limit is {_MOST_LABELS}."
         raise StepError(message, "Group the rows in SQL first, or draw a histogram.", field="x")
     width = 0.8 / len(series)
-    drawn = [
-        axes.bar(places + (number + 0.5) * width - 0.4, frame[name], width)
-        if kind == "bar"
-        else axes.plot(places, frame[name], "-" if kind == "line" else ".")[0]
-        for number, name in enumerate(series)
-    ]
+    drawn = []
+    for number, name in enumerate(series):
+        if kind == "bar":
+            drawn.append(axes.bar(places + (number + 0.5) * width - 0.4, frame[name], width))
+        else:
+            drawn.append(axes.plot(places, frame[name], "-" if kind == "line" else ".")[0])
     if len(labels):
-        texts = [_literal(str(it)[:30]) for it in labels]
+        texts = [_literal(str(label)[:30]) for label in labels]
         slanted = {"rotation": 45, "ha": "right"} if len(texts) * max(map(len, texts)) > 60 else {}
         every = len(texts) // 30 + 1
         axes.set_xticks(range(0, len(texts), every), texts[::every], **slanted)
@@ -115,5 +118,5 @@ def _draw(axes: Any, frame: Any, kind: str, x: str, series: list[str]) -> list[A
 
 
 def _literal(text: str) -> str:
-    """Between two dollar signs, matplotlib would read a formula."""
+    """The text with its dollar signs escaped, since matplotlib reads a formula between two of them."""
     return text.replace("$", r"\$")

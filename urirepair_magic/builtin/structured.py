@@ -14,7 +14,7 @@ _MOST_STARTS = 20
 
 
 class Form:
-    """Raises `StepError` for a faulty schema, before any model is asked."""
+    """The schema that a reply must meet. A faulty one raises `StepError`, before any model is asked."""
 
     def __init__(self, schema: dict[str, Any]) -> None:
         from jsonschema import Draft202012Validator, SchemaError
@@ -26,9 +26,9 @@ class Form:
         except SchemaError as error:
             raise StepError(f"schema is not JSON Schema: {error.message[:200]}.", _EXAMPLE, field="schema") from None
         # {total: number} is a valid schema, which any reply would meet.
-        if not any(it in self.schema for it in _SHAPING):
+        if not any(keyword in self.schema for keyword in _SHAPING):
             raise StepError("schema has no type, so it asks for nothing.", _EXAMPLE, field="schema")
-        if remote := next((it for it in _references(self.schema) if not it.startswith("#")), None):
+        if remote := next((target for target in _references(self.schema) if not target.startswith("#")), None):
             raise StepError(f"schema refers to {remote}, which is never downloaded.", "Put it under $defs.", "schema")
         self._validator = Draft202012Validator(self.schema, registry=Registry())
 
@@ -49,17 +49,22 @@ class Form:
                 raise StepError("schema has a $ref that leads nowhere.", field="schema") from None
             if error is None:
                 return value
-            causes.append(": ".join(filter(None, [".".join(map(str, error.absolute_path)), error.message[-200:]])))
+            path = ".".join(map(str, error.absolute_path))
+            causes.append(": ".join(filter(None, [path, error.message[-200:]])))
         message = f"The model's reply does not meet the schema: {causes[0] if causes else 'it holds no JSON'}."
         hint = "Reword the prompt, loosen the schema, or use a larger model."
         raise StepError(message, hint, field="schema", category="FAILED_PRECONDITION")
 
 
 def _references(schema: Any) -> Iterator[str]:
-    if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
-        yield schema["$ref"]
-    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
-        yield from _references(part)
+    if isinstance(schema, dict):
+        if isinstance(schema.get("$ref"), str):
+            yield schema["$ref"]
+        for part in schema.values():
+            yield from _references(part)
+    elif isinstance(schema, list):
+        for part in schema:
+            yield from _references(part)
 
 
 def _values(reply: str) -> Iterator[Any]:

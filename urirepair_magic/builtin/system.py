@@ -75,14 +75,14 @@ class System:
         time.sleep(_SAMPLE_SECONDS)
         processes = [
             {
-                "pid": it.pid,
-                "name": it.info["name"] or "",
-                "cpu_percent": it.info["cpu_percent"] or 0.0,
-                "memory_mb": it.info["memory_info"].rss // 1_000_000 if it.info["memory_info"] else 0,
+                "pid": process.pid,
+                "name": process.info["name"] or "",
+                "cpu_percent": process.info["cpu_percent"] or 0.0,
+                "memory_mb": process.info["memory_info"].rss // 1_000_000 if process.info["memory_info"] else 0,
             }
-            for it in psutil.process_iter(["name", "cpu_percent", "memory_info"])
+            for process in psutil.process_iter(["name", "cpu_percent", "memory_info"])
         ]
-        processes.sort(key=lambda it: (it["cpu_percent"], it["memory_mb"]), reverse=True)
+        processes.sort(key=lambda process: (process["cpu_percent"], process["memory_mb"]), reverse=True)
         return {"processes": processes[:limit]}
 
     @route(

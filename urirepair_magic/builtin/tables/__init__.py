@@ -106,9 +106,7 @@ class Tables:
         folder = self._workspace.readable(path).parent
         inside = any(map(folder.is_relative_to, [self._workspace.root, *self._workspace.read_roots]))
         files = folder.glob("[!.]*") if inside else []
-        names = sorted(it.name for it in files if it.suffix.lower() in ENDINGS)
+        names = sorted(file.name for file in files if file.suffix.lower() in ENDINGS)
         hint = f"The tables in that folder are: {', '.join(names[:20])}." if names else "Check the path."
         failure = StepError(f"There is no file {path!r}.", hint, "path", category="NOT_FOUND")
-        return failure.among(
-            Path(path).name, names
-        )
+        return failure.among(Path(path).name, names)

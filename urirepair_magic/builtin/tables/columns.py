@@ -26,9 +26,9 @@ _NUMBER = {
     for mark, group in _GROUPING.items()
 }
 _CODE = rf"0[0-9][0-9{_SPACES}]*|\+[0-9{_SPACES}]{{9,}}|-?[0-9]{{19,}}"
-"""Postcodes, telephone numbers and long ids, which a number would spoil."""
+"""Postcodes, telephone numbers and long ids, which would lose digits or signs as numbers."""
 _GROUPED_CODE = r"[0-9]{3} [0-9]{3} [0-9]{3}|(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})\.){3}[0-9]{1,3}"
-"""A column of nothing else holds telephone numbers or IP addresses, not thousands."""
+"""A column in which every value matches holds telephone numbers or IP addresses, not thousands."""
 _AMOUNT = rf"[-+−(]?[$€£]?[{_SPACES}]?[0-9][0-9.,{_SPACES}]*(?:[-)%$€£]|[{_SPACES}][^0-9{_SPACES}]{{1,3}})?"
 _ISO_DATE = r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}(?:[T ][0-9:.]+(?:Z|[-+][0-9:]+)?)?"
 _OTHER_DATE = r"[0-9]{1,2}[-./ ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-./ ][0-9]{4}(?: [0-9:]+)?"
@@ -60,16 +60,17 @@ class _Doubt(Exception):
 def typed(
     table: pd.DataFrame, spelling: Spelling, marks: Collection[str] = (), stored_as_text: Collection[str] = ()
 ) -> tuple[pd.DataFrame, list[str]]:
-    """`table` holds text, indexed by the file's row numbers.
+    """The table with its numbers and dates converted, and the doubts.
 
-    `marks` are the decimal marks that are usual in such a file. `stored_as_text` are the columns that a workbook or
-    JSON declares to be text, which become numbers only on request.
+    `table` holds text, indexed by the file's row numbers. `marks` are the decimal marks that are usual in such a file.
+    `stored_as_text` are the columns that a workbook or JSON declares to be text, which become numbers only on request.
     """
-    values = {name: it[it.notna() & ~it.isin(_MISSING)] for name, it in table.items() if name not in spelling.text}
-    values = {name: it for name, it in values.items() if not _all(it, _GROUPED_CODE)}
+    convertible = {name: column for name, column in table.items() if name not in spelling.text}
+    values = {name: column[column.notna() & ~column.isin(_MISSING)] for name, column in convertible.items()}
+    values = {name: column for name, column in values.items() if not _all(column, _GROUPED_CODE)}
     allowed = spelling.decimal or _NUMBER
-    fitting = {name: [mark for mark in allowed if _all(it, _NUMBER[mark])] for name, it in values.items()}
-    shown = {it[0] for it in fitting.values() if len(it) == 1}
+    fitting = {name: [mark for mark in allowed if _all(column, _NUMBER[mark])] for name, column in values.items()}
+    shown = {column_marks[0] for column_marks in fitting.values() if len(column_marks) == 1}
     columns, doubts = {}, []
     for name, column in table.items():
         converted = None
@@ -98,15 +99,16 @@ def _convert(
     if _all(values, _ISO_DATE) and (dates := _dates(values, "ISO8601")) is not None:
         return dates
     if _all(values, _OTHER_DATE) and not spelling.date_format:
-        readings = [it for form in _DATE_FORMATS if (it := _dates(values, form)) is not None]
-        if readings and all(it.equals(readings[0]) for it in readings):
+        tried = (_dates(values, form) for form in _DATE_FORMATS)
+        readings = [reading for reading in tried if reading is not None]
+        if readings and all(reading.equals(readings[0]) for reading in readings):
             return readings[0]
     _raise_if_doubtful(values)
     return None
 
 
 def _raise_if_doubtful(values: Column) -> None:
-    """Text that is mostly numbers or dates would sort and compare wrongly, with no error."""
+    """Raise `_Doubt` for text that is mostly numbers or dates, which would sort and compare wrongly with no error."""
     sample = values.head(_SAMPLE)
     if sample.str.fullmatch(f"{_ISO_DATE}|{_OTHER_DATE}").mean() > 0.5:
         odd = values[~values.str.fullmatch(f"{_ISO_DATE}|{_OTHER_DATE}")]
@@ -114,13 +116,13 @@ def _raise_if_doubtful(values: Column) -> None:
             raise _Doubt(f"{_first(odd)} is not a date.")
         raise _Doubt(f"dates like {_first(values)} have no single reading. Give date_format, such as %d/%m/%Y.")
     if sample.str.fullmatch(f"{_AMOUNT}|{_NUMBER['.']}").mean() > 0.5:
-        odd = min((values[~values.str.fullmatch(it)] for it in _NUMBER.values()), key=len)
+        odd = min((values[~values.str.fullmatch(pattern)] for pattern in _NUMBER.values()), key=len)
         cause = f"{_first(odd)} is not a number" if len(odd) else "its numbers have another decimal mark"
         raise _Doubt(f"{cause}. Correct the file, convert it in SQL, or list the column under text.")
 
 
 def _mark(values: Column, fitting: list[str], marks: Collection[str]) -> str:
-    """Only the rest of the file can tell what 1,200 or 1.200 means."""
+    """The column's decimal mark. Where both fit, as in 1,200 or 1.200, the rest of the file decides."""
     if len(fitting) == 1 or (marked := values[values.str.contains("[.,]")]).empty:
         return fitting[0]
     if len(marks) == 1:
@@ -151,10 +153,10 @@ def _with_gaps(values: Column, rows: "pd.Index[Any]") -> Column:
 
 
 def _composed(column: Column) -> Column:
-    """An accent stored as a separate character, as macOS does, would make one label two groups."""
+    """The column in NFC. An accent stored as a separate character, as macOS does, would make one label two groups."""
     if not column.str.contains("[\u0300-\u036f\u1100-\u11ff\u3099\u309a]").any():
         return column
-    return column.map(lambda it: unicodedata.normalize("NFC", it), na_action="ignore")
+    return column.map(lambda text: unicodedata.normalize("NFC", text), na_action="ignore")
 
 
 def _all(values: Column, pattern: str) -> bool:

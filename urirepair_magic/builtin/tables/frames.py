@@ -14,10 +14,10 @@ _MOST_LISTED = 60
 
 def as_frame(table: Any, field: str) -> pd.DataFrame:
     """A frame whose columns are named by text. An index that means something becomes its first columns."""
-    if isinstance(table, list | tuple) and all(isinstance(it, Mapping) for it in table):
+    if isinstance(table, list | tuple) and all(isinstance(record, Mapping) for record in table):
         table = from_records(table)
     elif isinstance(table, list | tuple) and all(map(is_table, table)):  # What a for_each of reads gives.
-        table = pd.concat([as_frame(it, field) for it in table], ignore_index=True)
+        table = pd.concat([as_frame(part, field) for part in table], ignore_index=True)
     elif isinstance(table, pd.Series):
         table = table.to_frame()
     elif is_table(table) and hasattr(type(table), "to_pandas"):
@@ -28,11 +28,15 @@ def as_frame(table: Any, field: str) -> pd.DataFrame:
     if any(table.index.names) or not (table.index.empty or pd.api.types.is_integer_dtype(table.index)):
         repeated = [name for name in table.index.names if name in table.columns]
         table = table.reset_index(drop=len(repeated) == table.index.nlevels, allow_duplicates=True)
-    names = distinct("_".join(map(str, it)).strip("_") if isinstance(it, tuple) else str(it) for it in table.columns)
+    names = distinct(map(_column_name, table.columns))
     frame: pd.DataFrame = table.set_axis(names, axis="columns")
     # What to_period and cut make, and neither DuckDB nor a file can hold.
-    spans = [name for name, it in frame.dtypes.items() if _is_span(getattr(it, "categories", frame[name]).dtype)]
+    spans = [name for name, dtype in frame.dtypes.items() if _is_span(getattr(dtype, "categories", frame[name]).dtype)]
     return frame.astype(dict.fromkeys(spans, "str")) if spans else frame
+
+
+def _column_name(label: Any) -> str:
+    return "_".join(map(str, label)).strip("_") if isinstance(label, tuple) else str(label)
 
 
 def _is_span(kind: Any) -> bool:
@@ -42,8 +46,10 @@ def _is_span(kind: Any) -> bool:
 def from_records(records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(list(records), dtype=object)
     # Left to itself, pandas turns whole numbers into floats where one is missing, and rounds the long ones.
-    gapped = [name for name, it in table.items() if it.hasnans and pd.api.types.infer_dtype(it) == "integer"]
-    return table.astype({it: "Int64" for it in gapped if table[it].dropna().abs().max() < 2**63}).infer_objects()
+    gapped = [name for name, column in table.items() if column.hasnans]
+    whole = [name for name in gapped if pd.api.types.infer_dtype(table[name]) == "integer"]
+    fitting = [name for name in whole if table[name].dropna().abs().max() < 2**63]
+    return table.astype(dict.fromkeys(fitting, "Int64")).infer_objects()
 
 
 def distinct(names: Iterable[str]) -> list[str]:
@@ -62,7 +68,7 @@ def no_such(noun: str, name: str, names: Iterable[str], field: str) -> StepError
     """The failure that a repair needs: the wrong name, the nearest real one, and all of them."""
     real = list(dict.fromkeys(names))
     # A name that differs in its digits is other data (q1 and q2), not a typo.
-    near = near_matches(name, [it for it in real if it != name and _digits(it) == _digits(name)], 0.75)
+    near = near_matches(name, [other for other in real if other != name and _digits(other) == _digits(name)], 0.75)
     guess = f"Did you mean {near[0]}? " if len(near) == 1 else ""
     listed = ", ".join(real[:_MOST_LISTED]) + (", …" if len(real) > _MOST_LISTED else ".")
     hint = f"{guess}The {noun}s are: {listed}" if real else f"There are no {noun}s."

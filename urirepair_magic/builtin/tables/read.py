@@ -1,4 +1,4 @@
-"""A file to a frame, and the doubts that its reader should hear of."""
+"""Reading a file as a frame, with a doubt for each thing that may have been misread."""
 
 import codecs
 import json
@@ -54,7 +54,9 @@ def read_table(file: Path, sheet: str, skip: int | None, encoding: str, spelling
     for name in spelling.text:
         if name not in table.columns:
             raise no_such("column", name, table.columns, "text")
-    return table, doubts if len(doubts) <= _MOST_DOUBTS else [*doubts[:_MOST_DOUBTS], "There are more like these."]
+    if len(doubts) > _MOST_DOUBTS:
+        doubts = [*doubts[:_MOST_DOUBTS], "There are more like these."]
+    return table, doubts
 
 
 def _codec(encoding: str) -> str:
@@ -73,16 +75,16 @@ def _records(file: Path, encoding: str, spelling: Spelling) -> Read:
         except json.JSONDecodeError as error:
             raise StepError(f"Line {number + error.lineno} of {file.name} is not JSON: {error.msg}.") from None
         records += found if isinstance(found, list) else [found]
-    if not records or not all(isinstance(it, dict) for it in records):
+    if not records or not all(isinstance(record, dict) for record in records):
         raise StepError(f"{file.name} is not a table of records.", "It needs one JSON object on each line.")
     table = from_records(records)
-    is_text = {str(name): {isinstance(it, str) for it in column.dropna()} for name, column in table.items()}
-    texts = [name for name, it in is_text.items() if it == {True}]
+    is_text = {str(name): {isinstance(value, str) for value in column.dropna()} for name, column in table.items()}
+    texts = [name for name, answers in is_text.items() if answers == {True}]
     converted, doubts = typed(table[texts].set_axis(range(1, len(table) + 1)), spelling, stored_as_text=texts)
     for name in texts:
         table[name] = converted[name]
-    mixed = [f"The column {name!r} mixes text with other values." for name, it in is_text.items() if len(it) > 1]
-    return table, [*mixed, *doubts]
+    mixed = [name for name, answers in is_text.items() if len(answers) > 1]
+    return table, [*(f"The column {name!r} mixes text with other values." for name in mixed), *doubts]
 
 
 def _is_one_document(text: str) -> bool:
@@ -94,9 +96,9 @@ def _delimited(file: Path, encoding: str, skip: int | None, spelling: Spelling) 
         sample = _QUOTED.sub("x", "".join(islice(lines, _SAMPLE + (skip or 0)))).split("\n")
     if "\0" in sample[0][:2]:  # UTF-16 without its mark passes for UTF-8.
         raise UnicodeError
-    widths = {it: [line.count(it) + 1 for line in sample] for it in "\t;,|"}
-    separator = max(widths, key=lambda it: _agreement(widths[it][skip or 0 :]))
-    rows = [it for it in sample[skip or 0 :] if it]
+    widths = {mark: [line.count(mark) + 1 for line in sample] for mark in "\t;,|"}
+    separator = max(widths, key=lambda mark: _agreement(widths[mark][skip or 0 :]))
+    rows = [line for line in sample[skip or 0 :] if line]
     if rows and separator not in rows[0] and _agreement(widths[separator][skip or 0 :])[0] * 2 < len(rows):
         separator = "\t" if file.suffix.lower() == ".tsv" else ","
     cells = pd.read_csv(
@@ -126,7 +128,7 @@ def _workbook(file: Path, name: str, skip: int | None, spelling: Spelling) -> Re
     import openpyxl
 
     with warnings.catch_warnings(action="ignore"), closing(openpyxl.load_workbook(file, True, data_only=True)) as book:
-        sheets = {it.title: it for it in book.worksheets if it.sheet_state == "visible" or it.title == name}
+        sheets = {tab.title: tab for tab in book.worksheets if tab.sheet_state == "visible" or tab.title == name}
         if name and name not in sheets:
             raise no_such("sheet", name, sheets, "sheet")
         doubts = []
@@ -135,11 +137,13 @@ def _workbook(file: Path, name: str, skip: int | None, spelling: Spelling) -> Re
         sheet: Any = sheets[name or next(iter(sheets))]
         sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
         rows = list(sheet.values)
-    columns = ([_cell(it, spelling.decimal or ".") for it in column] for column in zip_longest(*rows))
+    columns = ([_cell(value, spelling.decimal or ".") for value in column] for column in zip_longest(*rows))
     cells = pd.DataFrame(dict(enumerate(columns)), dtype=str)
     table, names, about_rows = _under_header(cells, skip, f"The sheet {sheet.title!r}")
-    native = {key for row in table.index for key, it in enumerate(rows[row - 1]) if not isinstance(it, str | None)}
-    table, about_columns = typed(table, spelling, stored_as_text=[it for key, it in names.items() if key not in native])
+    body = (rows[number - 1] for number in table.index)
+    native = {key for row in body for key, value in enumerate(row) if not isinstance(value, str | None)}
+    texts = [label for key, label in names.items() if key not in native]
+    table, about_columns = typed(table, spelling, stored_as_text=texts)
     return table, [*doubts, *about_rows, *about_columns]
 
 
@@ -153,7 +157,8 @@ def _cell(value: Any, decimal: str) -> str:
 def _under_header(cells: pd.DataFrame, skip: int | None, name: str) -> tuple[pd.DataFrame, dict[Any, str], list[str]]:
     """The rows below the header, indexed by their numbers in the file; each column's name; and the doubts."""
     cells = cells.set_axis(range(1, len(cells) + 1)).iloc[skip or 0 :]
-    cells = pd.DataFrame({key: (text := it.str.strip()).mask(text == "") for key, it in cells.items()})
+    stripped = ((key, column.str.strip()) for key, column in cells.items())
+    cells = pd.DataFrame({key: column.mask(column == "") for key, column in stripped})
     cells = cells.dropna(how="all").dropna(how="all", axis="columns")
     if cells.empty:
         hint = "Check path, sheet and skip."

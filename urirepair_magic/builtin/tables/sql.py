@@ -50,7 +50,7 @@ def select(sql: str, given: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def _scannable(table: Any, name: str) -> Any:
-    """DuckDB scans a Polars frame where it lies."""
+    """The table in a form that DuckDB can scan. A Polars frame needs no conversion."""
     frame = table if is_table(table) and type(table).__module__.startswith("polars") else as_frame(table, name)
     if not len(frame.columns):
         raise StepError(f"The table {name} is empty, and has no columns.", field=name, category="FAILED_PRECONDITION")
@@ -70,7 +70,7 @@ def _relation(database: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyR
 
 
 def _fetch(relation: duckdb.DuckDBPyRelation) -> pd.DataFrame:
-    """A sum of whole numbers has 128 bits, which pandas would round to a float."""
+    """The rows as a frame. A sum of whole numbers is cast from 128 bits to 64, or pandas would round it to a float."""
     columns = [
         f"#{number}{'::BIGINT' if str(kind) == 'HUGEINT' else ''} AS {_quoted(name)}"
         for number, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
@@ -85,8 +85,9 @@ def _explain(error: duckdb.Error, tables: Mapping[str, Any]) -> StepError:
         hint = "Read a file with table://host/file/query/read, and pass its result as a field."
         return StepError("SQL here cannot reach files, the network or extensions.", hint, field="sql")
     if found := _WRONG_COLUMN.search(str(error)):
-        failure = no_such("column", found[1], (it for table in tables.values() for it in table.columns), "sql")
-        if found[1] not in (it for table in tables.values() for it in table.columns):
+        columns = [column for table in tables.values() for column in table.columns]
+        failure = no_such("column", found[1], columns, "sql")
+        if found[1] not in columns:
             return failure
     if found := _WRONG_TABLE.search(cause):
         failure = no_such("table", found[1], tables, "sql")

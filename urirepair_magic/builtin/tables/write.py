@@ -42,10 +42,11 @@ def _delimited(table: pd.DataFrame, file: Path) -> None:
         if isinstance(column.dtype, pd.StringDtype):
             table[name] = column.str.replace(f"^({FORMULA_START})", r"'\1", regex=True)
         elif column.dtype.kind in "OU":
-            table[name] = pd.Series([_inert(it) for it in column], index=table.index, dtype=object)
+            table[name] = pd.Series([_inert(value) for value in column], index=table.index, dtype=object)
     separator = "\t" if file.suffix.lower() == ".tsv" else ","
+    header = [_inert(name) for name in table.columns]
     # Only with CRLF does the csv module quote a lone CR, which would otherwise start a new row.
-    table.to_csv(file, sep=separator, index=False, header=[_inert(it) for it in table.columns], lineterminator="\r\n")
+    table.to_csv(file, sep=separator, index=False, header=header, lineterminator="\r\n")
 
 
 def _inert(value: Any) -> Any:
@@ -74,7 +75,7 @@ def _workbook(table: pd.DataFrame, file: Path) -> None:
 
 
 def _cell(value: Any) -> Any:
-    """What a sheet would round or refuse goes in as text."""
+    """The value for a workbook's cell. What a sheet would round or refuse becomes text."""
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays.
         value = value.tolist()
     if isinstance(value, list | dict):
@@ -88,13 +89,14 @@ def _cell(value: Any) -> Any:
 
 
 def _json(table: pd.DataFrame, file: Path) -> None:
-    """Not `to_json`, which rounds floats to 15 digits at best."""
+    """Write JSON or JSON Lines. `DataFrame.to_json` is not used, as it rounds floats to 15 digits at best."""
     records = (dict(zip(table.columns, row, strict=True)) for row in _rows(table))
-    lines = (json.dumps(it, ensure_ascii=False, allow_nan=False, default=_plain) for it in records)
+    lines = (json.dumps(record, ensure_ascii=False, allow_nan=False, default=_plain) for record in records)
     with file.open("w", encoding="utf-8", newline="\n") as out:
-        out.writelines(
-            ["[", ",\n".join(lines), "]\n"] if file.suffix.lower() == ".json" else (f"{it}\n" for it in lines)
-        )
+        if file.suffix.lower() == ".json":
+            out.writelines(["[", ",\n".join(lines), "]\n"])
+        else:
+            out.writelines(f"{line}\n" for line in lines)
 
 
 def _plain(value: Any) -> Any:
