@@ -16,13 +16,14 @@ def listing(yaml: str, problems: list[Problem], room: Room) -> Html:
     """Numbered lines, with each problem under its own. Of a long flow, only the lines near the problems."""
     lines = yaml.rstrip("\n").split("\n") if yaml.strip() else []
     by_line: dict[int, list[Problem]] = {}
-    for it in problems:
-        by_line.setdefault(it.line if it.line and 0 < it.line <= len(lines) else 0, []).append(it)
+    for fault in problems:
+        line = fault.line if fault.line and 0 < fault.line <= len(lines) else 0
+        by_line.setdefault(line, []).append(fault)
     unplaced = by_line.pop(0, [])
     numbers = list(range(1, min(len(lines), room.count(_LINES)) + 1))
     if by_line and len(numbers) < len(lines):
         near = {line + step for line in by_line for step in range(-_AROUND, _AROUND + 1)}
-        numbers = sorted(it for it in near if 0 < it <= len(lines))
+        numbers = sorted(number for number in near if 0 < number <= len(lines))
 
     parts: list[Html] = []
     rows: list[Content] = []
@@ -35,20 +36,21 @@ def listing(yaml: str, problems: list[Problem], room: Room) -> Html:
         text = _marked(room.clip(lines[number - 1], _WIDTH), here)
         rows.append(tag("span.line.wrong" if here else "span.line", gutter, text, "\n"))
         if here:
-            parts += [tag("pre", rows), *(problem(it, room) for it in here)]
+            parts += [tag("pre", rows), *(problem(fault, room) for fault in here)]
             rows = []
     if last < len(lines):
         rows.append(_gap(len(lines) - last))
     if rows:
         parts.append(tag("pre", rows))
-    return tag("div", tag("div.code", parts) if parts else None, [problem(it, room, placed=False) for it in unplaced])
+    code = tag("div.code", parts) if parts else None
+    return tag("div", code, [problem(fault, room, placed=False) for fault in unplaced])
 
 
-def problem(it: Problem, room: Room, *, placed: bool = True) -> Html:
-    step = f"Step {room.clip(it.step)}: " if it.step and not placed else None
-    message = tag("strong", "✗ ", step, room.clip(it.message, 2000))
-    hint = [tag("br"), room.clip(it.hint, 1000)] if it.hint else None
-    return tag("p.problem", message, " ", tag("small.dim", room.clip(it.code)), hint)
+def problem(fault: Problem, room: Room, *, placed: bool = True) -> Html:
+    step = f"Step {room.clip(fault.step)}: " if fault.step and not placed else None
+    message = tag("strong", "✗ ", step, room.clip(fault.message, 2000))
+    hint = [tag("br"), room.clip(fault.hint, 1000)] if fault.hint else None
+    return tag("p.problem", message, " ", tag("small.dim", room.clip(fault.code)), hint)
 
 
 def _gap(count: int) -> Html:
@@ -57,7 +59,7 @@ def _gap(count: int) -> Html:
 
 def _marked(line: str, problems: list[Problem]) -> Content:
     """The line, with the field at fault underlined."""
-    for field in (it.field.rpartition(".")[2][:100] for it in problems if it.field):
+    for field in (fault.field.rpartition(".")[2][:100] for fault in problems if fault.field):
         if field and (found := re.search(rf"(?<![\w/]){re.escape(field)}(_from)?(?=['\"]?\s*:)", line)):
             return [line[: found.start()], tag("u", found[0]), line[found.end() :]]
     return line
@@ -66,22 +68,32 @@ def _marked(line: str, problems: list[Problem]) -> Content:
 def changes(before: str, after: str, room: Room) -> Html | None:
     """The diff, with the words that differ marked. None if there is no difference."""
     lines = diff(before, after)
-    shown = [room.clip(it, _WIDTH) for it in lines[: room.count(_LINES)]]
-    groups = [(sign, [it[1:] for it in group]) for sign, group in groupby(shown, key=lambda it: it[:1])]
+    shown = [room.clip(line, _WIDTH) for line in lines[: room.count(_LINES)]]
+    groups = [(sign, [line[1:] for line in group]) for sign, group in groupby(shown, key=lambda line: line[:1])]
     rows: list[Content] = []
-    for at, (sign, texts) in enumerate(groups):
+    for index, (sign, texts) in enumerate(groups):
         if sign in ("-", "+"):
-            beside = groups[at + 1 : at + 2] if sign == "-" else groups[max(at - 1, 0) : at]
-            others = next((it for other, it in beside if {sign, other} == {"-", "+"} and len(it) == len(texts)), texts)
-            line, word = ("span.line.removed", "del") if sign == "-" else ("span.line.added", "ins")
-            rows += [tag(line, f"{sign} ", _stressed(*it, word), "\n") for it in zip(texts, others, strict=True)]
+            others = _counterparts(groups, index)
+            selector, element = ("span.line.removed", "del") if sign == "-" else ("span.line.added", "ins")
+            for text, other in zip(texts, others, strict=True):
+                rows.append(tag(selector, f"{sign} ", _stressed(text, other, element), "\n"))
         elif sign == "@":
             rows.append(tag("span.line.dim", "  ⋮\n") if rows else None)
         else:
-            rows += [tag("span.line.dim", f"  {it}\n") for it in texts]
+            rows += [tag("span.line.dim", f"  {text}\n") for text in texts]
     if len(lines) > len(shown):
         rows.append(_gap(len(lines) - len(shown)))
     return tag("div.code", tag("pre", rows)) if lines else None
+
+
+def _counterparts(groups: list[tuple[str, list[str]]], index: int) -> list[str]:
+    """The lines that replace a removed group, or that an added one replaces. If none pair up, the group's own."""
+    sign, texts = groups[index]
+    beside = groups[index + 1 : index + 2] if sign == "-" else groups[max(index - 1, 0) : index]
+    for other_sign, others in beside:
+        if {sign, other_sign} == {"-", "+"} and len(others) == len(texts):
+            return others
+    return texts
 
 
 def _stressed(line: str, other: str, element: str) -> Content:

@@ -26,12 +26,17 @@ def route_list(routes: Sequence[Route]) -> str:
 def _route(route: Route) -> str:
     schema = route.input_schema
     fields = [name if name in schema["required"] else f"[{name}]" for name in schema["properties"]]
-    fields += ["…"] if schema.get("additionalProperties") else []
+    if schema.get("additionalProperties"):
+        fields.append("…")
     gives = ", ".join((route.output_schema or {}).get("properties", ()))
     about = f"\n    {route.description.splitlines()[0]}" if route.description.strip() else ""
-    return f"{route.uri} ({', '.join(fields)}){f' → {gives}' if gives else ''}{about}"
+    arrow = f" → {gives}" if gives else ""
+    return f"{route.uri} ({', '.join(fields)}){arrow}{about}"
 
 
 def run_list(runs: Sequence[Run]) -> str:
-    rows = [f"{it.id}  {it.status:<14}  {it.flags.loop:<6}  {' '.join(it.goal.split())[:80]}".rstrip() for it in runs]
+    rows = []
+    for run in runs:
+        goal = " ".join(run.goal.split())[:80]
+        rows.append(f"{run.id}  {run.status:<14}  {run.flags.loop:<6}  {goal}".rstrip())
     return printable("\n".join(rows)) or "This workspace has no saved runs."

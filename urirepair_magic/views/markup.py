@@ -1,4 +1,4 @@
-"""HTML in which text stays text, and the room that a card has for it."""
+"""HTML that escapes its text, and the limits on how much of it a card shows."""
 
 import html
 import re
@@ -19,13 +19,13 @@ Content: TypeAlias = "str | Iterable[Content] | None"
 
 def join(*content: Content) -> Html:
     parts = []
-    for it in content:
-        if type(it) is Html:
-            parts.append(str(it))
-        elif isinstance(it, str):
-            parts.append(_escape(it, quote=False))
-        elif it:
-            parts.append(join(*it))
+    for part in content:
+        if type(part) is Html:
+            parts.append(str(part))
+        elif isinstance(part, str):
+            parts.append(_escape(part, quote=False))
+        elif part:
+            parts.append(join(*part))
     return Html("".join(parts))
 
 
@@ -48,12 +48,12 @@ def counted(count: int, noun: str) -> str:
 
 
 def _escape(text: str, *, quote: bool) -> str:
-    shown = _INVISIBLE.sub(lambda it: ascii(it[0])[1:-1], text.replace("\r\n", "\n"))
+    shown = _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
     return html.escape(shown, quote)
 
 
 class RoomFullError(Exception):
-    """There is no point in drawing on: the card has to be drawn again, smaller."""
+    """The card has outgrown its limit, and has to be drawn again with a smaller share."""
 
 
 class Room:
@@ -75,7 +75,7 @@ class Room:
 
     @contextmanager
     def lesser(self) -> Iterator[None]:
-        """For what is folded away, which shrinks faster than the rest."""
+        """Tighten the limits for a while, for content that is folded away and so may shrink faster than the rest."""
         share, self.share = self.share, self.share**3
         yield
         self.share = share

@@ -14,18 +14,20 @@ def preview(value: Any, room: Room, depth: int = 0) -> Html:
     if _is_table(value):
         return _table(value["columns"], value["head"], value["rows"], room)
     if _is_records(value):
-        return _table(list(value[0]), [list(it.values()) for it in value[:_ROWS]], len(value), room)
+        return _table(list(value[0]), [list(record.values()) for record in value[:_ROWS]], len(value), room)
     if isinstance(value, dict) and value and depth < _DEPTH and room.share > 0.1:
         return _fields(value, room, depth)
     text = _json(value)
-    if isinstance(value, list) and len(text) > _LINE and all(isinstance(it, str) for it in value):
-        return _text(room.clip("\n".join(f"- {it}" for it in value) + "\n", 4000))
+    if isinstance(value, list) and len(text) > _LINE and all(isinstance(item, str) for item in value):
+        return _text(room.clip("\n".join(f"- {item}" for item in value) + "\n", 4000))
     return tag("code.value", room.clip(text, 1000))
 
 
 def is_wide(value: Any) -> bool:
     """Whether it is a table that needs the card's whole width."""
-    return len(value["columns"] if _is_table(value) else value[0] if _is_records(value) else ()) > _NARROW_COLUMNS
+    if _is_table(value):
+        return len(value["columns"]) > _NARROW_COLUMNS
+    return _is_records(value) and len(value[0]) > _NARROW_COLUMNS
 
 
 def _text(text: str) -> Html:
@@ -39,20 +41,21 @@ def _json(value: Any) -> str:
 def _is_table(value: Any) -> bool:
     """Whether it is what `to_json` makes of a data frame."""
     shape = {"type": str, "rows": int, "columns": list, "head": list}
-    return isinstance(value, dict) and {key: type(it) for key, it in value.items()} == shape
+    return isinstance(value, dict) and {key: type(field) for key, field in value.items()} == shape
 
 
 def _is_records(value: Any) -> bool:
     """Whether it is a list of mappings with the same keys, which reads best as a table."""
     if not isinstance(value, list) or len(value) < 2 or not isinstance(value[0], dict) or not value[0]:
         return False
-    return all(isinstance(it, dict) and list(it) == list(value[0]) for it in value)
+    return all(isinstance(item, dict) and list(item) == list(value[0]) for item in value)
 
 
 def _fields(mapping: dict[str, Any], room: Room, depth: int) -> Html:
     shown = list(mapping.items())[: room.count(_FIELDS)]
     rows = [
-        tag("div", tag("span.key", room.clip(str(key)), ":"), " ", preview(it, room, depth + 1)) for key, it in shown
+        tag("div", tag("span.key", room.clip(str(key)), ":"), " ", preview(value, room, depth + 1))
+        for key, value in shown
     ]
     if len(mapping) > len(shown):
         rows.append(tag("div.dim", f"… {len(mapping) - len(shown):,} more"))
@@ -61,17 +64,21 @@ def _fields(mapping: dict[str, Any], room: Room, depth: int) -> Html:
 
 def _table(columns: list[Any], head: list[Any], total: int, room: Room) -> Html:
     width = room.count(_COLUMNS)
-    rows = [it[:width] for it in head[: room.count(_ROWS)] if isinstance(it, list)]
-    numeric = [_is_number(it) for it in rows[0]] if rows else []
+    rows = [row[:width] for row in head[: room.count(_ROWS)] if isinstance(row, list)]
+    numeric = [_is_number(cell) for cell in rows[0]] if rows else []
     numeric += [False] * width
 
     def line(name: str, cells: list[Any]) -> Html:
-        return tag("tr", [tag(name + ".number" * numeric[at], _cell(it, room)) for at, it in enumerate(cells)])
+        drawn = []
+        for index, cell in enumerate(cells):
+            selector = f"{name}.number" if numeric[index] else name
+            drawn.append(tag(selector, _cell(cell, room)))
+        return tag("tr", drawn)
 
     size = counted(total, "row") + (f", the first {len(rows)} shown" if total > len(rows) else "")
     if len(columns) > width:
         size += f" · the first {counted(width, 'column')}"
-    body = tag("thead", line("th", columns[:width])), tag("tbody", [line("td", it) for it in rows])
+    body = tag("thead", line("th", columns[:width])), tag("tbody", [line("td", row) for row in rows])
     return tag("div.data", tag("table", body), tag("small.dim", size))
 
 

@@ -18,7 +18,7 @@ def _shown(steps: list[StepRecord], room: Room) -> list[int]:
     most = room.count(_STEPS)
     if len(steps) <= most:
         return list(range(len(steps)))
-    wrong = [at for at, it in enumerate(steps) if it.status in ("failed", "unknown") or it.degraded]
+    wrong = [index for index, step in enumerate(steps) if step.status in ("failed", "unknown") or step.degraded]
     ends = [*range(len(steps) - most // 8, len(steps)), *range(most // 2)]
     return sorted(list(dict.fromkeys(wrong + ends))[:most])
 
@@ -26,15 +26,15 @@ def _shown(steps: list[StepRecord], room: Room) -> list[int]:
 def step_table(steps: list[StepRecord], results: Mapping[str, Any], room: Room, figures_below: Container[str]) -> Html:
     rows: list[Content] = []
     start = 0
-    for at in _shown(steps, room):
-        step = steps[at]
-        rows += [_gap(steps[start:at]), _row(step, results.get(step.id), room, step.id in figures_below)]
-        start = at + 1
+    for index in _shown(steps, room):
+        step = steps[index]
+        rows += [_gap(steps[start:index]), _row(step, results.get(step.id), room, step.id in figures_below)]
+        start = index + 1
     return tag("table.steps", tag("tbody", rows, _gap(steps[start:])))
 
 
 def _gap(steps: list[StepRecord]) -> Html | None:
-    tally = _tally(Counter(it.status for it in steps))
+    tally = _tally(Counter(step.status for step in steps))
     return tag("tr", tag("td.dim", f"⋮ {counted(len(steps), 'more step')}: {tally}", colspan=3)) if steps else None
 
 
@@ -67,12 +67,13 @@ def _cell(selector: str, *content: Content, **attributes: object) -> Html:
 
 
 def _readings(pictures: list[Picture], room: Room) -> Content:
-    """Where not all fit, those that most need a look."""
+    """The pictures, each beside its text. Where not all fit, the failed and the doubtful come first."""
     most = room.count(_PICTURES)
     if len(pictures) <= most:
-        return [reading(it, room) for it in pictures]
-    shown = sorted(pictures, key=lambda it: (not it.get("error"), not is_doubtful(it)))[:most]
-    return [reading(it, room) for it in shown], tag("div.dim", f"… and {counted(len(pictures) - most, 'more picture')}")
+        return [reading(picture, room) for picture in pictures]
+    shown = sorted(pictures, key=lambda picture: (not picture.get("error"), not is_doubtful(picture)))[:most]
+    more = tag("div.dim", f"… and {counted(len(pictures) - most, 'more picture')}")
+    return [reading(picture, room) for picture in shown], more
 
 
 def _result(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Content:
