@@ -26,28 +26,30 @@ def choose_planner(choice: str, model: Model | None) -> Planner:
     if model is None:
         message = f"The {choice} planner needs a model, and none is set."
         raise ProblemError(Problem(code="model_unavailable", message=message, hint="Add --model, or set LLM_MODEL."))
-    return (
-        AutoPlanner(model) if choice == "auto" else WholePlanner(model) if choice == "whole" else StepwisePlanner(model)
-    )
+    if choice == "auto":
+        return AutoPlanner(model)
+    return WholePlanner(model) if choice == "whole" else StepwisePlanner(model)
 
 
 @dataclass(frozen=True)
 class AutoPlanner:
-    """`stepwise` for a small model. `whole` for any other, unless it answers an unusable flow with another."""
+    """`stepwise` for a small model, and `whole` for any other. After two unusable flows in a row, `stepwise` too."""
 
     model: Model
 
     def __call__(self, request: PlanRequest) -> Any:
         if _is_small(self.model.abilities):
             return StepwisePlanner(self.model)(request)
-        was_unusable = any(it.code in _UNUSABLE for it in request.problems)
+        was_unusable = any(problem.code in _UNUSABLE for problem in request.problems)
         try:
             answer = WholePlanner(self.model)(request)
         except ProblemError as error:
             if was_unusable and error.problems[0].code == "truncated_reply" and (flow := self._stepwise(request)):
                 return flow
             raise
-        return (was_unusable and _is_unusable(answer, request) and self._stepwise(request)) or answer
+        if was_unusable and _is_unusable(answer, request):
+            return self._stepwise(request) or answer
+        return answer
 
     def _stepwise(self, request: PlanRequest) -> dict[str, Any] | None:
         with suppress(ProblemError):
@@ -56,14 +58,17 @@ class AutoPlanner:
 
 
 def _is_small(abilities: Abilities) -> bool:
-    """Training for tool use is worth a few billion parameters. A model of unknown size counts as capable."""
+    """Whether the model is too small to write whole flows. One trained for tools needs fewer parameters.
+
+    A model of unknown size counts as capable.
+    """
     return abilities.parameters is not None and abilities.parameters < (1.5e9 if abilities.tools else 3e9)
 
 
 def _is_unusable(answer: Any, request: PlanRequest) -> bool:
     if not isinstance(answer, str):
         return False
-    schemes = {it.uri.partition(":")[0] for it in request.routes}
+    schemes = {route.uri.partition(":")[0] for route in request.routes}
     flow = load(answer)
     return bool(flow.problems) or any(step.uri.partition(":")[0] not in schemes for step in flow.steps)
 
@@ -73,12 +78,12 @@ def demo(request: PlanRequest) -> dict[str, Any]:
     flow = StepwisePlanner()(request)
     if request.previous or request.problems or request.history:
         return flow
-    required = {it.uri: it.input_schema["required"] for it in request.routes}
+    required = {route.uri: route.input_schema["required"] for route in request.routes}
     fields = [
         (step["payload"], name) for step in flow["steps"] for name in required[step["uri"]] if name in step["payload"]
     ]
     if fields:
-        payload, name = next((it for it in fields if it[1] == "key"), fields[0])
+        payload, name = next(((payload, name) for payload, name in fields if name == "key"), fields[0])
         if name == "key":
             payload[name] = ""
         else:  # Another route might take an empty text, and act on it.

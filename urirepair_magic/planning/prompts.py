@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from urirepair_magic.llm.base import Message
-from urirepair_magic.planning.catalog import catalog
 from urirepair_magic.planning.request import PlanRequest
+from urirepair_magic.planning.route_listing import route_listing
 
 _RULES = """\
 Use only the routes listed below, and only their fields. A field marked ? is optional, and -> shows the result.
@@ -84,7 +84,7 @@ TOOLS = [
 
 _CHARACTERS_A_TOKEN = 3
 """A low guess, as URIs and JSON take more tokens than prose."""
-_LARGEST_CATALOG = 40_000
+_LONGEST_LISTING = 40_000
 """In characters. Past this, more routes cost money and accuracy, even where they would fit."""
 
 
@@ -94,7 +94,7 @@ def messages(request: PlanRequest, window: int, *, has_tools: bool = False) -> l
     patch = f"{_OPERATIONS}\n{_WITH_TOOLS if has_tools else _WITHOUT_TOOLS}"
     task = {"agent": _ACTION, "patch": patch}.get(request.loop, _FLOW)
     situation = _situation(request, room // 8)
-    routes = catalog(request, min(room - len(task) - len(_RULES) - len(situation), _LARGEST_CATALOG))
+    routes = route_listing(request, min(room - len(task) - len(_RULES) - len(situation), _LONGEST_LISTING))
     return [
         {"role": "system", "content": f"{task}\n\n{_RULES}\n\nRoutes:\n{routes}"},
         {"role": "user", "content": situation},
@@ -102,27 +102,26 @@ def messages(request: PlanRequest, window: int, *, has_tools: bool = False) -> l
 
 
 def _situation(request: PlanRequest, share: int) -> str:
-    """`share` is the room, in characters, for each of the problems, the history and the observation."""
-    history = [_data(it, share // 3) for it in request.history]
+    """The user's message. `share` is the room, in characters, for each of the problems, history and observation."""
+    history = [_data(entry, share // 3) for entry in request.history]
     while len(history) > 1 and sum(map(len, history)) > share:
         history.pop(0)
     if left_out := len(request.history) - len(history):
         history.insert(0, f"({left_out} earlier entries are left out.)")
+    previous = request.previous if request.loop != "agent" else None
     sections = {
         "Goal": request.goal or "Make the flow below work.",
-        "Variables": "\n".join(f"vars.{name}: {_data(it, share)}" for name, it in request.variables.items()),
+        "Variables": "\n".join(f"vars.{name}: {_data(summary, share)}" for name, summary in request.variables.items()),
         "History": "\n".join(history),
-        "The current flow": request.loop != "agent"
-        and request.previous
-        and f"```yaml\n{request.previous.rstrip()}\n```",
-        "Problems to mend": _cut("\n".join(f"- {it}" for it in request.problems), share),
+        "The current flow": previous and f"```yaml\n{previous.rstrip()}\n```",
+        "Problems to mend": _cut("\n".join(f"- {problem}" for problem in request.problems), share),
         "Observed": request.observation is not None and _data(request.observation, share),
     }
     return "\n\n".join(f"{title}:\n{text}" for title, text in sections.items() if text)
 
 
 def _data(value: Any, room: int) -> str:
-    """As JSON, in which no result can start a line of its own and pass for a part of the prompt."""
+    """The value as one line of JSON, so that no result can start a line and pass for a part of the prompt."""
     return _cut(json.dumps(value, ensure_ascii=False, default=str), room)
 
 

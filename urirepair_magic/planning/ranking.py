@@ -41,15 +41,17 @@ def _read(route: Route) -> Profile:
     scheme, _, rest = route.uri.partition("://")
     words, description = split(f"{scheme} {rest.partition('/')[2]}"), route.description[:400]
     # A name that is run together, such as getusercount, has the words of the description that occur in it.
-    words += [it for part in words if len(part) > 10 for it in split(description) if len(it) > 3 and it in part]
+    run_together = [part for part in words if len(part) > 10]
+    words += [word for part in run_together for word in split(description) if len(word) > 3 and word in part]
     name = frozenset(stems(" ".join(words))) - vocabulary(_FRAME)
     named = [*name, *stems(route.name or ""), *map(stem, split(" ".join(route.keywords)))]
     described = stems(re.sub(r"\b\w{3,}ed\b", "", description))  # "List the saved notes" does not save.
     fields, results = route.input_schema["properties"], (route.output_schema or {}).get("properties", {})
-    notes = [f"{it.get('description', '')} {it.get('enum', '')}" for it in fields.values() if isinstance(it, dict)]
+    schemas = [schema for schema in fields.values() if isinstance(schema, dict)]
+    notes = [f"{schema.get('description', '')} {schema.get('enum', '')}" for schema in schemas]
     weights: dict[str, float] = {}
     for weight, roots in (
-        (_NOTE, stems(" ".join(it[:300] for it in notes))),
+        (_NOTE, stems(" ".join(note[:300] for note in notes))),
         (_FIELD, stems(" ".join([*fields, *results, description]))),
         (_DESCRIPTION, described),
         (_NAME, tuple(named)),
@@ -64,25 +66,31 @@ def _read(route: Route) -> Profile:
 def rarities(roots: Iterable[str], routes: Sequence[Route]) -> dict[str, float]:
     """How well each stem tells these routes apart, from 1 (one route knows it) towards 0."""
     spread = dict.fromkeys(roots, 0.0)
-    for weights in (profile(it).weights for it in routes):
+    for route in routes:
+        weights = profile(route).weights
         for root in weights.keys() & spread.keys():
             spread[root] += weights[root]
     scale = len(routes) + 3
-    return {root: math.log(scale / max(1, it), scale) * (0.4 if is_vague(root) else 1) for root, it in spread.items()}
+    rarity = {}
+    for root, total in spread.items():
+        discount = 0.4 if is_vague(root) else 1
+        rarity[root] = math.log(scale / max(1, total), scale) * discount
+    return rarity
 
 
 def relevance(goal: str, routes: Sequence[Route]) -> list[float]:
     """Each route's score for the goal. It is 0 where they share no word."""
     rarity = rarities(stems(goal[:5000]), routes)
     scores = []
-    for it in map(profile, routes):
-        shared = it.weights.keys() & rarity.keys()
-        named = len(it.name & shared) / (len(it.name) or 1)
-        scores.append(math.fsum(it.weights[root] * rarity[root] for root in shared) * (1 + named / 2))
+    for words in map(profile, routes):
+        shared = words.weights.keys() & rarity.keys()
+        named = len(words.name & shared) / (len(words.name) or 1)
+        scores.append(math.fsum(words.weights[root] * rarity[root] for root in shared) * (1 + named / 2))
     return scores
 
 
 def shortlist(goal: str, routes: Sequence[Route], size: int) -> list[Route]:
     """Up to `size` routes that share a word with the goal, best first."""
     scores = relevance(goal, routes)
-    return [routes[at] for at in heapq.nlargest(size, range(len(routes)), key=scores.__getitem__) if scores[at]]
+    best = heapq.nlargest(size, range(len(routes)), key=scores.__getitem__)
+    return [routes[index] for index in best if scores[index]]

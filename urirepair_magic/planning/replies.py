@@ -28,15 +28,16 @@ def flow_text(reply: str) -> str:
     if isinstance(data := _parsed(text), dict) and {"steps", "uri"} & data.keys() and all(map(str.islower, data)):
         return reply
     text = _THOUGHTS.sub("", text, count=1)
-    blocks = [textwrap.dedent(it["body"]) for it in _FENCE.finditer(text)]
+    blocks = [textwrap.dedent(fence["body"]) for fence in _FENCE.finditer(text)]
     # A model that corrects itself, or quotes the failed flow, gives its answer last.
     for wanted in (r"\bsteps[\"']?:", rf"\b{_KEYS}[\"']?:"):
-        if found := [it for it in blocks if re.search(wanted, it)]:
+        if found := [block for block in blocks if re.search(wanted, block)]:
             return found[-1]
     if not (opening := _OPENING.search(text)):
         return text.strip()
     with suppress(ValueError, RecursionError):
-        return text[opening.start() : json.JSONDecoder().raw_decode(text, opening.start())[1]]
+        _, end = json.JSONDecoder().raw_decode(text, opening.start())
+        return text[opening.start() : end]
     text = text[opening.start() :]
     prose = _PROSE.search(text, 1)
     return text[: prose.start()] if prose else text

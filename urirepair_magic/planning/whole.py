@@ -37,5 +37,5 @@ class WholePlanner:
 def _operations(data: Any) -> list[Any] | None:
     """The operations in a reply: a list of them, a lone one, or `{ops: […]}`."""
     found = data.get("ops", [data]) if isinstance(data, dict) else data
-    is_patch = isinstance(found, list) and any(isinstance(it, dict) and "operation_type" in it for it in found)
+    is_patch = isinstance(found, list) and any(isinstance(item, dict) and "operation_type" in item for item in found)
     return found if is_patch else None

@@ -49,7 +49,7 @@ _SYNONYMS = """
 def fold(text: str) -> str:
     """Lower case without accents, which people often leave out."""
     plain = unicodedata.normalize("NFKD", text.casefold().replace("ł", "l"))
-    return "".join(it for it in plain if not unicodedata.combining(it))
+    return "".join(character for character in plain if not unicodedata.combining(character))
 
 
 @lru_cache(maxsize=50_000)
@@ -68,7 +68,7 @@ def _cut(word: str) -> str:
 
 @cache
 def _translations() -> dict[str, str]:
-    groups = [it.split() for it in _POLISH.split("|")]
+    groups = [group.split() for group in _POLISH.split("|")]
     return {_cut(word): _cut(english) for english, *forms in groups for word in forms}
 
 
@@ -79,7 +79,7 @@ def split(text: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def stems(text: str) -> tuple[str, ...]:
-    return tuple(stem(it) for it in split(text) if it not in STOP)
+    return tuple(stem(word) for word in split(text) if word not in STOP)
 
 
 @cache
@@ -95,4 +95,5 @@ def is_vague(root: str) -> bool:
 
 @lru_cache(maxsize=50_000)
 def synonyms(root: str) -> frozenset[str]:
-    return frozenset().union(*(it for it in map(vocabulary, _SYNONYMS.split("|")) if root in it)) - {root}
+    groups = [group for group in map(vocabulary, _SYNONYMS.split("|")) if root in group]
+    return frozenset().union(*groups) - {root}

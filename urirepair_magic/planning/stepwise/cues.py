@@ -6,6 +6,7 @@ from urirepair_magic.planning.stepwise.weights import weigh
 from urirepair_magic.planning.words import stem, vocabulary
 
 _ARTICLES = {"the", "a", "an", "my", "our"}
+_DIRECTIONS = {"to", "from", "do"}
 _LINKS_BEFORE = {*_ARTICLES, "of", "is", "are", "was", "be", "as", "at", "to", "called", "named", "=", ":", "(", "-"}
 _LINKS_AFTER = {"-", "of", "per", "as", "the"}
 """Words that may stand between a field's name and its value."""
@@ -17,16 +18,17 @@ def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> 
     before = _cue(goal, slot, range(span.start - 1, clause.start - 1, -1))
     after = 0.9 * _cue(goal, slot, range(span.stop, goal.clause_of[max(span.stop - 1, 0)].stop))
     lead = _lead(goal, slot, span)
-    is_led = any(lead in ROLES[it].before.split() for it in slot.roles)
-    is_opposed = not is_led and any(lead in ROLES[_OPPOSITES[it]].before.split() for it in slot.roles & {*_OPPOSITES})
+    is_led = any(lead in ROLES[role].before.split() for role in slot.roles)
+    opposites = [_OPPOSITES[role] for role in slot.roles if role in _OPPOSITES]
+    is_opposed = not is_led and any(lead in ROLES[role].before.split() for role in opposites)
     unit = stem(goal.word(span.stop + (goal.word(span.stop) == "-"))) if is_number else ""
     is_counted = span.start > 0 and goal.tokens[span.start - 1].kind == "number"
     return weigh(
         near_cue=max(before, after),
         second_cue=min(before, after),
-        cue_in_clause=is_number and max(slot.cues.get(goal.root(at), 0) for at in clause),
+        cue_in_clause=is_number and max(slot.cues.get(goal.root(index), 0) for index in clause),
         lead=is_led,
-        unit=any(unit in vocabulary(ROLES[it].after) for it in slot.roles),
+        unit=any(unit in vocabulary(ROLES[role].after) for role in slot.roles),
         follows_number=is_counted and "unit" in slot.roles and "target" not in slot.roles,
         opposite_lead=is_opposed,
         overwrites_source=is_opposed and {"path", "target"} <= slot.roles,
@@ -35,18 +37,19 @@ def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> 
 
 def _lead(goal: Goal, slot: Slot, span: range) -> str:
     """The word that introduces the mention, past an article and the field's own name: "to the file x" has "to"."""
-    at = span.start - 1
-    while goal.word(at) in _ARTICLES or (goal.root(at) in slot.cues and goal.word(at - 1) in ("to", "from", "do")):
-        at -= 1
-    if goal.word(at) == "and" and "between" in map(goal.word, range(at - 5, at)):
+    index = span.start - 1
+    while goal.word(index) in _ARTICLES or (goal.root(index) in slot.cues and goal.word(index - 1) in _DIRECTIONS):
+        index -= 1
+    if goal.word(index) == "and" and "between" in map(goal.word, range(index - 5, index)):
         return "to"
-    return "from" if goal.word(at) == "of" and "path" in slot.roles else goal.word(at)
+    return "from" if goal.word(index) == "of" and "path" in slot.roles else goal.word(index)
 
 
 def _cue(goal: Goal, slot: Slot, places: range) -> float:
     """The strength of the slot's words nearby. It fades with each other word, and stops at another value."""
     strength, total = 1.0, 0.0
-    for token in (goal.tokens[at] for at in places[:7]):
+    for index in places[:7]:
+        token = goal.tokens[index]
         if token.is_literal or token.word in ("that", "about", "when"):
             break
         weight = slot.cues.get(token.root or (token.text if len(token.text) == 1 else ""), 0)

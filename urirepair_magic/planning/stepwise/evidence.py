@@ -45,38 +45,45 @@ class Evidence:
     def __init__(self, goal: Goal, variables: Mapping[str, Mapping[str, Any]], routes: Sequence[Route]) -> None:
         self.goal, self.mentions = goal, find_mentions(goal)
         self._types = {name: _JSON_TYPES.get(facts.get("type", ""), OBJECT) for name, facts in variables.items()}
-        self._columns = {tuple(split(it)): it for facts in variables.values() for it in facts.get("columns", ())}
+        columns = [column for facts in variables.values() for column in facts.get("columns", ())]
+        self._columns = {tuple(split(column)): column for column in columns}
         self._wording = Wording(goal, routes)
         self._choices: dict[Slot, list[Choice]] = {}
 
     def choices(self, slot: Slot) -> list[Choice]:
-        """Best first."""
+        """The slot's choices, best first."""
         if slot not in self._choices:
             found = [*self._variables(slot), *self._options(slot), *self._switches(slot)]
-            if not any(isinstance(it, str) for it in slot.options):
-                found += filter(None, (self._mentioned(slot, it) for it in self.mentions))
-            self._choices[slot] = sorted((it for it in found if it.score > 0), key=lambda it: -it.score)
+            if not any(isinstance(option, str) for option in slot.options):
+                found += filter(None, (self._mentioned(slot, mention) for mention in self.mentions))
+            likely = [choice for choice in found if choice.score > 0]
+            self._choices[slot] = sorted(likely, key=lambda choice: -choice.score)
         return self._choices[slot]
 
     def vote(self, slot: Slot, text: str, within: set[int]) -> None:
         """Count a model's answer for a slot, but only if the goal says it there. What it invents is dropped."""
-        span = next((it for it in self._places(text) if within.issuperset(it)), None)
+        span = next((place for place in self._places(text) if within.issuperset(place)), None)
         if span is None:
             return
         choices = self.choices(slot)
-        known = next((it for it in choices if it.span == span), None)
+        known = next((choice for choice in choices if choice.span == span), None)
         choice = known or Choice(self.goal.quote(span).strip("'\""), 0, "phrase", span)
         edges = [self.goal.root(span[0]), self.goal.root(span[-1])]
-        is_padded = choice.kind != "name" and any(it in slot.own_words or is_vague(it) for it in edges)
+        is_padded = choice.kind != "name" and any(root in slot.own_words or is_vague(root) for root in edges)
         if not is_padded and (known or not slot.is_strict):
             choices.append(replace(choice, score=choice.score + weigh(vote=True)))
-            choices.sort(key=lambda it: -it.score)
+            choices.sort(key=lambda other: -other.score)
 
     def only_variable(self, slot: Slot) -> str | None:
         """The variable for a slot that the goal is silent on: its namesake, or the one object that fits."""
         fitting = [name for name, kind in self._types.items() if slot.takes(kind)]
         objects = [name for name in fitting if self._types[name] == OBJECT and not slot.takes("string")]
-        name = slot.name if slot.name in fitting else objects[0] if len(objects) == 1 else None
+        if slot.name in fitting:
+            name = slot.name
+        elif len(objects) == 1:
+            name = objects[0]
+        else:
+            return None
         return name and f"vars.{name}"
 
     def _mentioned(self, slot: Slot, mention: Mention) -> Choice | None:
@@ -89,10 +96,11 @@ class Evidence:
         if reading is None:
             return None
         around = context(self.goal, slot, mention.span, is_number=mention.kind == "number")
-        return Choice(reading[0], reading[1] + around, kind, mention.span)
+        value, score = reading
+        return Choice(value, score + around, kind, mention.span)
 
     def _scalar(self, slot: Slot, mention: Mention, types: set[str] | None) -> Reading | None:
-        takes_text, takes_number = (types is None or it in types for it in ("string", "integer"))
+        takes_text, takes_number = (types is None or kind in types for kind in ("string", "integer"))
         # Where text is welcome too, 01234, 1.10 and $5 stay as they were typed.
         stays_text = takes_text and (mention.is_quoted or str(as_number(mention.text)) != mention.text)
         if mention.kind == "number" and takes_number and not stays_text:
@@ -100,22 +108,28 @@ class Evidence:
         if not takes_text:
             return None
         reading = as_text(mention, self._columns.get(tuple(split(mention.text))), slot)
-        return reading and (reading[0], reading[1] + self._wording.score(slot, mention))
+        if reading is None:
+            return None
+        value, score = reading
+        return value, score + self._wording.score(slot, mention)
 
     def _items(self, slot: Slot, mention: Mention) -> Reading | None:
         """A series, or one value, as a list."""
         if not slot.types or "array" not in slot.types or "object" in slot.types or mention.kind == "tail":
             return None
         items = mention.items or (mention,)
-        readings = [it for item in items if (it := self._scalar(slot, item, slot.item_types))]
+        tried = (self._scalar(slot, item, slot.item_types) for item in items)
+        readings = [reading for reading in tried if reading]
         if len(readings) < len(items):
             return None
-        return [it[0] for it in readings], sum(it[1] for it in readings) / len(items) + weigh(item=len(items) - 1.4)
+        mean = sum(score for _, score in readings) / len(items)
+        return [value for value, _ in readings], mean + weigh(item=len(items) - 1.4)
 
     def _options(self, slot: Slot) -> list[Choice]:
         """Where the goal names one of the slot's options, or one of its description's examples."""
         found = []
-        for option in (it for it in slot.options or slot.examples if isinstance(it, str)):
+        options = [option for option in slot.options or slot.examples if isinstance(option, str)]
+        for option in options:
             for span in self._places(option):
                 is_exact = self.goal.quote(span).strip("'\"") == option
                 score = weigh(option=1, option_word=len(span), option_as_typed=is_exact)
@@ -125,33 +139,42 @@ class Evidence:
     def _places(self, text: str) -> Iterator[range]:
         """Where the goal says this, in any case or inflection."""
         goal, wanted = self.goal, stems(text) or tuple(split(text))
-        edges = [at for at, it in enumerate(goal.tokens) if it.root or it.is_literal or it.text == text]
-        for index, start in enumerate(edges if wanted else ()):
-            for last in edges[index : index + len(wanted)]:
+        if not wanted:
+            return
+        edges = [
+            index for index, token in enumerate(goal.tokens) if token.root or token.is_literal or token.text == text
+        ]
+        for position, start in enumerate(edges):
+            for last in edges[position : position + len(wanted)]:
                 said = goal.quote(range(start, last + 1))
                 if last - start < len(split(text)) and (stems(said) or tuple(split(said))) == wanted:
                     yield range(start, last + 1)
 
     def _switches(self, slot: Slot) -> Iterator[Choice]:
-        """A switch is on where the goal names it, and off where it names it after a negation."""
+        """The choices for a switch: on where the goal names it, and off where it names it after a negation."""
+        if not slot.is_switch:
+            return
         commonplace = profile(slot.route).name | vocabulary("include use show")
-        for at, token in enumerate(self.goal.tokens if slot.is_switch else ()):
-            if (cue := slot.cues.get(token.root, 0)) > 0.3 and token.root not in commonplace:
-                yield Choice(not self.goal.is_negated(at, 4), weigh(switch=1, switch_cue=cue), "switch", range(at, at))
+        for index, token in enumerate(self.goal.tokens):
+            cue = slot.cues.get(token.root, 0)
+            if cue > 0.3 and token.root not in commonplace:
+                is_on = not self.goal.is_negated(index, 4)
+                yield Choice(is_on, weigh(switch=1, switch_cue=cue), "switch", range(index, index))
 
     def _variables(self, slot: Slot) -> Iterator[Choice]:
-        for at, token in enumerate(self.goal.tokens):
-            name, span = token.text.strip("'\"`").removesuffix("'s"), range(at, at + 1)
+        for index, token in enumerate(self.goal.tokens):
+            name, span = token.text.strip("'\"`").removesuffix("'s"), range(index, index + 1)
             if name in self._types and (token.root or token.is_literal) and slot.can_hold({self._types[name]}):
                 yield Choice(f"vars.{name}", weigh(suits_role=True) + context(self.goal, slot, span), "reference", span)
 
 
 def _runs(options: list[Choice]) -> Iterator[Choice]:
     """Options that stand close together, as lists."""
-    options = sorted(options, key=lambda it: it.span.start)
+    options = sorted(options, key=lambda option: option.span.start)
     for start in range(len(options)):
-        for run in (options[start : start + size] for size in range(1, min(8, len(options) - start) + 1)):
+        for size in range(1, min(8, len(options) - start) + 1):
+            run = options[start : start + size]
             span = range(run[0].span.start, run[-1].span.stop)
             if len(span) <= 5 * len(run):
-                values = list(dict.fromkeys(it.value for it in run))
+                values = list(dict.fromkeys(option.value for option in run))
                 yield Choice(values, run[0].score + weigh(item=len(run) - 1), "series", span)

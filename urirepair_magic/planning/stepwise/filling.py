@@ -17,7 +17,7 @@ _BEAM = 6
 
 
 @dataclass(eq=False)
-class Draft:
+class ProposedStep:
     """A step, and the part of the goal that asks for it."""
 
     id: str
@@ -28,7 +28,7 @@ class Draft:
 
     @property
     def missing(self) -> list[Slot]:
-        return [it for it in self.slots if it.is_required and it not in self.values]
+        return [slot for slot in self.slots if slot.is_required and slot not in self.values]
 
     @property
     def payload(self) -> dict[str, Any]:
@@ -37,52 +37,56 @@ class Draft:
             holder = payload
             for key in slot.path[:-1]:
                 holder = holder.setdefault(key, {})
-            holder[slot.path[-1] + SUFFIX * (choice.kind == "reference")] = choice.value
+            suffix = SUFFIX if choice.kind == "reference" else ""
+            holder[slot.path[-1] + suffix] = choice.value
         return payload
 
     def take(self, values: Values) -> None:
-        """Keep its own values. What the goal says to save, but does not name, is named after its first words."""
-        text = next((it.value for it in values.values() if it.kind == "tail" and it.score > SURE), "")
-        found = {it: values.get(it) or key_for(it, text) for it in self.slots}
-        self.values = {slot: it for slot, it in found.items() if it}
+        """Keep the values that are for this step's slots. A missing key is made from the text that is to be saved."""
+        texts = (choice.value for choice in values.values() if choice.kind == "tail" and choice.score > SURE)
+        text = next(texts, "")
+        found = {slot: values.get(slot) or key_for(slot, text) for slot in self.slots}
+        self.values = {slot: choice for slot, choice in found.items() if choice}
 
 
 def key_for(slot: Slot, text: str) -> Choice | None:
-    name = "_".join([it for it in split(text) if it not in STOP][:3])
+    name = "_".join([word for word in split(text) if word not in STOP][:3])
     return Choice(name, 0, "phrase") if name and slot.is_new_key else None
 
 
-def toll(slot: Slot, choice: Choice) -> float:
+def threshold(slot: Slot, choice: Choice) -> float:
     """What a value must score to be worth an optional field."""
     return 0 if slot.is_required else {"number": 1.7, "phrase": 2.4, "reference": 4.0}.get(choice.kind, 2.1)
 
 
 def fill(offers: Mapping[Slot, Sequence[Choice]]) -> tuple[float, Values]:
     """The best set of values in which no word is used twice, by beam search, and its score."""
-    place = {slot: at for at, slot in enumerate(offers)}
+    place = {slot: index for index, slot in enumerate(offers)}
     beam: list[tuple[float, Values]] = [(0.0, {})]
-    for slot in sorted(offers, key=lambda it: -max((choice.score for choice in offers[it]), default=0)):
+    for slot in sorted(offers, key=lambda slot: -max((choice.score for choice in offers[slot]), default=0)):
         absence = weigh(missing_key=slot.is_new_key, missing=slot.is_required and not slot.is_new_key)
-        worthy = [it for it in offers[slot] if slot.is_required or it.score > toll(slot, it)]
+        worthy = [choice for choice in offers[slot] if slot.is_required or choice.score > threshold(slot, choice)]
         grown = []
         for total, values in beam:
             grown.append((total + absence, values))
-            for choice in (it for it in worthy if _is_free(slot, it, values)):
+            for choice in worthy:
+                if not _is_free(slot, choice, values):
+                    continue
                 crossed = sum(
-                    (place[other] < place[slot]) != (it.span.start < choice.span.start)
-                    for other, it in values.items()
-                    if it.span and choice.span and other.route is slot.route and other.types == slot.types
+                    (place[other] < place[slot]) != (taken.span.start < choice.span.start)
+                    for other, taken in values.items()
+                    if taken.span and choice.span and other.route is slot.route and other.types == slot.types
                 )
-                gain = choice.score - toll(slot, choice) + weigh(out_of_order=crossed)
+                gain = choice.score - threshold(slot, choice) + weigh(out_of_order=crossed)
                 grown.append((total + gain, {**values, slot: choice}))
-        beam = sorted(grown, key=lambda it: -it[0])[:_BEAM]
+        beam = sorted(grown, key=lambda entry: -entry[0])[:_BEAM]
     total, values = beam[0]
     return total, {slot: values[slot] for slot in offers if slot in values}
 
 
 def _is_free(slot: Slot, choice: Choice, values: Values) -> bool:
-    for other, it in values.items():
-        is_same = other.route is slot.route and it.value == choice.value and it.kind != "switch"
-        if it.overlaps(choice.span) or (is_same and not (it.span and choice.span)):
+    for other, taken in values.items():
+        is_same = other.route is slot.route and taken.value == choice.value and taken.kind != "switch"
+        if taken.overlaps(choice.span) or (is_same and not (taken.span and choice.span)):
             return False
     return True

@@ -23,42 +23,47 @@ class Fit:
         self._goal, self.routes = goal, list(routes)
         if len(routes) > _MOST_ROUTES:
             parts = [f"{goal.text} {gist}", *map(goal.quote, goal.clauses)]
-            self.routes = list(dict.fromkeys(it for part in parts for it in shortlist(part, routes, 8)))
-        self._roots = [() if goal.is_forbidden(goal.clause_of[at]) else _roots(it) for at, it in enumerate(goal.tokens)]
-        self._roots[:1] = [it + stems(gist) for it in self._roots[:1]]
-        self._rarity = rarities((root for it in self._roots for root in it), routes)
-        self.purposes = {root for it in self.routes for root in profile(it).purpose}
+            self.routes = list(dict.fromkeys(route for part in parts for route in shortlist(part, routes, 8)))
+        self._roots = [
+            () if goal.is_forbidden(goal.clause_of[index]) else _roots(token) for index, token in enumerate(goal.tokens)
+        ]
+        if self._roots:
+            self._roots[0] += stems(gist)
+        self._rarity = rarities((root for roots in self._roots for root in roots), routes)
+        self.purposes = {root for route in self.routes for root in profile(route).purpose}
         self.slots = cache(read_slots)
 
     def said(self, span: Iterable[int], apart_from: Iterable[range] = ()) -> set[str]:
-        return {root for at in set(span).difference(*apart_from) for root in self._roots[at]}
+        """The stems of the tokens in `span`, leaving out those in `apart_from`."""
+        return {root for index in set(span).difference(*apart_from) for root in self._roots[index]}
 
     def spoken(self, span: range, apart_from: Iterable[range] = ()) -> set[str]:
-        """What the words say, without what a file's name implies."""
-        return self.said((at for at in span if self._goal.tokens[at].kind != "path"), apart_from)
+        """As `said`, without the stems that a file's name implies."""
+        return self.said((index for index in span if self._goal.tokens[index].kind != "path"), apart_from)
 
     def match(self, route: Route, said: set[str]) -> float:
-        """The telling words that the route knows, and the share of its name that is said."""
+        """The route's score for the stems: the rare ones that it knows, plus the share of its name that is said."""
         words = profile(route)
-        name = [it for it in words.name if not is_vague(it)]
-        named = sum(it in said or bool(synonyms(it) & said) for it in name) / (len(name) or 1)
-        return sum(words.weights[it] * self._rarity[it] for it in sorted(said & words.weights.keys())) + named
+        name = [root for root in words.name if not is_vague(root)]
+        named = sum(root in said or bool(synonyms(root) & said) for root in name) / (len(name) or 1)
+        shared = sorted(said & words.weights.keys())
+        return sum(words.weights[root] * self._rarity[root] for root in shared) + named
 
     def rivals(self, span: range) -> list[Route]:
         said = self.said(span)
-        scores = {it: self.match(it, said) for it in self.routes}
-        best = sorted(scores, key=lambda it: -scores[it])[:_MOST_RIVALS]
-        return [it for it in best if scores[it] > 0.3 * scores[best[0]] and _is_touched(it, said)]
+        scores = {route: self.match(route, said) for route in self.routes}
+        best = sorted(scores, key=lambda route: -scores[route])[:_MOST_RIVALS]
+        return [route for route in best if scores[route] > 0.3 * scores[best[0]] and _is_touched(route, said)]
 
     def obedience(self, route: Route, span: range) -> float | None:
-        """How well the route suits the verb. None rules it out."""
+        """How well the route suits the clause's verb, or None if the verb rules it out."""
         clause, words = self._goal.clause_of[span.start], profile(route)
         verb, intent = self._goal.verb_root(clause), self._goal.intent(clause)
         is_query_for_write = intent == "write" and route.is_query
         if (
             is_query_for_write
             and not is_own_verb(route, verb)
-            and any(it.runs_once and profile(it).knows(verb) for it in self.routes)
+            and any(other.runs_once and profile(other).knows(verb) for other in self.routes)
         ):
             return None
         if words.knows(verb):
@@ -72,15 +77,17 @@ class Fit:
 
     def is_sink(self, route: Route) -> bool:
         """Whether it is a command that is run for its effect, and not for its result."""
-        required = [it for it in self.slots(route) if it.is_required]
-        takes_text = any("text" in it.roles for it in required)
+        required = [slot for slot in self.slots(route) if slot.is_required]
+        takes_text = any("text" in slot.roles for slot in required)
         return route.runs_once and (takes_text or len(required) > 1 or not route.output_schema)
 
     def feeders(self, route: Route, slots: list[Slot], rivals: list[Route], span: range) -> Iterator[Route]:
         """The routes that could give one of these slots its value: by a result's name, or as "save the time" does."""
-        wanted = {it.name for it in slots if len(split(it.name)) > 1}
-        has_path = any(self._goal.tokens[at].kind == "path" for at in span)
-        for other in self.routes if slots else ():
+        if not slots:
+            return
+        wanted = {slot.name for slot in slots if len(split(slot.name)) > 1}
+        has_path = any(self._goal.tokens[index].kind == "path" for index in span)
+        for other in self.routes:
             if not (other.output_schema or route.runs_once) or self.is_sink(other):
                 continue
             if not _tells_apart(route, other, self.spoken(span)):
@@ -91,7 +98,7 @@ class Fit:
                 yield other
 
     def _first(self, route: Route, other: Route, span: range) -> int:
-        return next((at for at in span if _tells_apart(route, other, self._roots[at])), span.stop)
+        return next((index for index in span if _tells_apart(route, other, self._roots[index])), span.stop)
 
 
 def is_own_verb(route: Route, verb: str) -> bool:
@@ -106,17 +113,19 @@ def _roots(token: Token) -> tuple[str, ...]:
         return stems("channel" if token.kind == "tag" else token.kind)
     if token.word in ("all", "wszystkie"):
         return stems("list")
-    is_function_name = re.fullmatch(r"\W?[a-zA-Z]+([_.][a-zA-Z]+)+\W?", token.text)
-    return stems(token.text) if is_function_name else (token.root,) if token.root else ()
+    if re.fullmatch(r"\W?[a-zA-Z]+([_.][a-zA-Z]+)+\W?", token.text):  # A function's name.
+        return stems(token.text)
+    return (token.root,) if token.root else ()
 
 
 def _is_touched(route: Route, said: set[str]) -> bool:
-    """A command needs more than a word from the notes on its fields."""
+    """Whether a word that is said points at the route. For a command, one from its fields' notes is not enough."""
     words, least = profile(route), 0.3 if route.runs_once else 0
-    return any(words.weights.get(it, 0) > least and (it in words.name or not is_vague(it)) for it in said)
+    known = (root for root in said if words.weights.get(root, 0) > least)
+    return any(root in words.name or not is_vague(root) for root in known)
 
 
 def _tells_apart(route: Route, other: Route, said: Iterable[str]) -> bool:
     """Whether a word names this route rather than the other one."""
     ours, theirs = profile(route), profile(other).weights
-    return any(ours.knows(it) and ours.weights[it] > theirs.get(it, 0) and not is_vague(it) for it in said)
+    return any(ours.knows(root) and ours.weights[root] > theirs.get(root, 0) and not is_vague(root) for root in said)

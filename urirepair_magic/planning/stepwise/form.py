@@ -39,9 +39,9 @@ def ask_gist(model: Model, goal: str) -> str:
 
 def ask_form(model: Model, request: str, slots: Sequence[Slot], remark: str = "") -> dict[Slot, str] | None:
     """The model's text for each slot, or None if it does not answer with the form."""
-    fields = "\n".join(f"{it.name}: {it.about[:100]}".removesuffix(": ") for it in slots)
+    fields = "\n".join(f"{slot.name}: {slot.about[:100]}".removesuffix(": ") for slot in slots)
     prompt = "\n".join(filter(None, [f"Request: {request}", remark, "Fields:", fields]))
-    properties = {it.name: {"type": "string", "maxLength": _LONGEST_VALUE} for it in slots}
+    properties = {slot.name: {"type": "string", "maxLength": _LONGEST_VALUE} for slot in slots}
     reply = model.ask(
         [*_OPENING, {"role": "user", "content": prompt}],
         schema={
@@ -54,5 +54,5 @@ def ask_form(model: Model, request: str, slots: Sequence[Slot], remark: str = ""
     )
     with suppress(ValueError, KeyError, TypeError):
         answers = json.loads(reply.text)
-        return {it: str(answers[it.name]) for it in slots}
+        return {slot: str(answers[slot.name]) for slot in slots}
     return None

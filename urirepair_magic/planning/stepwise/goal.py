@@ -58,23 +58,24 @@ class Goal:
 
     def __init__(self, text: str) -> None:
         self.text = re.sub(r'^"([^"]*(?:\d"[^"]*)?)"$', r"\1", text.strip())
-        self.tokens = [_token(it) for it in _TOKEN.finditer(self.text)]
-        for at, token in enumerate(self.tokens):
+        self.tokens = [_token(found) for found in _TOKEN.finditer(self.text)]
+        for index, token in enumerate(self.tokens):
             # "the note a with…" names something a, and "which git" is a command.
-            is_name = token.word == "a" and (at + 1 == len(self.tokens) or self.word(at + 1) in _AFTER_NAMES)
-            if is_name or (at == 0 and len(self.tokens) == 2 and token.kind == "word"):
-                self.tokens[at] = replace(token, root=stem(token.word))
-        self._is_shouted = any(it.word in ("the", "with", "and") and it.text.isupper() for it in self.tokens)
-        cuts = [at for at in range(1, len(self.tokens)) if self._is_cut(at)]
-        self.clauses = [range(*it) for it in pairwise([0, *cuts, len(self.tokens)])] if self.tokens else []
+            is_name = token.word == "a" and (index + 1 == len(self.tokens) or self.word(index + 1) in _AFTER_NAMES)
+            if is_name or (index == 0 and len(self.tokens) == 2 and token.kind == "word"):
+                self.tokens[index] = replace(token, root=stem(token.word))
+        self._is_shouted = any(token.word in ("the", "with", "and") and token.text.isupper() for token in self.tokens)
+        cuts = [index for index in range(1, len(self.tokens)) if self._is_cut(index)]
+        bounds = [0, *cuts, len(self.tokens)] if self.tokens else []
+        self.clauses = [range(start, stop) for start, stop in pairwise(bounds)]
         self.clause_of = [clause for clause in self.clauses for _ in clause]
-        self._verbs = {it: self._find_verb(it) for it in self.clauses}
+        self._verbs = {clause: self._find_verb(clause) for clause in self.clauses}
 
-    def word(self, at: int) -> str:
-        return self.tokens[at].word if 0 <= at < len(self.tokens) else ""
+    def word(self, index: int) -> str:
+        return self.tokens[index].word if 0 <= index < len(self.tokens) else ""
 
-    def root(self, at: int) -> str:
-        return self.tokens[at].root if 0 <= at < len(self.tokens) else ""
+    def root(self, index: int) -> str:
+        return self.tokens[index].root if 0 <= index < len(self.tokens) else ""
 
     def quote(self, span: range) -> str:
         """The text of some tokens, as typed."""
@@ -82,24 +83,25 @@ class Goal:
         return self.text[tokens[0].start : tokens[-1].end] if tokens else ""
 
     def trimmed(self, span: range) -> range:
-        """Without the joining words and marks at its end."""
+        """The span without the joining words and marks at its end."""
         while span and self._is_break(span[-1]):
             span = span[:-1]
         return span
 
-    def opens_sentence(self, at: int) -> bool:
-        return at == 0 or self.word(at - 1) in _ENDS
+    def opens_sentence(self, index: int) -> bool:
+        return index == 0 or self.word(index - 1) in _ENDS
 
-    def is_capitalised(self, at: int) -> bool:
+    def is_capitalised(self, index: int) -> bool:
         """Whether a capital marks this word as part of a name."""
-        token = self.tokens[at] if 0 <= at < len(self.tokens) else None
+        token = self.tokens[index] if 0 <= index < len(self.tokens) else None
         if not token or self._is_shouted or token.kind not in ("word", "code") or token.word.partition("'")[0] == "i":
             return False
         is_acronym = bool(token.root) and token.text.isupper()
-        return is_acronym or not (token.text == token.text.lower() or self.opens_sentence(at))
+        return is_acronym or not (token.text == token.text.lower() or self.opens_sentence(index))
 
-    def is_negated(self, at: int, reach: int = 3) -> bool:
-        return any(self.word(it) in _NEGATIONS for it in range(max(at - reach, self.clause_of[at].start), at))
+    def is_negated(self, index: int, reach: int = 3) -> bool:
+        start = max(index - reach, self.clause_of[index].start)
+        return any(self.word(earlier) in _NEGATIONS for earlier in range(start, index))
 
     def verb(self, clause: range) -> int | None:
         """Where the clause's verb is, if it asks for an action: "save …", "could you please save …"."""
@@ -112,7 +114,10 @@ class Goal:
     def intent(self, clause: range) -> str:
         """Whether the clause asks to "read", "write" or "remove", as far as its verb or its first word tells."""
         verb = self.verb_root(clause)
-        return next((it for it in _VERBS if verb in vocabulary(_VERBS[it])), "read" * self._is_question(clause))
+        for intent, verbs in _VERBS.items():
+            if verb in vocabulary(verbs):
+                return intent
+        return "read" if self._is_question(clause) else ""
 
     def is_forbidden(self, clause: range) -> bool:
         """Whether it says what not to do."""
@@ -122,41 +127,44 @@ class Goal:
     def separation(self, clause: range) -> int:
         """How clearly the clause starts a new request, from 0 (a bare "and") to 2 ("…, then save")."""
         around = range(clause.start - 2, min(clause.start + 2, clause.stop))
-        is_sequel = any(self.word(at) in _SEQUELS | {"secondly"} for at in around)
+        is_sequel = any(self.word(index) in _SEQUELS | {"secondly"} for index in around)
         if is_sequel or self.word(clause.start) in _ORDINALS:
             return 2
         return (self.verb(clause) is not None) + self.opens_sentence(clause.start)
 
     def requests(self) -> Iterator[range]:
         """Each order, with the clauses that hang on it."""
-        starts = [it.start for it in self.clauses if self.separation(it)]
+        starts = [clause.start for clause in self.clauses if self.separation(clause)]
         for start, stop in pairwise([*starts, len(self.tokens)]):
             if self.verb(self.clause_of[start]) is not None and not self.is_forbidden(self.clause_of[start]):
                 yield range(start, stop)
 
-    def _is_cut(self, at: int) -> bool:
+    def _is_cut(self, index: int) -> bool:
         """Whether a clause starts here. None starts inside a series of like literals."""
-        if self._is_break(at) or not self._is_break(at - 1):
+        if self._is_break(index) or not self._is_break(index - 1):
             return False
-        joint, token = range(len(self.trimmed(range(at))), at), self.tokens[at]
+        joint, token = range(len(self.trimmed(range(index))), index), self.tokens[index]
         is_series = joint.start and token.is_literal and self.tokens[joint.start - 1].kind == token.kind
-        return not (is_series and all(self.word(it) in (",", "and") for it in joint))
+        return not (is_series and all(self.word(between) in (",", "and") for between in joint))
 
-    def _is_break(self, at: int) -> bool:
-        is_polish_and = self.tokens[at].text == "i" and self.word(at + 1) not in ("want", "need", "would", "am", "have")
-        return is_polish_and or self.word(at) in _ENDS or self.word(at) in _JOINS
+    def _is_break(self, index: int) -> bool:
+        is_english_i = self.word(index + 1) in ("want", "need", "would", "am", "have")
+        is_polish_and = self.tokens[index].text == "i" and not is_english_i
+        return is_polish_and or self.word(index) in _ENDS or self.word(index) in _JOINS
 
     def _is_question(self, clause: range) -> bool:
         return self.word(clause.start).partition("'")[0] in _QUESTIONS
 
     def _find_verb(self, clause: range) -> int | None:
+        if self._is_question(clause):
+            return None
         verbs = " ".join(_VERBS.values())
-        for at in () if self._is_question(clause) else clause:
-            token = self.tokens[at]
+        for index in clause:
+            token = self.tokens[index]
             is_plain = token.word in verbs.split() or not token.word.endswith(("ed", "ing", "s", "ion", "er"))
-            has_object = at == clause.start and self.word(at + 1) in _OBJECTS
+            has_object = index == clause.start and self.word(index + 1) in _OBJECTS
             if token.root and is_plain and (has_object or token.root in vocabulary(verbs)):
-                return at
+                return index
             is_subject = token.root and not is_vague(token.root) and token.word not in _ORDINALS | _NEGATIONS
             if is_subject or token.word in _OBJECTS or token.is_literal:
                 break

@@ -1,4 +1,4 @@
-"""A `prompt` is not a value within the request. It is the request: "summarise report.txt" must say "summarise"."""
+"""Filling a `prompt` with the whole request, not a part of it: "summarise report.txt" must say "summarise"."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from urirepair_magic.document.load import free_id
 from urirepair_magic.planning.stepwise.evidence import Choice
-from urirepair_magic.planning.stepwise.filling import Draft
+from urirepair_magic.planning.stepwise.filling import ProposedStep
 from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.words import stems
@@ -16,27 +16,27 @@ _FORMAT = "text://host/template/query/format"
 _ASKING = re.compile(r"^(ask|zapytaj)( \w+){1,3}?( to |: )", re.IGNORECASE)
 
 
-def with_instructions(drafts: Sequence[Draft], goal: Goal, routes: Sequence[Route]) -> Iterator[Draft]:
+def with_instructions(steps: Sequence[ProposedStep], goal: Goal, routes: Sequence[Route]) -> Iterator[ProposedStep]:
     """The steps, with each prompt made whole. An earlier result joins its instruction through a template."""
-    formatter = next((it for it in routes if it.uri == _FORMAT), None)
-    for draft in drafts:
-        slot = next((it for it in draft.values if it.name == "prompt" and it.is_required), None)
+    formatter = next((route for route in routes if route.uri == _FORMAT), None)
+    for step in steps:
+        slot = next((slot for slot in step.values if slot.name == "prompt" and slot.is_required), None)
         if slot is None:
-            yield draft
+            yield step
             continue
-        choice, span = draft.values[slot], goal.trimmed(draft.span)
+        choice, span = step.values[slot], goal.trimmed(step.span)
         request = _ASKING.sub("", goal.quote(span))
         verb = goal.verb_root(goal.clause_of[span.start])
-        only_passes_on = verb in stems(f"{draft.route.name} {draft.route.description}") and request == goal.quote(span)
+        only_passes_on = verb in stems(f"{step.route.name} {step.route.description}") and request == goal.quote(span)
         if choice.kind == "reference" and formatter and not only_passes_on:
             template = request.replace("{", "{{").replace("}", "}}") + "\n\n{text}"
             values = {_field(formatter, "template"): Choice(template, 0, "tail"), _field(formatter, "text"): choice}
-            name = free_id(f"{draft.id}_prompt", {it.id for it in drafts})
-            yield Draft(name, formatter, span, values=values)
+            name = free_id(f"{step.id}_prompt", {other.id for other in steps})
+            yield ProposedStep(name, formatter, span, values=values)
             choice = replace(choice, value=f"{name}.result.text")
         elif choice.kind != "reference" and not only_passes_on:
             choice = Choice(request, choice.score, "tail")
-        yield replace(draft, values={**draft.values, slot: choice})
+        yield replace(step, values={**step.values, slot: choice})
 
 
 def _field(route: Route, name: str) -> Slot:

@@ -14,7 +14,8 @@ _MONTH = (
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
 _COUNTS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
-_NUMBERS = {word: at for at, word in enumerate(_COUNTS)} | {"twice": 2, "fifteen": 15, "twenty": 20, "thirty": 30}
+_NUMBERS = {word: number for number, word in enumerate(_COUNTS)}
+_NUMBERS |= {"twice": 2, "fifteen": 15, "twenty": 20, "thirty": 30}
 _NUMBERS |= {"dwa": 2, "dwie": 2, "trzy": 3, "cztery": 4, "pięć": 5, "dziesięć": 10}
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?"
@@ -69,9 +70,8 @@ def as_number(text: str) -> int | float | None:
     if shape_of(text) != "number" or not (digits := re.search(_DIGITS, text)):
         return None
     plain = digits[0].replace(",", "")
-    number = (int(plain) if plain.isdecimal() else float(plain)) * (
-        1000 if text.endswith("k") else _SCALES.get(text.rpartition(" ")[2], 1)
-    )
+    scale = 1000 if text.endswith("k") else _SCALES.get(text.rpartition(" ")[2], 1)
+    number = (int(plain) if plain.isdecimal() else float(plain)) * scale
     return -number if text.startswith("-") else number
 
 
@@ -80,13 +80,13 @@ def as_data(text: str) -> Any:
     with suppress(ValueError, SyntaxError, TypeError, RecursionError):
         value = ast.literal_eval(text)
         return list(value) if isinstance(value, tuple) else value
-    return [it.strip() for it in text[1:-1].split(",")] if text.startswith("[") else None
+    return [item.strip() for item in text[1:-1].split(",")] if text.startswith("[") else None
 
 
 def as_date(text: str, about: str) -> str:
     """The date in the layout that a field's description asks for, or else as ISO. An ambiguous one stays as typed."""
-    numbers = [int(it) for it in re.findall(r"\d+", text)]
-    month = next((at + 1 for at, name in enumerate(_MONTHS) if name in text.lower()), None)
+    numbers = [int(digits) for digits in re.findall(r"\d+", text)]
+    month = next((number for number, name in enumerate(_MONTHS, 1) if name in text.lower()), None)
     try:
         day = date(numbers[1], month, numbers[0]) if month else date(*numbers)
     except (ValueError, TypeError, IndexError):

@@ -10,6 +10,8 @@ from urirepair_magic.planning.stepwise.literals import CURRENCY, as_number, file
 
 INSIDE_NAMES = {"of", "the", "de", "von", "van", "&"}
 _BEFORE_FREE_TEXT = {":", "=", "that", "saying", "says", "about", "o", "ze"}
+_BEFORE_DESTINATION = {"to", "as", "in", "under", "do", "jako"}
+_BETWEEN_ITEMS = {",", "and", "or", "x", "×", "i", "oraz"}
 _RELATIVE_DAYS = re.compile(r"today|tomorrow|yesterday|(?:next|last) (?:mon|tues|wednes|thurs|fri|satur|sun)day")
 _PERIODS = {"day", "week", "month", "year", "hour"}
 _BEFORE_VERBS = {"you", "we", "he", "she", "will", "would", "could", "can", "should"}
@@ -45,18 +47,18 @@ def find_mentions(goal: Goal) -> list[Mention]:
 
 
 def _literals(goal: Goal) -> Iterator[Mention]:
-    for at, token in enumerate(goal.tokens):
-        span = range(at, at + 1)
+    for index, token in enumerate(goal.tokens):
+        span = range(index, index + 1)
         if token.kind == "quoted":
             text = token.text[1:-1]
             yield Mention(span, text, shape_of(text) or "quoted", is_quoted=True)
         elif token.is_literal:
             yield Mention(span, token.text, token.kind)
             if token.kind == "number" and CURRENCY.fullmatch(token.text[0]):
-                yield Mention(range(at, at), token.text[0], "currency")
-        elif file_kind(token.word) and goal.word(at + 1) == "files" and token.word != "log":
+                yield Mention(range(index, index), token.text[0], "currency")
+        elif file_kind(token.word) and goal.word(index + 1) == "files" and token.word != "log":
             yield Mention(span, f"*.{token.word}", "path")
-        elif token.word in ("next", "last", "past") and goal.word(at + 1) in _PERIODS:
+        elif token.word in ("next", "last", "past") and goal.word(index + 1) in _PERIODS:
             yield Mention(span, "1", "number")
 
 
@@ -79,13 +81,13 @@ def _words(goal: Goal) -> Iterator[Mention]:
 
 
 def _is_phrase(tokens: list[Token]) -> bool:
-    is_joined = all(it.root or it.word in ("of", "per") for it in tokens)
+    is_joined = all(token.root or token.word in ("of", "per") for token in tokens)
     return is_joined and bool(tokens[0].root and tokens[-1].root)
 
 
-def _is_verb(goal: Goal, at: int) -> bool:
-    is_infinitive = goal.word(at - 1) == "to" and goal.word(at - 2) in ("want", "like", "need", "how", "planning")
-    return is_infinitive or (goal.word(at - 1) in _BEFORE_VERBS and goal.tokens[at].text.islower())
+def _is_verb(goal: Goal, index: int) -> bool:
+    is_infinitive = goal.word(index - 1) == "to" and goal.word(index - 2) in ("want", "like", "need", "how", "planning")
+    return is_infinitive or (goal.word(index - 1) in _BEFORE_VERBS and goal.tokens[index].text.islower())
 
 
 def _is_name(goal: Goal, span: range) -> bool:
@@ -94,50 +96,52 @@ def _is_name(goal: Goal, span: range) -> bool:
     last = goal.tokens[span[-1]]
     ends_well = goal.is_capitalised(span[-1]) or (last.text.isdecimal() and goal.is_capitalised(span[-1] - 1))
     # "Porto, Portugal" is one name, but "Anna, Bob, Carl" is a series.
-    is_qualified = [goal.word(at) for at in span].count(",") == 1 and goal.word(span.start - 1) != ","
+    is_qualified = [goal.word(index) for index in span].count(",") == 1 and goal.word(span.start - 1) != ","
     joins = INSIDE_NAMES | {","} if is_qualified else INSIDE_NAMES
-    return ends_well and all(goal.is_capitalised(at) or goal.word(at) in joins for at in span[1:-1])
+    return ends_well and all(goal.is_capitalised(index) or goal.word(index) in joins for index in span[1:-1])
 
 
 def _series(goal: Goal, found: list[Mention]) -> Iterator[Mention]:
     """Runs of like values: 3, 5 and 8."""
     longest: dict[int, Mention] = {}
-    for it in sorted(found, key=lambda it: (it.kind != "phrase", len(it.span))):
-        is_compound = (it.kind == "name" and "," in it.text) or (it.kind == "phrase" and " of " in it.text)
-        if it.kind != "currency" and not is_compound:
-            longest[it.span.start] = it
+    for mention in sorted(found, key=lambda mention: (mention.kind != "phrase", len(mention.span))):
+        kind, text = mention.kind, mention.text
+        is_compound = (kind == "name" and "," in text) or (kind == "phrase" and " of " in text)
+        if kind != "currency" and not is_compound:
+            longest[mention.span.start] = mention
     inner: set[int] = set()
-    for first in sorted(longest.values(), key=lambda it: it.span.start):
+    for first in sorted(longest.values(), key=lambda mention: mention.span.start):
         items = [first]
         while first.span.start not in inner and (following := _next_item(goal, items[-1], longest)):
             items.append(following)
             span = range(first.span.start, following.span.stop)
             yield Mention(span, goal.quote(span), "series", items=tuple(items))
-        inner.update(it.span.start for it in items[1:])
+        inner.update(item.span.start for item in items[1:])
 
 
 def _next_item(goal: Goal, item: Mention, longest: dict[int, Mention]) -> Mention | None:
-    at = item.span.stop
-    if item.kind == "number" and goal.word(at + 1) in ("x", "×"):
-        at += 1  # A unit, as in 20 cm x 30 cm.
-    joined = at
-    while goal.word(at) in (",", "and", "or", "x", "×", "i", "oraz") or (at > joined and goal.word(at) in ("a", "an")):
-        at += 1
-    following = longest.get(at) if at > joined else None
+    index = item.span.stop
+    if item.kind == "number" and goal.word(index + 1) in ("x", "×"):
+        index += 1  # A unit, as in 20 cm x 30 cm.
+    joined = index
+    while goal.word(index) in _BETWEEN_ITEMS or (index > joined and goal.word(index) in ("a", "an")):
+        index += 1
+    following = longest.get(index) if index > joined else None
     is_alike = following and (following.is_quoted, following.kind) == (item.is_quoted, item.kind)
     return following if is_alike and (item.kind != "number" or as_number(item.text) is not None) else None
 
 
 def _tails(goal: Goal) -> Iterator[Mention]:
     """Free text, which runs to the end of a clause, or to where its destination is named."""
-    ends = {goal.trimmed(it).stop for it in goal.clauses}
-    ends |= {at for at in range(len(goal.tokens) - 1) if goal.word(at) in ("to", "as", "in", "under", "do", "jako")}
+    ends = {goal.trimmed(clause).stop for clause in goal.clauses}
+    ends |= {index for index in range(len(goal.tokens) - 1) if goal.word(index) in _BEFORE_DESTINATION}
     for start, (before, first) in enumerate(pairwise(goal.tokens), 1):
         is_introduced = before.word in _BEFORE_FREE_TEXT or before.root or before.kind == "tag"
         if not is_introduced or first.kind == "mark" or first.word in _BEFORE_FREE_TEXT:
             continue
-        for span in (range(start, stop) for stop in sorted(ends) if start < stop <= start + _LONGEST_TAIL):
+        spans = [range(start, stop) for stop in sorted(ends) if start < stop <= start + _LONGEST_TAIL]
+        for span in spans:
             tokens = goal.tokens[span.start : span.stop]
-            has_meaning = any(it.root or it.is_literal for it in tokens) or goal.quote(span) in _ANSWERS
-            if has_meaning and not any(it.kind == "quoted" for it in tokens):
+            has_meaning = any(token.root or token.is_literal for token in tokens) or goal.quote(span) in _ANSWERS
+            if has_meaning and not any(token.kind == "quoted" for token in tokens):
                 yield Mention(span, goal.quote(span), "tail")

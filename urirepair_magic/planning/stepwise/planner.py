@@ -10,12 +10,12 @@ from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.planning.stepwise.doubts import fits_at_all, refuse_if_unsure
-from urirepair_magic.planning.stepwise.filling import Draft
+from urirepair_magic.planning.stepwise.filling import ProposedStep
 from urirepair_magic.planning.stepwise.form import ask_form, ask_gist
 from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.instructions import with_instructions
 from urirepair_magic.planning.stepwise.mending import Mender
-from urirepair_magic.planning.stepwise.outline import Drafts, Outliner
+from urirepair_magic.planning.stepwise.outline import Outline, Outliner
 from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.stepwise.weights import SURE
 
@@ -33,34 +33,36 @@ class StepwisePlanner:
     def __call__(self, request: PlanRequest) -> dict[str, Any]:
         outliner = Outliner(_read(request.goal), request.variables, request.routes)
         previous = load(request.previous or "")
-        if not previous.problems and {it.step for it in request.problems} & {it.id for it in previous.steps}:
+        failed = {problem.step for problem in request.problems}
+        if not previous.problems and failed & {step.id for step in previous.steps}:
             mender = Mender(outliner, request.routes, partial(self._consult, outliner))
             return mender.mend(previous, request.problems).to_dict()
-        drafts = outliner.best()
-        if self.model and not fits_at_all(drafts, outliner):
+        steps = outliner.best()
+        if self.model and not fits_at_all(steps, outliner):
             outliner = Outliner(outliner.goal, request.variables, request.routes, ask_gist(self.model, request.goal))
-            drafts = outliner.best()
-        if self.model and fits_at_all(drafts, outliner):
-            for draft, slots in _forms(drafts, outliner):
-                self._consult(outliner, draft, slots)
-                outliner.refill(draft, drafts)
-        drafts = outliner.spread(drafts)
-        refuse_if_unsure(drafts, outliner)
-        whole = with_instructions(drafts, outliner.goal, request.routes)
-        steps = [{"id": it.id, "uri": it.route.uri, "payload": it.payload} for it in whole]
-        return {"task": {"title": request.goal}, "steps": steps}
+            steps = outliner.best()
+        if self.model and fits_at_all(steps, outliner):
+            for step, slots in _forms(steps, outliner):
+                self._consult(outliner, step, slots)
+                outliner.refill(step, steps)
+        steps = outliner.spread(steps)
+        refuse_if_unsure(steps, outliner)
+        whole = with_instructions(steps, outliner.goal, request.routes)
+        written = [{"id": step.id, "uri": step.route.uri, "payload": step.payload} for step in whole]
+        return {"task": {"title": request.goal}, "steps": written}
 
-    def _consult(self, outliner: Outliner, draft: Draft, slots: Sequence[Slot], remark: str = "") -> None:
-        """The model's answers are votes, and count only where code is in doubt."""
-        if self.model is None or not draft.span:
+    def _consult(self, outliner: Outliner, step: ProposedStep, slots: Sequence[Slot], remark: str = "") -> None:
+        """Ask the model about some slots. Its answers are votes, and count only where code is in doubt."""
+        if self.model is None or not step.span:
             return
-        answers = ask_form(self.model, outliner.goal.quote(outliner.goal.trimmed(draft.span)), slots, remark)
+        answers = ask_form(self.model, outliner.goal.quote(outliner.goal.trimmed(step.span)), slots, remark)
         if answers is None and self.needs_model:
             raise ProblemError(Problem(code="shape", message=f"{self.model.name} did not fill in the form."))
-        settled = {at for slot, it in draft.values.items() if _certainty(draft, [slot]) >= SURE for at in it.span}
+        sure = [choice for slot, choice in step.values.items() if _certainty(step, [slot]) >= SURE]
+        settled = {index for choice in sure for index in choice.span}
         for slot, text in (answers or {}).items():
-            if _certainty(draft, [slot]) < SURE:
-                outliner.evidence.vote(slot, text, set(draft.span) - settled)
+            if _certainty(step, [slot]) < SURE:
+                outliner.evidence.vote(slot, text, set(step.span) - settled)
 
 
 def _read(text: str) -> Goal:
@@ -71,22 +73,29 @@ def _read(text: str) -> Goal:
     return goal
 
 
-def _forms(drafts: Drafts, outliner: Outliner) -> list[tuple[Draft, list[Slot]]]:
-    """The steps in doubt or, since the plan goes by the model's name, the least certain one."""
-    forms = [(draft, slots) for draft in drafts if (slots := _text_slots(draft, outliner))]
-    return [it for it in forms if _certainty(*it) < SURE] or sorted(forms, key=lambda it: _certainty(*it))[:1]
+def _forms(steps: Outline, outliner: Outliner) -> list[tuple[ProposedStep, list[Slot]]]:
+    """The steps to ask the model about, with their slots: those in doubt, or else the least certain one.
+
+    The plan is credited to the model, so it is asked even when code is sure.
+    """
+    every = [(step, _text_slots(step, outliner)) for step in steps]
+    forms = [(step, slots) for step, slots in every if slots]
+    in_doubt = [(step, slots) for step, slots in forms if _certainty(step, slots) < SURE]
+    return in_doubt or sorted(forms, key=lambda form: _certainty(*form))[:1]
 
 
-def _text_slots(draft: Draft, outliner: Outliner) -> list[Slot]:
+def _text_slots(step: ProposedStep, outliner: Outliner) -> list[Slot]:
     """The texts that the step's own words give or should give, and its optional ones if a name is left over."""
-    free = set(draft.span).difference(*(it.span for it in draft.values.values()))
-    has_spare = any(it.kind in ("name", "quoted") and free.issuperset(it.span) for it in outliner.evidence.mentions)
-    own = {slot for slot, it in draft.values.items() if it.span and it.kind != "reference"}
-    empty = {it for it in draft.slots if it not in draft.values and (it.is_required or has_spare)}
-    return [it for it in draft.slots if it in own | empty and it.is_free_text][:_LONGEST_FORM]
+    free = set(step.span).difference(*(choice.span for choice in step.values.values()))
+    names = [mention for mention in outliner.evidence.mentions if mention.kind in ("name", "quoted")]
+    has_spare = any(free.issuperset(mention.span) for mention in names)
+    own = {slot for slot, choice in step.values.items() if choice.span and choice.kind != "reference"}
+    empty = {slot for slot in step.slots if slot not in step.values and (slot.is_required or has_spare)}
+    return [slot for slot in step.slots if slot in own | empty and slot.is_free_text][:_LONGEST_FORM]
 
 
-def _certainty(draft: Draft, slots: Sequence[Slot]) -> float:
+def _certainty(step: ProposedStep, slots: Sequence[Slot]) -> float:
     """The lowest score, with an allowance for the kinds that cannot score high without a cue."""
     allowance = {"name": 0, "tail": 0, "phrase": 1.5}
-    return min(it.score + allowance.get(it.kind, 1) if it else 0 for it in map(draft.values.get, slots))
+    choices = map(step.values.get, slots)
+    return min(choice.score + allowance.get(choice.kind, 1) if choice else 0 for choice in choices)

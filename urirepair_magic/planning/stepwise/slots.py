@@ -98,7 +98,7 @@ class Slot:
 
     @property
     def is_strict(self) -> bool:
-        return any(ROLES[it].is_strict for it in self.roles)
+        return any(ROLES[role].is_strict for role in self.roles)
 
     @property
     def is_switch(self) -> bool:
@@ -123,21 +123,22 @@ class Slot:
         return self.takes("string") and not types.isdisjoint(("integer", "number"))
 
     def suits(self, traits: set[str]) -> bool:
-        return any(not traits.isdisjoint(ROLES[it].traits.split()) for it in self.roles)
+        return any(not traits.isdisjoint(ROLES[role].traits.split()) for role in self.roles)
 
 
 def read_slots(route: Route) -> list[Slot]:
     slots = list(_slots(route, route.input_schema, (), True))
     for slot in slots:
         slot.roles = _roles(slot)
-        slot.foreign = {fold(str(it)) for other in slots if other is not slot for it in (other.name, *other.options)}
+        siblings = [other for other in slots if other is not slot]
+        slot.foreign = {fold(str(word)) for other in siblings for word in (other.name, *other.options)}
         # The route's subject stands near all of its values, and points only at its name: "the note budget".
         subject = () if "label" in slot.roles else profile(route).name
         slot.cues = {root: 0.25 if root in subject else 0.45 for root in stems(slot.about)}
         if "column" in slot.roles:  # "the mean price"
-            slot.cues |= {it: 0.45 for root in profile(route).name for it in (root, *synonyms(root))}
+            slot.cues |= {cue: 0.45 for root in profile(route).name for cue in (root, *synonyms(root))}
         for root in stems(slot.name) or [stem(slot.name)]:
-            slot.cues |= {it: 0.7 for it in synonyms(root) if not is_vague(it)} | {root: 1.0}
+            slot.cues |= {synonym: 0.7 for synonym in synonyms(root) if not is_vague(synonym)} | {root: 1.0}
     sharers: Counter[str] = Counter()
     for slot in slots:
         sharers.update({root: weight**2 for root, weight in slot.cues.items()})
@@ -151,14 +152,14 @@ def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: boo
     for name, schema in holder.get("properties", {}).items():
         schema = schema if isinstance(schema, dict) else {}
         if schema.keys() <= {"default", "description"} and schema.get("default") is not None:
-            schema = {
-                **schema,
-                "type": json_type(schema["default"]),
-            }  # With no type hint, the default shows what is meant.
+            # With no type hint, the default shows what is meant.
+            schema = {**schema, "type": json_type(schema["default"])}
         options = branches(schema, root)
         # A mapping that is required, but requires none of its fields, is wanted whole.
-        needed = is_required and (not isinstance(required := holder.get("required"), list) or name in required)
-        if (inner := branch_for("object", options)).get("properties") and len(path) < 2:
+        required = holder.get("required")
+        needed = is_required and (not isinstance(required, list) or name in required)
+        inner = branch_for("object", options)
+        if inner.get("properties") and len(path) < 2:
             yield from _slots(route, inner, (*path, name), needed)
             continue
         items = branches(branch_for("array", options).get("items"), root)
@@ -166,16 +167,19 @@ def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: boo
         yield Slot(
             route,
             (*path, name),
-            {key: value for it in (*options, schema) for key, value in it.items()},
+            {key: value for part in (*options, schema) for key, value in part.items()},
             types_of(options),
             needed,
             about,
             item_types=types_of(items),
-            options=[
-                value for it in (*options, *items) for value in it.get("enum", [it["const"]] if "const" in it else ())
-            ],
+            options=[value for part in (*options, *items) for value in _allowed(part)],
             examples=_examples(about) if _takes_text(types_of(options)) else [],
         )
+
+
+def _allowed(schema: Schema) -> Any:
+    """The values that the schema lists under `enum` or `const`."""
+    return schema.get("enum", [schema["const"]] if "const" in schema else ())
 
 
 def _takes_text(types: set[str] | None) -> bool:
@@ -186,8 +190,8 @@ def _examples(about: str) -> list[str]:
     """The values that a description quotes or lists."""
     quoted = re.findall(r"""(?<!\w)['"]([^'"]{1,40})['"](?!\w)""", about)
     listed = _BEFORE_EXAMPLES.search(about) or re.fullmatch(r"((?:\w+, )*\w+,? or \w+)\.?", about)
-    parts = [it.strip() for it in re.split(r",|\bor\b|\band\b", listed[1])] if listed and not quoted else []
-    return quoted or [it for it in parts if 0 < len(it.split()) <= 3 and it != "etc"]
+    parts = [part.strip() for part in re.split(r",|\bor\b|\band\b", listed[1])] if listed and not quoted else []
+    return quoted or [part for part in parts if 0 < len(part.split()) <= 3 and part != "etc"]
 
 
 def _roles(slot: Slot) -> set[str]:

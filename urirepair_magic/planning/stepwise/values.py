@@ -16,7 +16,7 @@ _PERIODS = {"week": ("days", 7), "year": ("months", 12), "hour": ("minutes", 60)
 
 
 def as_quantity(mention: Mention, unit: str, slot: Slot, types: set[str] | None) -> Reading | None:
-    """`unit` is the word after the number."""
+    """The mention as a number for the slot, and its score. `unit` is the word after the number."""
     number = as_number(mention.text)
     if number is None:
         return None
@@ -27,7 +27,8 @@ def as_quantity(mention: Mention, unit: str, slot: Slot, types: set[str] | None)
         number = int(number)
     elif types and "percent" in mention.traits and _wants_fraction(slot):
         number = round(number / 100, 12)
-    low, high = (it if isinstance(it, int | float) else number for it in map(slot.schema.get, ("minimum", "maximum")))
+    bounds = map(slot.schema.get, ("minimum", "maximum"))
+    low, high = (bound if isinstance(bound, int | float) else number for bound in bounds)
     if not low <= number <= high or (slot.options and number not in slot.options):
         return None
     if slot.suits(mention.traits):
@@ -41,7 +42,7 @@ def as_quantity(mention: Mention, unit: str, slot: Slot, types: set[str] | None)
 
 
 def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:
-    """`column` is the column of a variable that the mention names."""
+    """The mention as text for the slot, and its score. `column` is the variable's column that it names, if any."""
     kind, text = mention.kind, column or mention.text
     suits = slot.suits(mention.traits | {"column" if column else "", "quoted" if mention.is_quoted else ""})
     if kind == "currency":
@@ -53,19 +54,20 @@ def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:
     ending = file_kind(text) if kind == "path" and suits else None
     is_known = bool(ending) and not profile(slot.route).weights.keys().isdisjoint(stems(f"{ending} {text[-4:]}"))
     is_bare_number = kind == "number" and not mention.is_quoted
-    return text, (weigh(suits_role=True) if suits else _worth(mention, slot)) + weigh(
+    worth = weigh(suits_role=True) if suits else _worth(mention, slot)
+    return text, worth + weigh(
         known_file_kind=is_known,
         wrong_file_kind=not is_known if ending == "image" else bool(ending) and "image" in slot.name,
         number_as_id=is_bare_number and "id" in slot.roles,
         spelt_out=3 * (is_bare_number and text.isalpha()),
         relative_date=kind == "date" and not any(map(str.isdigit, text)),
         sibling_option=fold(text) in slot.foreign or _is_route_name(text, slot),
-        example=any(fold(it) == fold(text) for it in slot.examples),
+        example=any(fold(example) == fold(text) for example in slot.examples),
     )
 
 
 def _worth(mention: Mention, slot: Slot) -> float:
-    """For a text field of another role. Dates, paths and the like mostly belong in fields of their own."""
+    """The score of a mention that does not suit the slot's role. Dates, paths and the like mostly belong elsewhere."""
     if mention.is_quoted:
         return weigh(quoted=1 if mention.kind == "quoted" else 0.6, clashes_with_role=0.6 * slot.is_strict)
     sign = {"tail": "free_text", "formula": "phrase"}.get(mention.kind, mention.kind)
@@ -74,7 +76,8 @@ def _worth(mention: Mention, slot: Slot) -> float:
 
 
 def _is_route_name(text: str, slot: Slot) -> bool:
-    return len(roots := set(stems(text))) > 1 and roots == profile(slot.route).name
+    roots = set(stems(text))
+    return len(roots) > 1 and roots == profile(slot.route).name
 
 
 def _wants_fraction(slot: Slot) -> bool:
@@ -88,5 +91,6 @@ def _periods_in(unit: str, slot: Slot) -> int:
     """How many of the slot's own periods, such as days, make one of the goal's, such as a week."""
     if unit not in _PERIODS:
         return 1
-    (smaller, factor), wanted = _PERIODS[unit], set(split(f"{slot.name} {slot.about}"))
+    smaller, factor = _PERIODS[unit]
+    wanted = set(split(f"{slot.name} {slot.about}"))
     return factor if smaller in wanted and not {unit, f"{unit}s"} & wanted else 1

@@ -14,17 +14,18 @@ from urirepair_magic.routes.route import Route
 class Wording:
     def __init__(self, goal: Goal, routes: Sequence[Route]) -> None:
         self._goal = goal
-        self._route_words = {root for it in routes for root, weight in profile(it).weights.items() if weight == 1}
+        profiles = map(profile, routes)
+        self._route_words = {root for words in profiles for root, weight in words.weights.items() if weight == 1}
         self._has_names = any(map(goal.is_capitalised, range(len(goal.tokens))))
 
     def score(self, slot: Slot, mention: Mention) -> float:
         judge = {"name": self._name, "phrase": self._phrase, "tail": self._tail}.get(mention.kind)
-        return judge(slot, mention.span, [self._goal.root(at) for at in mention.span]) if judge else 0
+        return judge(slot, mention.span, [self._goal.root(index) for index in mention.span]) if judge else 0
 
     def _name(self, slot: Slot, span: range, roots: list[str]) -> float:
         goal = self._goal
-        neighbours = [goal.root(at) for at in (span.start - 1, span.stop) if goal.is_capitalised(at)]
-        cuts = sum(bool(it) and it not in slot.own_words for it in neighbours)
+        neighbours = [goal.root(index) for index in (span.start - 1, span.stop) if goal.is_capitalised(index)]
+        cuts = sum(bool(root) and root not in slot.own_words for root in neighbours)
         continues_before = goal.word(span.start - 1) in (*INSIDE_NAMES, ",") and goal.is_capitalised(span.start - 2)
         continues_after = goal.word(span.stop) in INSIDE_NAMES and goal.is_capitalised(span.stop + 1)
         is_numbered = len(span) > 1 and goal.quote(range(span.stop, span.stop + 1)).isdecimal()
@@ -32,18 +33,19 @@ class Wording:
         return weigh(
             cuts_name=cuts,
             trims_name=len(neighbours) - cuts + continues_before + continues_after + is_numbered / 2,
-            holds_field_name=len(span) > 1 and max(slot.cues.get(it, 0) for it in roots),
+            holds_field_name=len(span) > 1 and max(slot.cues.get(root, 0) for root in roots),
             comma_in_name=has_comma and not is_place,
             name_is_route_word=(set(roots) <= slot.own_words | self._route_words) + _is_subject(slot, roots),
         )
 
     def _phrase(self, slot: Slot, span: range, roots: list[str]) -> float:
         goal, known, examples = self._goal, profile(slot.route).weights, stems(" ".join(slot.examples))
-        neighbours = [goal.root(at) for at in (span.start - 1, span.stop) if goal.quote(range(at, at + 1)).islower()]
-        own = sum((it in slot.own_words or is_vague(it)) and it not in examples for it in roots)
+        beside = (span.start - 1, span.stop)
+        neighbours = [goal.root(index) for index in beside if goal.quote(range(index, index + 1)).islower()]
+        own = sum((root in slot.own_words or is_vague(root)) and root not in examples for root in roots)
         is_label = "label" in slot.roles
         return weigh(
-            cuts_phrase=sum(bool(it) and it not in known and not is_vague(it) for it in neighbours),
+            cuts_phrase=sum(bool(root) and root not in known and not is_vague(root) for root in neighbours),
             route_word=own + _is_subject(slot, roots),
             other_route_word=not is_label and len(self._route_words.intersection(roots) - slot.own_words),
             looks_like_verb=goal.word(span[-1]).endswith(("ed", "ly", "ing")) and not slot.roles & {"text", "label"},
@@ -57,15 +59,15 @@ class Wording:
         lead = goal.word(span.start - 1)
         score = weigh(
             free_word=len(span),
-            swallows_order=sum(goal.verb(it) is not None for it in goal.clauses if it.start in span[1:]),
+            swallows_order=sum(goal.verb(clause) is not None for clause in goal.clauses if clause.start in span[1:]),
             free_text_in_query=slot.route.is_query and lead != ":",
         )
         if lead in ROLES["text"].before.split():
-            following = next((it for it in goal.clauses if it.start >= span.stop), None)
+            following = next((clause for clause in goal.clauses if clause.start >= span.stop), None)
             return score + weigh(announced=True, stops_short=bool(following and not goal.separation(following)))
         return score + weigh(
             opens_badly=(opening in slot.own_words or not roots[0]) + (opening in self._route_words),
-            swallows_literal=sum(goal.tokens[at].kind in ("path", "tag") for at in span),
+            swallows_literal=sum(goal.tokens[index].kind in ("path", "tag") for index in span),
         )
 
 

@@ -16,7 +16,7 @@ from urirepair_magic.routes.signature import OBJECT
 _LONGEST_NOTE = 300
 
 
-def catalog(request: PlanRequest, room: int) -> str:
+def route_listing(request: PlanRequest, room: int) -> str:
     """All the routes if they fit in `room` characters. Otherwise the likeliest, and a line that says so."""
     entries = _fitting(request.routes, room)
     if len(entries) == len(request.routes):
@@ -31,7 +31,8 @@ def catalog(request: PlanRequest, room: int) -> str:
 def _fitting(routes: Sequence[Route], room: int) -> list[str]:
     entries = []
     for entry in map(describe, routes):
-        if (room := room - len(entry) - 1) < 0:
+        room -= len(entry) + 1
+        if room < 0:
             break
         entries.append(entry)
     return entries
@@ -42,10 +43,9 @@ def _by_likelihood(request: PlanRequest) -> list[Route]:
     context = " ".join([request.previous or "", *map(str, request.problems)])
     parts = [request.goal, *re.split(r"[.;?\n]\s|,? (?:and|then) ", request.goal)[:12], context]
     rankings = [shortlist(part, request.routes, 40) for part in parts]
-    in_use = [it for it in request.routes if it.uri in context]
-    return list(
-        dict.fromkeys([*in_use, *(it for rank in zip_longest(*rankings) for it in rank if it), *request.routes])
-    )
+    in_use = [route for route in request.routes if route.uri in context]
+    in_turn = [route for rank in zip_longest(*rankings) for route in rank if route]
+    return list(dict.fromkeys([*in_use, *in_turn, *request.routes]))
 
 
 def describe(route: Route) -> str:
@@ -75,12 +75,12 @@ def _shape(schema: Any, root: Schema, depth: int = 0) -> str:
     for option in branches(schema, root):
         kind = option.get("type") or option.get(OBJECT) or "any"
         if values := option.get("enum") or ([option["const"]] if "const" in option else None):
-            shapes += [json.dumps(it, ensure_ascii=False, default=str) for it in values]
+            shapes += [json.dumps(value, ensure_ascii=False, default=str) for value in values]
         elif option.get("properties") and depth < 3:
             optional = option["properties"].keys() - option.get("required", option["properties"])
             parts = [
-                f"{key}{'?' * (key in optional)}: {_shape(it, root, depth + 1)}"
-                for key, it in option["properties"].items()
+                f"{key}{'?' * (key in optional)}: {_shape(field, root, depth + 1)}"
+                for key, field in option["properties"].items()
             ]
             shapes.append(f"{{{', '.join(parts)}}}")
         elif option.get("items") and depth < 3:
