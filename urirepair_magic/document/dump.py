@@ -47,8 +47,10 @@ def _measure(value: Any, depth: int, known: dict[tuple[int, int], int]) -> int:
         refuse_depth()
     if (id(value), depth) not in known:
         size = 1
-        for part in chain(value, value.values()) if isinstance(value, Mapping) else value:
-            if (size := size + _measure(part, depth + 1, known)) > MAX_BYTES:
+        parts = chain(value, value.values()) if isinstance(value, Mapping) else value
+        for part in parts:
+            size += _measure(part, depth + 1, known)
+            if size > MAX_BYTES:
                 refuse_size()
         known[id(value), depth] = size
     return known[id(value), depth]
@@ -59,15 +61,15 @@ def _events(value: Any, depth: int, may_inline: bool) -> Iterator[yaml.Event]:
         yield _scalar(value)
     elif isinstance(value, Mapping):
         yield yaml.MappingStartEvent(None, None, True, flow_style=may_inline and _is_short(value.values()))
-        for key, it in value.items():
+        for key, item in value.items():
             # A Python dict gets True for a key when it was loaded from `on:` by a YAML 1.1 reader.
             yield _scalar("on" if key is True else str(key))
-            yield from _events(it, depth + 1, key != "task")
+            yield from _events(item, depth + 1, key != "task")
         yield yaml.MappingEndEvent()
     else:
         yield yaml.SequenceStartEvent(None, None, True, flow_style=may_inline and _is_short(value))
-        for it in value:
-            yield from _events(it, depth + 1, depth > 2)
+        for item in value:
+            yield from _events(item, depth + 1, depth > 2)
         yield yaml.SequenceEndEvent()
 
 
@@ -89,7 +91,8 @@ def _as_text(value: Any) -> str:
         return Plain(float(value))
     if isinstance(value, PurePath | datetime.date | datetime.time):
         return str(value)
-    message = f"A flow cannot hold {f'the number {value}' if isinstance(value, Real) else f'a {type(value).__name__}'}."
+    what = f"the number {value}" if isinstance(value, Real) else f"a {type(value).__name__}"
+    message = f"A flow cannot hold {what}."
     raise ProblemError(Problem(code="shape", message=message, hint="Pass it as a variable: FIELD_from: vars.NAME."))
 
 

@@ -76,8 +76,9 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Problem:
     marks = [min(mark.line + 1, len(lines)) for mark in (error.problem_mark, error.context_mark) if mark]
     unclosed = re.search("quoted scalar|flow (mapping|sequence)|simple key", error.context or "")
     line = marks[-1] if unclosed else marks[0]
-    if odd := next((number for number, it in enumerate(lines[:line], 1) if re.match(r"[\w -]*:\xa0", it)), None):
-        return Problem(code="syntax", line=odd, message="A no-break space follows the colon.", hint="Retype it.")
+    for number, text in enumerate(lines[:line], 1):
+        if re.match(r"[\w -]*:\xa0", text):
+            return Problem(code="syntax", line=number, message="A no-break space follows the colon.", hint="Retype it.")
     for pattern, message, hint in _CAUSES:
         if re.search(pattern, lines[line - 1][:500]):
             return Problem(code="syntax", line=line, message=message, hint=hint)
@@ -99,9 +100,8 @@ class _Reader:
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 1)) != "":
                 if found is not None:
-                    _refuse(
-                        "syntax", _line(event), "A second document starts here.", "Keep one flow in a cell or file."
-                    )
+                    hint = "Keep one flow in a cell or file."
+                    _refuse("syntax", _line(event), "A second document starts here.", hint)
                 found = value
         return found
 

@@ -27,7 +27,8 @@ class Reference(str):
     path: tuple[str, ...]
 
     def __init__(self, text: str) -> None:
-        self.source, *path = (_BRACKETS.sub(r".\1", text) if "[" in text else text).strip().split(".")
+        dotted = _BRACKETS.sub(r".\1", text) if "[" in text else text
+        self.source, *path = dotted.strip().split(".")
         self.path = tuple(path)
 
 
@@ -90,32 +91,32 @@ def child_of(value: Any, segment: str) -> Any:
 
 def _by_key(value: Any, keys: Any, segment: str, index: int | None) -> Any:
     with suppress(Exception):  # A user's own mapping may fail in any way.
-        return value[next(it for it in (segment, index) if it is not None and it in keys)]
+        return value[next(key for key in (segment, index) if key is not None and key in keys)]
     raise PathError(segment, [str(key) for key, _ in zip(keys, range(200), strict=False)])
 
 
 def declared_fields(value: Any) -> list[str]:
-    """Those of a dataclass, a pydantic model or a named tuple."""
+    """The public field names of a dataclass, a pydantic model or a named tuple."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        names = [it.name for it in dataclasses.fields(value)]
+        names = [field.name for field in dataclasses.fields(value)]
     else:
         names = list(getattr(type(value), "model_fields", None) or getattr(type(value), "_fields", ()))
     return [name for name in names if not name.startswith("_")]
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
-    """Without importing the module: if it is not loaded, nothing is an instance of its classes."""
+    """`isinstance` without importing the module: if it is not loaded, nothing is an instance of its classes."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def rewrite(step: Step, change: Callable[[str], str]) -> Step:
-    """The step with `change` applied to all that could name another step. It needs no schema."""
+    """The step with `change` applied to every text that could name another step. It needs no schema."""
 
     def within(value: Any, referring: bool) -> Any:
         if isinstance(value, dict):
-            return {key: within(it, key.endswith(SUFFIX)) for key, it in value.items()}
+            return {key: within(item, key.endswith(SUFFIX)) for key, item in value.items()}
         if isinstance(value, list):
-            return [within(it, referring) for it in value]
+            return [within(item, referring) for item in value]
         return change(value) if referring and isinstance(value, str) else value
 
     return step._replace(
@@ -137,7 +138,12 @@ def renamed(step: Step, names: Mapping[str, str]) -> Step:
 
 
 def links(step: Step) -> Iterator[Reference]:
-    """All that could name another step, or a variable."""
+    """Every text in the step that could name another step or a variable, as a reference."""
     found: list[str] = []
-    rewrite(step, lambda text: found.append(text) or text)  # type: ignore[func-returns-value]
+
+    def collect(text: str) -> str:
+        found.append(text)
+        return text
+
+    rewrite(step, collect)
     return map(Reference, found)

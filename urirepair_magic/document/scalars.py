@@ -19,7 +19,7 @@ class Plain(str):
 
     @property
     def value(self) -> Any:
-        """Its meaning where no schema speaks. As in YAML 1.2, `NO` is text; so is a code like `01234`."""
+        """Its value where no schema gives a type. As in YAML 1.2, `NO` is text; so is a code like `01234`."""
         if self in _NULLS:
             return None
         if self.lower() in _BOOLEANS:
@@ -54,9 +54,9 @@ def as_number(text: str) -> int | float | None:
 def untyped(value: Any) -> Any:
     """Plain Python data, for a value that has no schema."""
     if isinstance(value, dict):
-        return {key: untyped(it) for key, it in value.items()}
+        return {key: untyped(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [untyped(it) for it in value]
+        return [untyped(item) for item in value]
     if isinstance(value, Plain):
         return value.value
     return str(value) if isinstance(value, Braces) else value
