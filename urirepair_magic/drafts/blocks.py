@@ -25,11 +25,11 @@ class Block:
     def reads(self, catalog: Catalog) -> list[str]:
         """The names that its references start from."""
         route = catalog.find(self.type)
-        found = (it for key, value in self.params.items() for it in _references(value, slot(key, route) != key))
-        return list(dict.fromkeys(Reference(it).source for it in found))
+        found = (text for key, value in self.params.items() for text in _references(value, slot(key, route) != key))
+        return list(dict.fromkeys(Reference(text).source for text in found))
 
     def sources(self, catalog: Catalog) -> list[str]:
-        """Where its edges come from. A reference is an edge, as a connection is."""
+        """The names that it waits for: those connected to it, and those that its references start from."""
         return list(dict.fromkeys([*self.after, *self.reads(catalog)]))
 
 
@@ -39,13 +39,16 @@ Blocks = dict[str, Block]
 
 def _references(value: Any, referring: bool) -> Iterator[str]:
     if isinstance(value, dict):
-        for key, it in value.items():
-            yield from _references(it, key.endswith(SUFFIX))
+        for key, item in value.items():
+            yield from _references(item, key.endswith(SUFFIX))
     elif isinstance(value, list):
-        for it in value:
-            yield from _references(it, referring)
+        for item in value:
+            yield from _references(item, referring)
     elif isinstance(value, str):
-        yield from TEMPLATE.findall(value) or ([value] if referring else [])
+        if templates := TEMPLATE.findall(value):
+            yield from templates
+        elif referring:
+            yield value
 
 
 def view(blocks: Blocks, catalog: Catalog) -> dict[str, Any]:
@@ -54,18 +57,18 @@ def view(blocks: Blocks, catalog: Catalog) -> dict[str, Any]:
         "version": "1.0.0",
         "blocks": [
             {
-                "id": it.id,
-                "type": it.type,
-                **({"name": it.name} if it.name else {}),
+                "id": block.id,
+                "type": block.type,
+                **({"name": block.name} if block.name else {}),
                 "enabled": True,
-                "params": it.params,
+                "params": block.params,
             }
-            for it in blocks.values()
+            for block in blocks.values()
         ],
         "connections": [
-            {"source": source, "target": it.id}
-            for it in blocks.values()
-            for source in it.sources(catalog)
+            {"source": source, "target": block.id}
+            for block in blocks.values()
+            for source in block.sources(catalog)
             if source in blocks
         ],
     }

@@ -15,8 +15,8 @@ class Catalog:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        counts = Counter(it.name for it in policy.space)
-        self._named = {it.name: it for it in policy.space if it.name and counts[it.name] == 1}
+        counts = Counter(route.name for route in policy.space)
+        self._named = {route.name: route for route in policy.space if route.name and counts[route.name] == 1}
 
     def find(self, block_type: str) -> Route | None:
         return self._named.get(block_type) or self.policy.space.find(block_type)
@@ -27,14 +27,14 @@ class Catalog:
     def near(self, block_type: str) -> list[str]:
         """The types that may have been meant, best first."""
         routes = self.policy.visible()
-        if namesakes := [it.uri for it in routes if it.name == block_type]:
+        if namesakes := [route.uri for route in routes if route.name == block_type]:
             return namesakes
         if "://" in block_type:
-            return near_matches(block_type, [it.uri for it in routes], 0.7)
+            return near_matches(block_type, [route.uri for route in routes], 0.7)
         # Models also invent names such as `slack_message` or `note`, which share a word with the real type.
         words = set(block_type[:200].casefold().replace("-", "_").replace(".", "_").split("_"))
-        related = [self.type_of(it) for it in routes if words & {it.name, it.uri.partition(":")[0]}]
-        names = [self.type_of(it) for it in routes if it.name]
+        related = [self.type_of(route) for route in routes if words & {route.name, route.uri.partition(":")[0]}]
+        names = [self.type_of(route) for route in routes if route.name]
         return list(dict.fromkeys([*near_matches(block_type, names), *related]))[:3]
 
     def describe(self, route: Route, *, detailed: bool) -> dict[str, Any]:
@@ -51,7 +51,8 @@ class Catalog:
         if detailed:
             entry["subBlocks"] = [_sub_block(name, route) for name in fields(route)]
             outputs = route.output_schema or {}
-            entry["outputs"] = {name: _summary(it, outputs) for name, it in outputs.get("properties", {}).items()}
+            properties = outputs.get("properties", {})
+            entry["outputs"] = {name: _summary(schema, outputs) for name, schema in properties.items()}
         return entry
 
 
@@ -77,8 +78,8 @@ def _sub_block(name: str, route: Route) -> dict[str, Any]:
     root = route.input_schema
     schema = root["properties"][name]
     entry = {"id": name, "title": name, **_summary(schema, root), "required": name in root["required"]}
-    if options := [it for branch in branches(schema, root) for it in branch.get("enum", ())]:
-        entry["options"] = [{"id": it, "label": str(it)} for it in options]
+    if options := [option for branch in branches(schema, root) for option in branch.get("enum", ())]:
+        entry["options"] = [{"id": option, "label": str(option)} for option in options]
     return entry
 
 

@@ -60,12 +60,12 @@ class Draft:
     def restored(cls, policy: Policy, variables: Variables, stored: dict[str, Any]) -> "Draft":
         draft = cls(policy, variables)
         draft.version = int(stored["version"])
-        draft.blocks = {it["id"]: Block(**{**it, "after": tuple(it["after"])}) for it in stored["blocks"]}
+        draft.blocks = {block["id"]: Block(**{**block, "after": tuple(block["after"])}) for block in stored["blocks"]}
         return draft
 
     def stored(self) -> dict[str, Any]:
         """As JSON, for a stored workflow and for a saved run."""
-        return {"version": self.version, "blocks": [dict(vars(it)) for it in self.blocks.values()]}
+        return {"version": self.version, "blocks": [dict(vars(block)) for block in self.blocks.values()]}
 
     @property
     def flow(self) -> str:
@@ -79,7 +79,7 @@ class Draft:
 
     @property
     def problems(self) -> list[Problem]:
-        """All that keeps the flow from running, but for a missing grant."""
+        """Every problem that keeps the flow from running, except a missing grant."""
         return self._problems(Steps(self.blocks, self.catalog))
 
     def apply(self, ops: list[Any], if_match: int | None = None) -> dict[str, Any]:
@@ -117,14 +117,15 @@ class Draft:
             return answer, errors
 
     def _drop_unexposed(self, blocks: Blocks) -> Iterator[Problem]:
-        """A hidden parameter is treated as any unknown one, and the value of neither is kept or quoted."""
+        """Remove unknown and hidden parameters alike, and yield a problem for each. No value is quoted."""
         for block in list(blocks.values()):
             route = self.catalog.find(block.type)
             if route is None or block is self.blocks.get(block.id):
                 continue
-            kept = {key: it for key, it in block.params.items() if exposes(route, key)}
+            kept = {key: value for key, value in block.params.items() if exposes(route, key)}
             blocks[block.id] = replace(block, params=kept)
-            for key in (it for it in block.params if it not in kept):
+            dropped = [key for key in block.params if key not in kept]
+            for key in dropped:
                 message = f"{key!r:.100} is not a parameter of {block.type}, and was left out."
                 hint = suggest(key, fields(route), "parameters")
                 yield Problem(code="unknown_field", step=block.id, field=key, message=message, hint=hint)
@@ -135,35 +136,37 @@ class Draft:
         try:
             check(_loaded(steps, self.title), self.catalog.policy, self._variables)
         except ProblemError as error:
-            explained = tuple(f"{it.step} {it.field}." for it in steps.problems)
-            found = (steps.on_block(it) for it in error.problems if it.code != _NOT_YET)
-            return [*steps.problems, *(it for it in found if not f"{it.step} {it.field}.".startswith(explained))]
+            explained = tuple(f"{problem.step} {problem.field}." for problem in steps.problems)
+            found = (steps.on_block(problem) for problem in error.problems if problem.code != _NOT_YET)
+            others = [problem for problem in found if not f"{problem.step} {problem.field}.".startswith(explained)]
+            return [*steps.problems, *others]
         return steps.problems
 
     def errors(self, problems: list[Problem]) -> list[dict[str, Any]]:
         """The problems, as the protocol's validation errors."""
         return [
             {
-                "block_id": it.step or "*",
-                "block_type": self.blocks[it.step].type if it.step in self.blocks else "*",
-                "field": it.field,
-                "code": it.code,
-                "error": it.with_hint,
+                "block_id": problem.step or "*",
+                "block_type": self.blocks[problem.step].type if problem.step in self.blocks else "*",
+                "field": problem.field,
+                "code": problem.code,
+                "error": problem.with_hint,
             }
-            for it in problems
+            for problem in problems
         ]
 
     def _summary(self, sent: int, patch: Patch, errors: int) -> str:
         skipped = f", and skipped {len(patch.skipped)}" if patch.skipped else ""
         state = f"and {_count(errors, 'validation error')}" if errors else "and is valid"
-        routes = (self.catalog.find(it.type) for it in self.blocks.values())
-        ungranted = dict.fromkeys(it.uri for it in routes if it and not self.catalog.policy.grants(it))
+        routes = (self.catalog.find(block.type) for block in self.blocks.values())
+        ungranted = dict.fromkeys(route.uri for route in routes if route and not self.catalog.policy.grants(route))
         sentences = [
             f"Applied {sent - len(patch.skipped)} of {_count(sent, 'operation')}{skipped}.",
             *patch.notes,
             f"The workflow has {_count(len(self.blocks), 'block')} {state}.",
-            *([f"To run, it needs the user's grant for {', '.join(ungranted)}."] if ungranted else []),
         ]
+        if ungranted:
+            sentences.append(f"To run, it needs the user's grant for {', '.join(ungranted)}.")
         return " ".join(sentences)
 
 
@@ -194,7 +197,7 @@ def _loaded(steps: Steps, title: str) -> Flow:
     """The flow, read back from its text, so that the check sees exactly what a run would."""
     try:
         flow = load(steps.yaml(title))
-        if limits := [it for it in flow.problems if it.code == "limit"]:
+        if limits := [problem for problem in flow.problems if problem.code == "limit"]:
             raise ProblemError(*limits)
     except ProblemError as error:
         raise TooLargeError(f"The patch was not applied. {error.problems[0].message} Send less.") from None
@@ -202,8 +205,8 @@ def _loaded(steps: Steps, title: str) -> Flow:
 
 
 def _fingerprint(blocks: Blocks) -> str:
-    """As text, since Python takes 1 and True to be equal."""
-    return json.dumps([vars(it) for it in blocks.values()])
+    """The blocks as JSON text, for comparing. As data they would miss a change from 1 to True."""
+    return json.dumps([vars(block) for block in blocks.values()])
 
 
 def _count(number: int, noun: str) -> str:

@@ -31,7 +31,7 @@ _MOST_HINTS = 30
 
 
 class SkipError(Exception):
-    """An operation does nothing, for this reason."""
+    """Why an operation is skipped."""
 
     def __init__(self, code: str, reason: str, **details: Any) -> None:
         super().__init__(reason)
@@ -52,7 +52,7 @@ class Patch:
             self._link(block)
         for index in _in_order(operations, set(blocks)):
             self._apply(index)
-        self.skipped.sort(key=lambda it: it["index"])
+        self.skipped.sort(key=lambda skip: skip["index"])
 
     def _apply(self, index: int) -> None:
         sent = self._operations[index]
@@ -62,7 +62,10 @@ class Patch:
         except SkipError as skip:
             kind, block_id = _label(sent, "operation_type"), _label(sent, "block_id")
             entry = {"index": index, "reason_code": skip.code, "operation_type": kind, "block_id": block_id}
-            self.skipped.append({**entry, "reason": str(skip), **({"details": skip.details} if skip.details else {})})
+            entry["reason"] = str(skip)
+            if skip.details:
+                entry["details"] = skip.details
+            self.skipped.append(entry)
             if kind == "add":
                 self._failed_adds[block_id] = index
 
@@ -81,11 +84,11 @@ class Patch:
         block, params = self._block(block_id, "block_not_found"), params or {}
         route = self._route(type or block.type)
         replaced = {slot(key, route) for key in params}
-        kept = {key: it for key, it in block.params.items() if key in params or slot(key, route) not in replaced}
+        kept = {key: value for key, value in block.params.items() if key in params or slot(key, route) not in replaced}
         retyped = route is not self._catalog.find(block.type)
         stale = [key for key in kept if retyped and key not in params and not exposes(route, key)]
-        gone = {*stale, *(key for key, it in params.items() if it is None)}
-        merged = {key: it for key, it in (kept | params).items() if key not in gone}
+        gone = {*stale, *(key for key, value in params.items() if value is None)}
+        merged = {key: value for key, value in (kept | params).items() if key not in gone}
         self._put(replace(block, type=type or block.type, name=name or block.name, params=merged))
         if stale:
             self.notes.append(f"{block_id} lost {', '.join(stale)}, which its new type does not take.")
@@ -119,9 +122,8 @@ class Patch:
             return self.blocks[block_id]
         missing = f"There is no block {block_id!r:.120}"
         if (cause := self._failed_adds.get(block_id)) is not None:
-            raise SkipError(
-                code, f"{missing}, as its add was skipped. Mend that, and send both again.", caused_by=cause
-            )
+            reason = f"{missing}, as its add was skipped. Mend that, and send both again."
+            raise SkipError(code, reason, caused_by=cause)
         hint = suggest(block_id, self.blocks, "blocks") if len(self.skipped) < _MOST_HINTS else ""
         raise SkipError(code, f"{missing}. {hint}".strip())
 
@@ -147,10 +149,10 @@ class Patch:
         self._link(block)
 
     def _detach(self, source: str, target: Block) -> None:
-        self._put(replace(target, after=tuple(it for it in target.after if it != source)))
+        self._put(replace(target, after=tuple(name for name in target.after if name != source)))
 
     def _link(self, block: Block) -> None:
-        # Also from blocks that are not there yet, as adding one later could close a ring.
+        # Sources that are not there yet are linked too, as adding one later could close a cycle.
         for source in block.sources(self._catalog):
             self._followers[source].add(block.id)
 
@@ -162,7 +164,7 @@ class Patch:
         """One of `wanted` that is `start`, or that waits for it."""
         seen, level = {start}, {start}
         while wanted and level and not level & wanted:
-            level = {follower for it in level for follower in self._followers[it]} - seen
+            level = {follower for name in level for follower in self._followers[name]} - seen
             seen |= level
         return min(level & wanted, default=None)
 
@@ -170,14 +172,14 @@ class Patch:
 def _in_order(operations: list[Any], existing: set[str]) -> list[int]:
     """The operations' indexes, with a connect that came before the adds of its blocks moved behind them."""
     added: dict[str, int] = {}
-    for index, it in enumerate(operations):
-        if _label(it, "operation_type") == "add" and _label(it, "block_id") not in existing:
-            added.setdefault(_label(it, "block_id"), index)
+    for index, operation in enumerate(operations):
+        if _label(operation, "operation_type") == "add" and _label(operation, "block_id") not in existing:
+            added.setdefault(_label(operation, "block_id"), index)
 
     def place(index: int) -> float:
-        it = operations[index]
-        ends = ("block_id", "target_block_id") if _label(it, "operation_type") == "connect" else ()
-        return max([index, *(added.get(_label(it, end), -1) + 0.5 for end in ends)])
+        operation = operations[index]
+        ends = ("block_id", "target_block_id") if _label(operation, "operation_type") == "connect" else ()
+        return max([index, *(added.get(_label(operation, end), -1) + 0.5 for end in ends)])
 
     return sorted(range(len(operations)), key=place)
 
@@ -186,7 +188,7 @@ def _read(sent: Any) -> dict[str, Any]:
     """A well-formed operation. Empty keys count as absent, since strict tool calling sends every key."""
     if not isinstance(sent, dict):
         raise _invalid(f"An operation is an object, like {_EXAMPLE}.")
-    operation = {key: it for key, it in sent.items() if not (it is None or (isinstance(it, str | dict) and not it))}
+    operation = {key: value for key, value in sent.items() if not _is_empty(value)}
     kind = _label(sent, "operation_type")
     if kind not in KEYS:
         meant = [_OTHER_NAMES[kind]] if kind in _OTHER_NAMES else near_matches(kind, KEYS)
@@ -202,6 +204,10 @@ def _read(sent: Any) -> dict[str, Any]:
         if key not in operation:
             raise _invalid(f"{kind} needs {key}.")
     return _as_json(operation)
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str | dict) and not value)
 
 
 def _as_json(operation: dict[str, Any]) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Steps:
         """For each format step that was added: the block and the field that it serves."""
         self._blocks, self._catalog = blocks, catalog
         # A helper must not take the name of a block that is referred to and still missing.
-        self._taken = Counter({*blocks, *(name for it in blocks.values() for name in it.reads(catalog))})
+        self._taken = Counter({*blocks, *(name for block in blocks.values() for name in block.reads(catalog))})
         for block in blocks.values():
             self._add(block)
 
@@ -44,13 +44,14 @@ class Steps:
 
     def _add(self, block: Block) -> None:
         route = self._catalog.find(block.type)
-        payload = {name + SUFFIX: it for name, it in route.implied.items()} if route else {}
+        payload = {name + SUFFIX: reference for name, reference in route.implied.items()} if route else {}
         # `text_from: "{{a.b}}"` mixes the two spellings, and has one meaning.
-        names = {key: slot(key, route) for key, it in block.params.items() if _has_template(it)}
+        names = {key: slot(key, route) for key, value in block.params.items() if _has_template(value)}
         names = {key: name for key, name in names.items() if name not in block.params}
-        params = {names.get(key, key): it for key, it in block.params.items()}
+        params = {names.get(key, key): value for key, value in block.params.items()}
         declared = route.input_schema["properties"] if route else {}
-        for key in [it for it in params if route and self._is_input_as_text(route, it, params)]:
+        inputs = [key for key in params if route and self._is_input_as_text(route, key, params)]
+        for key in inputs:
             name, text = slot(key, route), params.pop(key)
             payload[name + SUFFIX] = self._formatted("{{" + text.strip("{}") + "}}", block.id, name)
         payload |= self._mapping(params, block.id, "", {*declared})
@@ -69,20 +70,20 @@ class Steps:
         is_input = reference == "vars.input" or bool(trigger and trigger.implied)
         return is_input and types_of(branches(root["properties"].get(name), root)) == {"string"}
 
-    def _mapping(self, mapping: dict[str, Any], block: str, at: str, declared: set[str]) -> dict[str, Any]:
+    def _mapping(self, mapping: dict[str, Any], block: str, prefix: str, declared: set[str]) -> dict[str, Any]:
         payload = {}
         for key, value in mapping.items():
             if not _has_template(value):
-                payload[key] = self._value(value, block, at + key)
+                payload[key] = self._value(value, block, prefix + key)
             elif key + SUFFIX in mapping or key + SUFFIX in declared:
-                self._report(block, at + key, f"{key} cannot hold a reference, as {key}{SUFFIX} is a field too.")
+                self._report(block, prefix + key, f"{key} cannot hold a reference, as {key}{SUFFIX} is a field too.")
                 payload[key] = value
             elif isinstance(value, str):
-                payload[key + SUFFIX] = self._reference(value, block, at + key)
-            elif all(isinstance(it, str) for it in value):
-                payload[key + SUFFIX] = [self._reference(it, block, at + key) for it in value]
+                payload[key + SUFFIX] = self._reference(value, block, prefix + key)
+            elif all(isinstance(item, str) for item in value):
+                payload[key + SUFFIX] = [self._reference(item, block, prefix + key) for item in value]
             else:
-                self._report(block, at + key, "A list that holds a reference can hold only references and texts.")
+                self._report(block, prefix + key, "A list that holds a reference can hold only references and texts.")
                 payload[key] = value
         return payload
 
@@ -90,7 +91,7 @@ class Steps:
         if isinstance(value, dict):
             return self._mapping(value, block, f"{field}.", set())
         if isinstance(value, list):
-            return [self._value(it, block, f"{field}.{index}") for index, it in enumerate(value)]
+            return [self._value(item, block, f"{field}.{index}") for index, item in enumerate(value)]
         return value
 
     def _reference(self, text: str, block: str, field: str) -> str:
@@ -100,15 +101,16 @@ class Steps:
     def _formatted(self, text: str, block: str, field: str) -> str:
         """Add a format step, and return the reference to its text."""
         parts = TEMPLATE.split(text)
-        if any("{" in it for it in parts[::2]):
-            parts[::2] = [it.replace("{", "{{").replace("}", "}}") for it in parts[::2]]
+        if any("{" in literal for literal in parts[::2]):
+            parts[::2] = [literal.replace("{", "{{").replace("}", "}}") for literal in parts[::2]]
         # The check would take `${total}` for a template, if a step is named total.
         taken = Counter({"template", *(self._taken if parts[0] == "$" else ())})
         slots: dict[str, str] = {}
         for reference in dict.fromkeys(parts[1::2]):
             slots[reference] = _claim(_word(reference), taken)
-        parts[1::2] = [f"{{{slots[it]}}}" for it in parts[1::2]]
-        template, values = "".join(parts), {name + SUFFIX: self._spelt(it) for it, name in slots.items()}
+        parts[1::2] = [f"{{{slots[reference]}}}" for reference in parts[1::2]]
+        template = "".join(parts)
+        values = {name + SUFFIX: self._spelt(reference) for reference, name in slots.items()}
         helper = _claim(f"{block}_{_word(field)}", self._taken)
         self.helpers[helper] = block, field
         self.steps.append(Step(helper, FORMAT_URI, {"template": template, **values}))
@@ -130,14 +132,14 @@ class Steps:
 
 
 def _has_template(value: Any) -> bool:
-    """Whether a text, or a list of them, holds a template. A mapping takes care of its own."""
+    """Whether a text, or a list of them, holds a template. Mappings are not entered: `_mapping` handles their keys."""
     if isinstance(value, list):
         return any(map(_has_template, value))
     return isinstance(value, str) and bool(TEMPLATE.search(value))
 
 
 def _claim(wanted: str, taken: Counter[str]) -> str:
-    """A free name. Counting each name's uses keeps a thousand namesakes as quick as one."""
+    """Take a free name, numbered if need be. Counting each name's uses keeps a thousand namesakes as quick as one."""
     name = wanted
     while name in taken:
         taken[wanted] += 1
@@ -148,4 +150,4 @@ def _claim(wanted: str, taken: Counter[str]) -> str:
 
 def _word(path: str) -> str:
     """A name for a slot or a step: the last word of a path."""
-    return str(next((it for it in reversed(_WORD.findall(path)) if it != "from"), "value"))
+    return str(next((word for word in reversed(_WORD.findall(path)) if word != "from"), "value"))

@@ -29,7 +29,7 @@ class DamagedWorkflowError(UsageError):
 
 @dataclass
 class Workflow:
-    """A draft that has an id, and lasts."""
+    """A stored draft, with its id."""
 
     id: str
     draft: Draft
@@ -76,7 +76,7 @@ class WorkflowStore:
                 write_atomically(path, _text(workflow))
 
     def delete(self, workflow_id: str) -> None:
-        """The file stays, as `ID.deleted`."""
+        """Rename the workflow's file to `ID.deleted`, so that it can be restored."""
         with self._workspace.lock(self._path(workflow_id).stem):
             path = self._path(workflow_id)
             path.replace(path.with_suffix(".deleted"))

@@ -23,9 +23,10 @@ class ToolCall:
 
     @classmethod
     def read(cls, sent: Any) -> "ToolCall":
-        """Arguments that are broken JSON stay as text, so that the planner can be shown them."""
-        name, arguments = (sent.get("name"), sent.get("arguments") or {}) if isinstance(sent, dict) else (None, sent)
-        return cls(name, _decoded(arguments))
+        """A call as the planner sent it. Arguments that are broken JSON stay text, to be shown to the planner."""
+        if not isinstance(sent, dict):
+            return cls(None, _decoded(sent))
+        return cls(sent.get("name"), _decoded(sent.get("arguments") or {}))
 
     def argument(self) -> Any:
         """The operations, or the run's input. Raises `ProblemError` for a call that cannot be carried out."""
@@ -47,7 +48,7 @@ class ToolCall:
 def is_patch(answer: Any) -> bool:
     """Whether a planner's answer is a list of operations, and not a bare list of steps."""
     return isinstance(answer, list | tuple) and not any(
-        isinstance(it, dict) and "uri" in it and "operation_type" not in it for it in answer
+        isinstance(item, dict) and "uri" in item and "operation_type" not in item for item in answer
     )
 
 
