@@ -28,7 +28,7 @@ class Edit(NamedTuple):
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
-    """Of edits that overlap, only the first is made. The others wait for the next round."""
+    """The edited text. Of edits that overlap, only the first is made: the others wait for the next round."""
     pieces, done = [], 0
     for start, end, new, _ in sorted(set(edits)):
         if start >= done:
@@ -40,7 +40,7 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
 def root_of(text: str) -> "Place":
     """The text must have passed `parse`, which enforces the limits."""
     try:
-        return Place(text, next(it for it in yaml.compose_all(text, _Loader) if it.value))
+        return Place(text, next(document for document in yaml.compose_all(text, _Loader) if document.value))
     except (StopIteration, yaml.YAMLError):  # Unlike `parse`, it refuses an anchor that is defined twice.
         return Place("{}", yaml.compose("{}", _Loader))
 
@@ -73,12 +73,15 @@ class Place:
     def at(self, path: str) -> "Place | None":
         """The place at a dotted path."""
         key, _, rest = path.partition(".")
-        return self[path] or (child.at(rest) if rest and (child := self[key]) else None)
+        if whole := self[path]:  # A key may itself hold dots.
+            return whole
+        child = self[key] if rest else None
+        return child.at(rest) if child else None
 
     def items(self) -> list["Place"]:
         """The items of a list. A lone value counts as a list of one."""
         if isinstance(self.node, yaml.SequenceNode):
-            return [Place(self.text, it, None, self) for it in self.node.value]
+            return [Place(self.text, node, None, self) for node in self.node.value]
         return [self]
 
     def entries(self) -> Iterator[tuple[str, "Place"]]:
@@ -87,9 +90,8 @@ class Place:
                 yield key.value, Place(self.text, value, key, self)
 
     def rename(self, key: str) -> Edit:
-        return Edit(
-            self.key_node.start_mark.index, self.key_node.end_mark.index, _scalar(key, self.key_node.style, True)
-        )
+        source = _scalar(key, self.key_node.style, True)
+        return Edit(self.key_node.start_mark.index, self.key_node.end_mark.index, source)
 
     def write(self, source: str) -> Edit:
         """Put this YAML, which must be one line, in the value's place."""
@@ -104,20 +106,23 @@ class Place:
 
     def change(self, change: Callable[[str], str]) -> Edit:
         """Change words in the text. A block keeps its lines."""
-        return self.write(change(self.source)) if self.node.style in ("|", ">") else self.set(change(self.node.value))
+        if self.node.style in ("|", ">"):
+            return self.write(change(self.source))
+        return self.set(change(self.node.value))
 
     def remove(self) -> Edit:
         assert self.parent
-        siblings = [it for _, it in self.parent.entries()] or self.parent.items()
-        at = next(index for index, it in enumerate(siblings) if it._start == self._start)
+        siblings = [sibling for _, sibling in self.parent.entries()] or self.parent.items()
+        position = next(index for index, sibling in enumerate(siblings) if sibling._start == self._start)
         if len(siblings) == 1:
             return self.parent.write("{}" if self.parent.is_mapping else "[]")
         line_start = self.text.rfind("\n", 0, self._start) + 1
-        if not self.parent.node.flow_style and (
-            at or not self.key_node or self.text[line_start : self._start].isspace()
-        ):
+        has_own_line = position > 0 or not self.key_node or self.text[line_start : self._start].isspace()
+        if has_own_line and not self.parent.node.flow_style:
             return Edit(line_start, (self.text + "\n").index("\n", self._end) + 1, "")
-        return Edit(siblings[at - 1]._end, self._end, "") if at else Edit(self._start, siblings[1]._start, "")
+        if position:
+            return Edit(siblings[position - 1]._end, self._end, "")
+        return Edit(self._start, siblings[1]._start, "")
 
     @property
     def _start(self) -> int:
@@ -125,7 +130,7 @@ class Place:
 
     @property
     def _end(self) -> int:
-        """A block's own end mark lies past the blank lines and comments that follow it."""
+        """Where the value's text ends. A block's own end mark lies past the blank lines and comments that follow it."""
         node = self.node
         while isinstance(node, yaml.CollectionNode) and not node.flow_style:
             node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
@@ -149,6 +154,10 @@ def read(source: str, in_brackets: bool) -> Any:
 
 
 def _scalar(text: str, style: str | None, in_brackets: bool) -> str:
-    if isinstance(text, Plain) or (not style and type(found := read(text, in_brackets)) is str and found == text):
+    if isinstance(text, Plain):
         return text
+    if not style:
+        found = read(text, in_brackets)
+        if type(found) is str and found == text:
+            return text
     return json.dumps(text, ensure_ascii=False) if style == '"' else quoted(text)

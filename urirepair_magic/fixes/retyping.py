@@ -30,17 +30,20 @@ _LOST_PUNCTUATION = [
 
 def suspects(current: Candidate, lines: list[str]) -> list[int]:
     """In valid YAML, the lines that may say something other than what was meant."""
-    missing = {(it.field or "").rpartition(".")[2] for it in current.problems if it.code == "missing_field"}
-    found = {it.line - 1 for it in current.problems if it.line and it.code not in ("unknown_route", "bad_reference")}
+    problems = current.problems
+    missing = {(problem.field or "").rpartition(".")[2] for problem in problems if problem.code == "missing_field"}
+    placed = [(problem.line - 1, problem.code) for problem in problems if problem.line]
+    found = {index for index, code in placed if code not in ("unknown_route", "bad_reference")}
     faults = sorted(found)[:_MOST_SUSPECTS] or [0]
-    found |= {it + 1 for it in found if it + 1 < len(lines) and lines[it].rstrip().endswith(":")}
+    found |= {index + 1 for index in found if index + 1 < len(lines) and lines[index].rstrip().endswith(":")}
     if missing or current.flow.problems:
         lost = missing | ({*STEP_KEYS, *FLOW_KEYS} if current.flow.problems else set())
-        found |= {at for at, line in enumerate(lines) if _key(line).lstrip("-").removesuffix(SUFFIX) in lost}
-    homeless = {it.line - 1 for it in current.problems if it.line and it.code == "unknown_field"}
+        found |= {index for index, line in enumerate(lines) if _key(line).lstrip("-").removesuffix(SUFFIX) in lost}
+    unknown = {index for index, code in placed if code == "unknown_field"}
+    existing = [index for index in sorted(found) if index < len(lines)]
     # An unknown field could be tucked into any open mapping above it, and that would be a guess.
-    kept = [at for at in sorted(found) if at < len(lines) and (at not in homeless or _is_misread(lines[at], missing))]
-    return sorted(kept, key=lambda at: min(abs(at - it) for it in faults))[:_MOST_SUSPECTS]
+    kept = [index for index in existing if index not in unknown or _is_misread(lines[index], missing)]
+    return sorted(kept, key=lambda index: min(abs(index - fault) for fault in faults))[:_MOST_SUSPECTS]
 
 
 def _is_misread(line: str, missing: set[str]) -> bool:
@@ -52,24 +55,31 @@ def retypings(current: Candidate, lines: list[str], at: int) -> Iterator[str]:
     broken = not current.parses
     if broken and re.match(r"[ -]*[\t\xa0]", lines[at]):
         for width in (2, 4, 8):
-            yield "\n".join(_with_spaces(it, width) if it[:1] in "\t\xa0" or it == lines[at] else it for it in lines)
+            spaced = []
+            for line in lines:
+                is_affected = line[:1] in "\t\xa0" or line == lines[at]
+                spaced.append(_with_spaces(line, width) if is_affected else line)
+            yield "\n".join(spaced)
     for index in _causes(lines, at) if broken else [at]:
         if len(lines[index]) <= _LONGEST_LINE:
             for line in _respellings(current, lines[index]):
                 yield "\n".join([*lines[:index], line, *lines[index + 1 :]])
-            yield from ("\n".join(it) for it in _reindented(lines, index))
+            yield from ("\n".join(moved) for moved in _reindented(lines, index))
 
 
 def _with_spaces(line: str, width: int) -> str:
-    return re.sub(r"^\s*(-\s+)?", lambda it: it[0].replace("\xa0", " ").expandtabs(width), line)
+    return re.sub(r"^\s*(-\s+)?", lambda lead: lead[0].replace("\xa0", " ").expandtabs(width), line)
 
 
 def _causes(lines: list[str], at: int) -> list[int]:
-    """The line, its neighbours, an open quote, its step's start and what it hangs from: YAML notices faults late."""
-    above = [it for it in range(at - 1, max(at - 200, -1), -1) if _has_content(lines[it])]
-    below = [it for it in range(at + 1, min(at + 20, len(lines))) if _has_content(lines[it])]
-    unclosed = [it for it in above if re.search(r""": +(['"])((?!\1).)*$""", lines[it][:_LONGEST_LINE])]
-    starts = [it for it in above if _key(lines[it]) == "id"]
+    """The lines that may have caused an error at `at`, since YAML notices faults late.
+
+    They are the line, its neighbours, the nearest open quote, its step's first line, and its parents.
+    """
+    above = [index for index in range(at - 1, max(at - 200, -1), -1) if _has_content(lines[index])]
+    below = [index for index in range(at + 1, min(at + 20, len(lines))) if _has_content(lines[index])]
+    unclosed = [index for index in above if re.search(r""": +(['"])((?!\1).)*$""", lines[index][:_LONGEST_LINE])]
+    starts = [index for index in above if _key(lines[index]) == "id"]
     found = [at, *above[:2], *below[:1], *unclosed[:1], *starts[:1]]
     depth = _indent(lines[above[0]]) if above else 0
     for index in above:
@@ -85,18 +95,21 @@ def _respellings(current: Candidate, line: str) -> Iterator[str]:
         yield f"{bare[1]}: {line[bare.end() :]}".rstrip()
     for pattern, new in [*_PUNCTUATION, *(_LOST_PUNCTUATION if broken else ())]:
         yield re.sub(pattern, new, line)
-    yield _BRACED_ENTRY.sub(lambda it: _quote(it, in_brackets=True), line)
-    if (entry := _ENTRY.fullmatch(line)) and (broken or entry["value"][0] == "#") and entry["value"][:2] != "# ":
+    yield _BRACED_ENTRY.sub(lambda braced: _quote(braced, in_brackets=True), line)
+    entry = _ENTRY.fullmatch(line)
+    if entry and (broken or entry["value"][0] == "#") and entry["value"][:2] != "# ":
         yield _quote(entry, in_brackets=False) + entry["comment"]
-    if broken and (opened := line.count("{") - line.count("}")) + (listed := line.count("[") - line.count("]")) > 0:
+    braces, brackets = line.count("{") - line.count("}"), line.count("[") - line.count("]")
+    if broken and braces + brackets > 0:
         code, mark, comment = line.partition(" # ")
-        yield code.rstrip() + "]" * listed + "}" * opened + mark + comment
+        yield code.rstrip() + "]" * brackets + "}" * braces + mark + comment
 
 
 def is_name(current: Candidate, word: str) -> bool:
     """Whether it is a key of flows, or a field of one of this flow's routes."""
-    routes = (it for it in current.policy.space if it.uri in current.text)
-    is_field = any({word, word.removesuffix(SUFFIX)} & it.input_schema["properties"].keys() for it in routes)
+    routes = (route for route in current.policy.space if route.uri in current.text)
+    spellings = {word, word.removesuffix(SUFFIX)}
+    is_field = any(spellings & route.input_schema["properties"].keys() for route in routes)
     return is_field or word in (*STEP_KEYS, *FLOW_KEYS)
 
 
@@ -117,23 +130,32 @@ def _quote(entry: re.Match[str], *, in_brackets: bool) -> str:
 
 
 def _reindented(lines: list[str], at: int) -> Iterator[list[str]]:
-    """The line moved to each indent in use around it: alone, with what hangs from it, and with its like below."""
+    """The lines, with one moved to each indent in use around it: alone, with its children, and with its siblings."""
     own = _indent(lines[at])
-    around = [it for it in lines[max(at - 30, 0) : at + 30] if _has_content(it)]
-    above = [it for it in lines[max(at - 30, 0) : at] if _has_content(it)][-1:]
-    indents = {*map(_indent, around), *(len(it) - len(it.lstrip(" -")) for it in around)}
-    indents |= {len(it) - len(it.lstrip(" -")) + 2 for it in above if it.rstrip().endswith(":")}
-    below = [(index, it) for index, it in enumerate(lines[at + 1 :], at + 1) if _has_content(it)]
-    block = next((index for index, it in below if _indent(it) <= own), len(lines))
-    run = next(
-        (i for i, it in below if _indent(it) < own or (_indent(it) == own and _key(it) in STEP_KEYS)), len(lines)
-    )
-    for end in dict.fromkeys([at + 1, block, run]):
+    around = [line for line in lines[max(at - 30, 0) : at + 30] if _has_content(line)]
+    above = [line for line in lines[max(at - 30, 0) : at] if _has_content(line)][-1:]
+    indents = {*map(_indent, around), *map(_key_column, around)}
+    indents |= {_key_column(line) + 2 for line in above if line.rstrip().endswith(":")}
+    below = [(index, line) for index, line in enumerate(lines[at + 1 :], at + 1) if _has_content(line)]
+
+    def ends_siblings(line: str) -> bool:
+        return _indent(line) < own or (_indent(line) == own and _key(line) in STEP_KEYS)
+
+    children_end = next((index for index, line in below if _indent(line) <= own), len(lines))
+    siblings_end = next((index for index, line in below if ends_siblings(line)), len(lines))
+    for end in dict.fromkeys([at + 1, children_end, siblings_end]):
         for indent in sorted(indents):
-            moved = [
-                " " * (_indent(it) + indent - own) + it.lstrip(" ") if it.strip() else it for it in lines[at + 1 : end]
-            ]
+            moved = [_shifted(line, indent - own) for line in lines[at + 1 : end]]
             yield [*lines[:at], " " * indent + lines[at].lstrip(), *moved, *lines[end:]]
+
+
+def _shifted(line: str, columns: int) -> str:
+    return " " * (_indent(line) + columns) + line.lstrip(" ") if line.strip() else line
+
+
+def _key_column(line: str) -> int:
+    """The indent, counting a list's dashes as part of it."""
+    return len(line) - len(line.lstrip(" -"))
 
 
 def _key(line: str) -> str:
