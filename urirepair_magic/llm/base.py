@@ -16,7 +16,8 @@ Message = Mapping[str, Any]
 _PAUSES = (0.5, 2.0)
 """Seconds before each retry, unless the server names a time."""
 _LONGEST_PAUSE = 30.0
-_PASSING = {408, 429, 500, 502, 503, 504, 529}
+_TRANSIENT = {408, 429, 500, 502, 503, 504, 529}
+"""The HTTP statuses that are worth a retry."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Question:
     @property
     def last_user(self) -> int:
         """The index of the message that carries the images."""
-        return max((at for at, it in enumerate(self.messages) if it["role"] == "user"), default=-1)
+        return max((index for index, message in enumerate(self.messages) if message["role"] == "user"), default=-1)
 
 
 @dataclass(frozen=True)
@@ -100,15 +101,17 @@ class Model(ABC):
         Not every server enforces `schema`, so check the reply. Raises `ProblemError` with the code
         model_unavailable, truncated_reply or limit.
         """
-        question = Question(self._redact([dict(it) for it in messages]), schema, tools, images, max_tokens)
-        reply = self._send_patiently(question)
-        reply = replace(reply, tool_calls=[{**it, "arguments": _decoded(it["arguments"])} for it in reply.tool_calls])
+        question = Question(self._redact([dict(message) for message in messages]), schema, tools, images, max_tokens)
+        reply = self._send_with_retries(question)
+        tool_calls = [{**call, "arguments": _decoded(call["arguments"])} for call in reply.tool_calls]
+        reply = replace(reply, tool_calls=tool_calls)
+        prompt = "\n\n".join(
+            f"[{sent['role']}]\n{_shown(sent.get('content'), sent.get('tool_calls'))}" for sent in question.messages
+        )
         self.calls.append(
             ModelCall(
                 model=self.name,
-                prompt="\n\n".join(
-                    f"[{it['role']}]\n{_shown(it.get('content'), it.get('tool_calls'))}" for it in question.messages
-                ),
+                prompt=prompt,
                 reply=self._redact(_shown(reply.text, reply.tool_calls)),
                 input_tokens=reply.input_tokens,
                 output_tokens=reply.output_tokens,
@@ -119,20 +122,20 @@ class Model(ABC):
             raise self._error("truncated_reply", message, "Ask for less at a time, or use a larger model.")
         return reply
 
-    def _send_patiently(self, question: Question) -> Reply:
+    def _send_with_retries(self, question: Question) -> Reply:
         pauses = list(_PAUSES)
         while True:
             try:
                 return self._send(question)
             except RefusalError as refusal:
-                if refusal.status not in _PASSING or not pauses or (refusal.retry_after or 0) > _LONGEST_PAUSE:
+                if refusal.status not in _TRANSIENT or not pauses or (refusal.retry_after or 0) > _LONGEST_PAUSE:
                     raise self._refused(refusal) from None
                 pause = pauses.pop(0)
                 time.sleep(pause if refusal.retry_after is None else refusal.retry_after)
 
     def _refused(self, refusal: RefusalError) -> ProblemError:
         hint = self._fix_for(refusal)
-        if hint is None and refusal.status in _PASSING:
+        if hint is None and refusal.status in _TRANSIENT:
             hint = f"Try again in {refusal.retry_after:.0f} s." if refusal.retry_after else "Try again later."
         detail = " ".join(self._redact(refusal.detail).split())[:300].rstrip(".")
         return self._error("model_unavailable", f"{self.name} answered HTTP {refusal.status}: {detail}.", hint)
@@ -157,4 +160,4 @@ def _decoded(arguments: Any) -> Any:
 
 
 def _shown(text: str | None, tool_calls: Sequence[Mapping[str, Any]] | None) -> str:
-    return "\n".join(filter(None, [text, *(json.dumps(it, ensure_ascii=False) for it in tool_calls or ())]))
+    return "\n".join(filter(None, [text, *(json.dumps(call, ensure_ascii=False) for call in tool_calls or ())]))

@@ -24,15 +24,15 @@ class HostedModel(Model):
     def __init__(self, name: str, base_url: str | None, environment: Mapping[str, str]) -> None:
         self._provider = name.partition("/")[0].upper()
         # litellm looks only in os.environ, so the provider's settings from a .env file must be handed over.
-        prefixes = (self._provider, self._provider.replace("_", ""), f"{self._provider}AI")
-        own = {
-            (f"{prefix}_{suffix}", keyword): value
-            for prefix in prefixes
-            for suffix, keyword in _SETTINGS.items()
-            if (value := environment.get(f"{prefix}_{suffix}", "").strip())
-        }
-        super().__init__(name, {variable: value for (variable, _), value in own.items()})
-        self._settings = {keyword: value for (_, keyword), value in own.items()}
+        prefixes = dict.fromkeys([self._provider, self._provider.replace("_", ""), f"{self._provider}AI"])
+        variables: dict[str, str] = {}
+        self._settings: dict[str, str] = {}
+        for prefix in prefixes:
+            for suffix, keyword in _SETTINGS.items():
+                variable = f"{prefix}_{suffix}"
+                if value := environment.get(variable, "").strip():
+                    variables[variable] = self._settings[keyword] = value
+        super().__init__(name, variables)
         if base_url:
             self._settings["api_base"] = base_url
         if self._provider == "OPENAI" and "api_base" in self._settings:
@@ -51,7 +51,7 @@ class HostedModel(Model):
 
     def _send(self, question: Question) -> Reply:
         litellm = _litellm()
-        messages = [dict(it) for it in question.messages]
+        messages = [dict(message) for message in question.messages]
         if question.images:
             carrier = messages[question.last_user]
             carrier["content"] = [{"type": "text", "text": carrier["content"]}, *map(_image_part, question.images)]
@@ -79,11 +79,11 @@ class HostedModel(Model):
             raise self._timed_out() from None
         except Exception as error:  # Each provider's client fails in its own way.
             raise self._explained(error) from None
-        calls = [it.function for it in choice.message.tool_calls or ()]
+        calls = [call.function for call in choice.message.tool_calls or ()]
         usage = getattr(response, "usage", None)
         return Reply(
             text=choice.message.content or "",
-            tool_calls=[{"name": it.name, "arguments": it.arguments} for it in calls],
+            tool_calls=[{"name": call.name, "arguments": call.arguments} for call in calls],
             input_tokens=getattr(usage, "prompt_tokens", 0),
             output_tokens=getattr(usage, "completion_tokens", 0),
             truncated=choice.finish_reason == "length",
@@ -120,7 +120,7 @@ def _litellm() -> Any:
 
 
 def _size_in(name: str) -> int | None:
-    """Open models carry their size in their names, as in Qwen3-0.6B or SmolLM2-360M."""
+    """The number of parameters, where the name gives it, as Qwen3-0.6B and SmolLM2-360M do."""
     found = re.search(r"(?<![\d.x])(\d+(?:\.\d+)?(?=b)|\d{3}(?=m))([bm])(?![a-z])", name.lower())
     return int(float(found[1]) * (1e9 if found[2] == "b" else 1e6)) if found else None
 

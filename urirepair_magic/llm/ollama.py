@@ -45,7 +45,7 @@ class OllamaModel(Model):
 
     def _send(self, question: Question) -> Reply:
         window = self.abilities.context
-        messages = [_native(it) for it in question.messages]
+        messages = [_native(message) for message in question.messages]
         body: dict[str, Any] = {
             "messages": messages,
             "stream": False,
@@ -61,13 +61,13 @@ class OllamaModel(Model):
         if question.images:
             if not self.abilities.vision:
                 raise self._error("model_unavailable", f"{self.name} cannot see images.", "Use a vision model.")
-            messages[question.last_user]["images"] = [base64.b64encode(it).decode() for it in question.images]
+            messages[question.last_user]["images"] = [base64.b64encode(image).decode() for image in question.images]
         answer = self._post("chat", body, self.timeout)
         message = answer.get("message") or {}
-        calls = [it["function"] for it in message.get("tool_calls") or ()]
+        calls = [call["function"] for call in message.get("tool_calls") or ()]
         return Reply(
             text=message.get("content") or "",
-            tool_calls=[{"name": it["name"], "arguments": it.get("arguments", {})} for it in calls],
+            tool_calls=[{"name": call["name"], "arguments": call.get("arguments", {})} for call in calls],
             input_tokens=answer.get("prompt_eval_count", 0),
             output_tokens=answer.get("eval_count", 0),
             truncated=answer.get("done_reason") == "length" or not answer.get("done"),
@@ -76,12 +76,14 @@ class OllamaModel(Model):
     def _post(self, endpoint: str, body: dict[str, Any], timeout: float) -> dict[str, Any]:
         import httpx
 
+        headers = {"Content-Type": "application/json"}
+        if self._key:
+            headers["Authorization"] = f"Bearer {self._key}"
         try:
             response = httpx.post(
                 f"{self.url}/api/{endpoint}",
                 content=json.dumps({"model": self._tag, **body}),
-                headers={"Content-Type": "application/json"}
-                | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
+                headers=headers,
                 timeout=httpx.Timeout(timeout, connect=5),
                 verify=self.url.startswith("https:"),  # Loading the certificates takes longer than a short reply.
                 trust_env=not re.match(r"https?://(localhost|127\.|\[::1\])", self.url),
@@ -118,17 +120,21 @@ def _server_url(address: str) -> str:
     address = re.sub(r"/(v1|api)$", "", address.strip().rstrip("/"))
     if "://" not in address:
         host, slash, path = address.partition("/")
-        host = f"127.0.0.1{host}" if not host or host.startswith(":") else host
-        address = f"http://{host}{'' if re.search(r':[0-9]+$', host) else ':11434'}{slash}{path}"
+        if not host or host.startswith(":"):
+            host = f"127.0.0.1{host}"
+        if not re.search(r":[0-9]+$", host):
+            host += ":11434"
+        address = f"http://{host}{slash}{path}"
     return address.replace("://0.0.0.0", "://127.0.0.1")
 
 
 def _native(message: Message) -> dict[str, Any]:
-    """Ollama takes a tool call's arguments as an object, where OpenAI takes JSON text."""
+    """The message in Ollama's form, where a tool call's arguments are an object and not JSON text."""
     native = {**message, "content": message.get("content") or ""}
     if calls := message.get("tool_calls"):
+        functions = [call["function"] for call in calls]
         native["tool_calls"] = [
-            {"function": {"name": it["function"]["name"], "arguments": json.loads(it["function"]["arguments"])}}
-            for it in calls
+            {"function": {"name": function["name"], "arguments": json.loads(function["arguments"])}}
+            for function in functions
         ]
     return native
