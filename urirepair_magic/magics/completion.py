@@ -20,7 +20,7 @@ def register_completer(shell: Any, routes: Callable[[], "list[Route]"]) -> None:
         from urirepair_magic.document.problem import UsageError
         from urirepair_magic.magics.suggestions import suggest_at
 
-        variables = {name: it for name, it in shell.user_ns.items() if name not in shell.user_ns_hidden}
+        variables = {name: value for name, value in shell.user_ns.items() if name not in shell.user_ns_hidden}
         place = context.full_text.split("\n"), context.cursor_line, context.cursor_position
         try:
             fragment, found = suggest_at(*place, routes(), variables)
@@ -31,4 +31,5 @@ def register_completer(shell: Any, routes: Callable[[], "list[Route]"]) -> None:
         return {"completions": completions, "matched_fragment": fragment, "suppress": True, "ordered": True}
 
     matchers = shell.Completer.custom_matchers
-    matchers[:] = [*(it for it in matchers if getattr(it, "matcher_identifier", None) != _MATCHER), flow_matcher]
+    others = [matcher for matcher in matchers if getattr(matcher, "matcher_identifier", None) != _MATCHER]
+    matchers[:] = [*others, flow_matcher]

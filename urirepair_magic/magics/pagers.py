@@ -11,8 +11,8 @@ from urirepair_magic.views.markup import Content, Room, tag
 from urirepair_magic.views.pictures import Picture, is_doubtful, reading
 
 _FILTERS: dict[str, Callable[[Picture], Any]] = {
-    "All": lambda it: True,
-    "Failed": lambda it: it.get("error"),
+    "All": lambda picture: True,
+    "Failed": lambda picture: picture.get("error"),
     "Low confidence": is_doubtful,
 }
 
@@ -44,20 +44,21 @@ class Pager:
 
 def transcript_browser(run: Run) -> Any:
     def draw(first: int, room: Room) -> Content:
-        return tag("div.columns", [column(at, room) for at in (first, first + 1)])
+        return tag("div.columns", [column(index, room) for index in (first, first + 1)])
 
-    def column(at: int, room: Room) -> Content:
-        title = tag("p", attempt_title(run.attempts[at], room))
-        return tag("div.column", title, attempt_body(run, at, room, {}, whole=True))
+    def column(index: int, room: Room) -> Content:
+        title = tag("p", attempt_title(run.attempts[index], room))
+        return tag("div.column", title, attempt_body(run, index, room, {}, whole=True))
 
     count, pager = len(run.attempts), Pager()
-    pager.open([f"Attempts {it} and {it + 1} of {count}" for it in range(1, count)], draw, at=count - 2)
+    places = [f"Attempts {number} and {number + 1} of {count}" for number in range(1, count)]
+    pager.open(places, draw, at=count - 2)
     return pager.box
 
 
 def pictures_of(run: Run) -> list[Picture]:
-    steps = next((it.steps for it in reversed(run.attempts) if it.steps), [])
-    return [it for step in steps for it in step.pictures]
+    steps = next((attempt.steps for attempt in reversed(run.attempts) if attempt.steps), [])
+    return [picture for step in steps for picture in step.pictures]
 
 
 def picture_pager(run: Run) -> Any:
@@ -68,8 +69,8 @@ def picture_pager(run: Run) -> Any:
 
     def choose(_: object = None) -> None:
         group = groups[choice.value]
-        places = [f"Picture {it + 1} of {len(group)}" for it in range(len(group))]
-        pager.open(places, lambda at, room: reading(group[at], room))
+        places = [f"Picture {index + 1} of {len(group)}" for index in range(len(group))]
+        pager.open(places, lambda index, room: reading(group[index], room))
 
     choice.observe(choose, "value")
     choose()

@@ -36,7 +36,7 @@ def suggest_at(
     fragment = _FRAGMENT.search(before)[0]  # type: ignore[index]
     cell = "\n".join([*lines[:row], before.removesuffix(fragment) + _CURSOR + after, *lines[row + 1 :]])
     found = _Completer(ActionSpace(routes), variables, cell.lstrip().partition("\n")[2]).complete(fragment)
-    return fragment, [it for it in found if it[0].startswith(fragment)]
+    return fragment, [(text, kind) for text, kind in found if text.startswith(fragment)]
 
 
 @dataclass
@@ -55,13 +55,13 @@ def _outline(body: str) -> tuple[dict[Path, str], Path | None, bool]:
     cursor, is_value, items = None, False, 0
 
     def path() -> Path:
-        return tuple(it.name for it in stack if it.name is not None)
+        return tuple(level.name for level in stack if level.name is not None)
 
     for line in body.split("\n"):
         after_key = False
         for token in _TOKEN.finditer(line):
             column, mark = token.start(), token["mark"]
-            brackets = [at for at, it in enumerate(stack) if it.bracket]
+            brackets = [index for index, level in enumerate(stack) if level.bracket]
             if not brackets and not after_key and (token["key"] or token["dash"] or mark == _CURSOR):
                 # A list may be indented as far as its key.
                 while stack and stack[-1].column >= column + bool(token["dash"] and isinstance(stack[-1].name, str)):
@@ -82,7 +82,7 @@ def _outline(body: str) -> tuple[dict[Path, str], Path | None, bool]:
                 words[path()] = token[0].strip("'\"")
             after_key = bool(token["key"]) or (after_key and not mark)
         if _CURSOR in line:  # A bracket that is not closed yet must not swallow the steps that follow.
-            del stack[next((at for at, it in enumerate(stack) if it.bracket), len(stack)) :]
+            del stack[next((index for index, level in enumerate(stack) if level.bracket), len(stack)) :]
     return words, cursor, is_value
 
 
@@ -95,16 +95,16 @@ class _Completer:
         """Texts for the cursor's place, each with its kind."""
         if self._cursor is None:
             return []
-        depth = next((at + 1 for at, it in enumerate(self._cursor) if isinstance(it, int)), 0)
+        depth = next((index + 1 for index, part in enumerate(self._cursor) if isinstance(part, int)), 0)
         step, inside = self._cursor[:depth], self._cursor[depth:]
-        keys = [it for it in inside if isinstance(it, str)]
+        keys = [part for part in inside if isinstance(part, str)]
         in_list = bool(inside) and isinstance(inside[-1], int)
         if self._cursor[:1] == ("allow",) or (keys in (["uri"], ["fallback"]) and self._is_value):
-            return [(it.uri, "route") for it in self._space]
+            return [(route.uri, "route") for route in self._space]
         if keys == ["depends_on"]:
-            return [(it, "step") for it in self._others(step)]
+            return [(name, "step") for name in self._others(step)]
         if keys and (self._is_value or in_list) and (keys[-1].endswith(SUFFIX) or keys in (["for_each"], ["degrade"])):
-            return [(it, "reference") for it in self._references(step, fragment)]
+            return [(reference, "reference") for reference in self._references(step, fragment)]
         if keys[:1] == ["payload"]:
             return self._payload(step, keys[1:], fragment) if keys[1:] or not self._is_value else []
         if self._is_value or keys or self._cursor[:1] not in ((), ("steps",), step[:1]):
@@ -113,7 +113,7 @@ class _Completer:
 
     def _unused(self, names: Iterable[str], kind: str) -> list[tuple[str, str]]:
         taken = {str(path[-1]).removesuffix(SUFFIX) for path in self._words if path[:-1] == self._cursor}
-        return [(f"{it}: ", kind) for it in names if it.removesuffix(SUFFIX) not in taken]
+        return [(f"{name}: ", kind) for name in names if name.removesuffix(SUFFIX) not in taken]
 
     def _payload(self, step: Path, keys: list[str], fragment: str) -> list[tuple[str, str]]:
         if not (route := self._space.find(self._words.get((*step, "uri"), ""))):
@@ -124,19 +124,24 @@ class _Completer:
         except PathError:
             return []
         if self._is_value:
-            return [(it, "value") for option in options for it in option.get("enum", ()) if isinstance(it, str)]
+            values = [value for option in options for value in option.get("enum", ())]
+            return [(value, "value") for value in values if isinstance(value, str)]
         names = _fields(options)
-        return self._unused([*names, *(it + SUFFIX for it in names)], "field")
+        return self._unused([*names, *(name + SUFFIX for name in names)], "field")
 
     def _others(self, step: Path) -> dict[str, Route | None]:
         """The other steps, by id."""
         steps = [path[:-1] for path in self._words if path[-1] == "id" and path[:-2] == step[:-1] and path[:-1] != step]
-        return {self._words[*it, "id"]: self._space.find(self._words.get((*it, "uri"), "")) for it in steps}
+        found = {}
+        for other in steps:
+            found[self._words[*other, "id"]] = self._space.find(self._words.get((*other, "uri"), ""))
+        return found
 
     def _references(self, step: Path, fragment: str) -> list[str]:
         steps = self._others(step)
         if "." not in fragment:
-            return [*(f"{it}.result" for it in steps), "vars.", *["item"] * bool(self._words.get((*step, "for_each")))]
+            starts = [*(f"{name}.result" for name in steps), "vars."]
+            return [*starts, "item"] if self._words.get((*step, "for_each")) else starts
         source, *path, _ = fragment.split(".")
         names: list[str] = []
         with suppress(PathError):
@@ -146,15 +151,14 @@ class _Completer:
                 names = ["result"]
             elif (route := steps.get(source)) and (root := route.output_schema):
                 names = _fields(branches(follow_result(root, tuple(path), schema_child(root)), root))
-        found = [f"{fragment.rpartition('.')[0]}.{it}" for it in names]
-        # On a whole name, go on to what lies inside it.
-        return self._references(step, fragment + ".") or found if fragment in found and len(path) < 8 else found
+        found = [f"{fragment.rpartition('.')[0]}.{name}" for name in names]
+        if fragment in found and len(path) < 8:  # On a whole name, go on to what lies inside it.
+            return self._references(step, fragment + ".") or found
+        return found
 
     def _inside_variables(self, path: list[str]) -> list[str]:
         if not path:
-            data = {
-                name: it for name, it in self._variables.items() if not (callable(it) or isinstance(it, ModuleType))
-            }
+            data = [name for name, value in self._variables.items() if not _is_code(value)]
             return sorted(name for name in data if not name.startswith("_"))
         value = follow(self._variables, tuple(path), child_of)
         try:
@@ -162,6 +166,10 @@ class _Completer:
         except PathError as error:  # It names what there is instead.
             return error.names
         return []
+
+
+def _is_code(value: Any) -> bool:
+    return callable(value) or isinstance(value, ModuleType)
 
 
 def _fields(options: list[Schema]) -> list[str]:

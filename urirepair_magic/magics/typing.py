@@ -11,7 +11,8 @@ _LINE = re.compile(r"([ \t]*(?:[\w.]+[ \t]*=[ \t]*)?)%repair[ \t]+(.*\S.*\?)\s*"
 
 
 def protect_magics(lines: list[str]) -> list[str]:
-    first = next((index for index, it in enumerate(lines) if it.strip() and not it.lstrip().startswith("#")), None)
+    code = (index for index, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#"))
+    first = next(code, None)
     if first is not None and (cell := _CELL.fullmatch(lines[first].lstrip(" \t\ufeff"))):
         body = "".join(lines[first + 1 :]) or "\n"
         return [f"get_ipython().run_cell_magic({cell[1]!r}, {cell[2] or ''!r}, {body!r})\n"]
