@@ -42,9 +42,10 @@ class Payload:
         self.problems: list[Problem] = []
         given = step.payload
         if route.implied:
-            given = {name + SUFFIX: it for name, it in route.implied.items() if name not in given} | given
+            implied = {name + SUFFIX: reference for name, reference in route.implied.items() if name not in given}
+            given = implied | given
         self.written, self.settled = self._mapping(given, self._root, "")
-        faulty = {(it.field or "").split(".")[0] for it in self.problems}
+        faulty = {(problem.field or "").split(".")[0] for problem in self.problems}
         for field, message in violations(route, self.settled):
             if not faulty or (field and field.split(".")[0] not in faulty):
                 self._report("invalid_value", field, message, None)
@@ -52,49 +53,52 @@ class Payload:
     def _report(self, code: str, field: str | None, message: str, hint: str | None) -> None:
         self.problems.append(self._step.problem(code, message, hint, field=field))
 
-    def _mapping(self, mapping: dict[str, Any], schema: Schema, at: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _mapping(self, mapping: dict[str, Any], schema: Schema, prefix: str) -> tuple[dict[str, Any], dict[str, Any]]:
         declared = schema.get("properties", {})
-        others = schema.get("additionalProperties", not declared or bool(at)) or "patternProperties" in schema
+        others = schema.get("additionalProperties", not declared or bool(prefix)) or "patternProperties" in schema
         written: dict[str, Any] = {}
         settled: dict[str, Any] = {}
         for key, value in mapping.items():
             refers = key not in declared and key.endswith(SUFFIX) and self._could_refer(key, value, declared)
             name = key.removesuffix(SUFFIX) if refers else key
             if name in settled:
-                self._report("bad_reference", at + name, f"{name} and {name}{SUFFIX} are both given.", "Keep one.")
-            if (name not in declared and not others) or (not at and name in self._route.hidden):
-                free = [it + key[len(name) :] for it in declared if it not in mapping and it + SUFFIX not in mapping]
+                self._report("bad_reference", prefix + name, f"{name} and {name}{SUFFIX} are both given.", "Keep one.")
+            if (name not in declared and not others) or (not prefix and name in self._route.hidden):
+                unused = [field for field in declared if field not in mapping and field + SUFFIX not in mapping]
+                free = [field + key[len(name) :] for field in unused]
                 hint = suggest(key, free or declared, "other fields" if free else "fields")
-                self._report("unknown_field", at + key, f"{key!r} is not a field of this route.", hint)
+                self._report("unknown_field", prefix + key, f"{key!r} is not a field of this route.", hint)
                 written[key] = untyped(value)
                 continue
             options = branches(declared.get(name, others), self._root)
             if refers:
-                written[key], settled[name] = self._link(at + name, value, options)
+                written[key], settled[name] = self._link(prefix + name, value, options)
             else:
-                written[key], settled[name] = self._value(value, options, at + name)
+                written[key], settled[name] = self._value(value, options, prefix + name)
         for name in schema.get("required", ()):
             if name not in settled:
                 about = declared.get(name, {}).get("description") if isinstance(declared.get(name), dict) else None
                 hint = f"Add {name} or {name}{SUFFIX}" + (f": {about.rstrip('.')}." if about else ".")
-                self._report("missing_field", at + name, f"The field {name!r} is missing.", hint)
+                self._report("missing_field", prefix + name, f"The field {name!r} is missing.", hint)
         return written, settled
 
     def _could_refer(self, key: str, value: Any, declared: Schema) -> bool:
         if key.removesuffix(SUFFIX) in declared:
             return True
         texts = value if isinstance(value, list) else [value]
-        return all(isinstance(it, str) and (type(it) is not Plain or it in self._ids) for it in texts)
+        return all(isinstance(text, str) and (type(text) is not Plain or text in self._ids) for text in texts)
 
     def _link(self, field: str, value: Any, options: list[Schema]) -> tuple[Any, Link]:
         texts = value if isinstance(value, list) else [value]
-        if not all(isinstance(it, str) for it in texts):
+        if not all(isinstance(text, str) for text in texts):
             hint = "Write step.result.PATH or vars.NAME, or a list of them."
             self._report("bad_reference", field, f"{field}{SUFFIX} is not a reference.", hint)
             return untyped(value), Link(field, [], options)
-        link = Link(field, [Reference(it) for it in texts] if texts is value else Reference(value), options)
+        is_list = texts is value
+        link = Link(field, [Reference(text) for text in texts] if is_list else Reference(value), options)
         self.links.append(link)
-        return [str(it) for it in texts] if texts is value else str(value), link
+        written = [str(text) for text in texts] if is_list else str(value)
+        return written, link
 
     def _value(self, value: Any, options: list[Schema], field: str) -> tuple[Any, Any]:
         types = types_of(options)
@@ -106,8 +110,8 @@ class Payload:
             written, settled = self._mapping(value, branch_for("object", options), f"{field}.")
         elif isinstance(value, list):
             inner = branches(branch_for("array", options).get("items"), self._root)
-            pairs = [self._value(it, inner, f"{field}.{index}") for index, it in enumerate(value)]
-            written, settled = [it for it, _ in pairs], [it for _, it in pairs]
+            pairs = [self._value(item, inner, f"{field}.{index}") for index, item in enumerate(value)]
+            written, settled = [item for item, _ in pairs], [item for _, item in pairs]
         else:
             written = settled = value
         if types is not None and json_type(written) not in types:
@@ -146,9 +150,14 @@ def _typed(scalar: Plain, types: set[str] | None) -> Any:
 
 
 def mismatch(field: str, value: Any, types: set[str]) -> str:
-    wanted = " or ".join(sorted(_WORDS.get(it, it) for it in types - ({"integer"} if "number" in types else set())))
-    kind = json_type(value)
-    got = "empty" if value is None else _WORDS[kind] if kind else f"a {type(value).__name__}"
+    names = types - {"integer"} if "number" in types else types
+    wanted = " or ".join(sorted(_WORDS.get(name, name) for name in names))
+    if value is None:
+        got = "empty"
+    elif kind := json_type(value):
+        got = _WORDS[kind]
+    else:
+        got = f"a {type(value).__name__}"
     return f"{field} must be {wanted}, but it is {got}."
 
 

@@ -30,7 +30,8 @@ class Policy:
         """The `allow:` that gives a written flow these rights over `routes`; None where the default does."""
         if self.rights.defaults and not self.rights.allow:
             return None
-        implied = [it.uri for it in routes if self._grants_by_default(it) and not _matches(it, self.rights.allow)]
+        by_default = [route for route in routes if self._grants_by_default(route)]
+        implied = [route.uri for route in by_default if not _matches(route, self.rights.allow)]
         return list(dict.fromkeys([*self.rights.allow, *implied]))
 
     def _grants_by_default(self, route: Route) -> bool:

@@ -11,7 +11,7 @@ class ActionSpace:
     """Built-in routes, and those of each source. A source's route replaces a built-in one of the same URI."""
 
     def __init__(self, builtins: Iterable[Route] = (), sources: Mapping[str, Iterable[Route]] | None = None) -> None:
-        self._routes = {it.uri: it for it in builtins}
+        self._routes = {route.uri: route for route in builtins}
         self._sources: dict[str, str] = {}
         for source, routes in (sources or {}).items():
             for route in routes:
