@@ -33,7 +33,7 @@ class RefusalError(Exception):
 
 
 def guard(app: FastAPI, token: str) -> None:
-    """Call it before any route is added."""
+    """Add the token check, the body limit, strict JSON and the error shape. Call it before any route is added."""
     app.router.route_class = _JsonRoute
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY)
     for kind in (RefusalError, VersionMismatch, UsageError, RequestValidationError, HTTPException, OSError):
@@ -58,7 +58,7 @@ def expected_version(if_match: str | None) -> int | None:
 
 class _JsonRequest(Request):
     async def json(self) -> Any:
-        """Python's own reader lets NaN and half a surrogate pair in, and neither can be written out again."""
+        """The body as strict JSON. `json.loads` lets in NaN and half a surrogate pair, which cannot be written out."""
         try:
             return from_json((await self.body()).removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
         except ValueError as error:
@@ -94,7 +94,7 @@ def _as_refusal(error: Exception) -> RefusalError:
         case TooLargeError():
             return RefusalError(413, "too_large", str(error))
         case RequestValidationError():  # Without the values that were sent, which may be secrets.
-            issues = [{"path": list(it["loc"]), "message": it["msg"]} for it in error.errors()]
+            issues = [{"path": list(issue["loc"]), "message": issue["msg"]} for issue in error.errors()]
             message = f"{'.'.join(map(str, issues[0]['path']))}: {issues[0]['message']}."
             return RefusalError(400, "invalid_body", message, issues=issues)
         case HTTPException():
