@@ -31,7 +31,7 @@ def _route(entry: Mapping[str, Any], send: Send) -> Route:
     route = Route(
         listed.replace("%7B", "{").replace("%7D", "}"),
         handler,
-        description=" ".join(dict.fromkeys(it for it in words if isinstance(it, str) and it != listed)),
+        description=" ".join(dict.fromkeys(text for text in words if isinstance(text, str) and text != listed)),
         input_schema=dict(entry.get("inputSchema") or {"type": "object"}),
     )
     return route
@@ -55,12 +55,15 @@ def open_envelope(envelope: Mapping[str, Any], who: str) -> Outcome:
 
 
 def with_json(fields: dict[str, Any], text: str) -> dict[str, Any]:
-    """`fields`, and beside them the JSON that `text` holds. What cannot stand beside them is under `value`."""
+    """`fields`, merged with the JSON object in `text`. A list, or an object whose keys clash, goes under `value`."""
     with suppress(ValueError, RecursionError):
         parsed = json.loads(text)
         if not isinstance(parsed, dict):
             return {**fields, "value": parsed} if isinstance(parsed, list) else fields
-        return {**parsed, **fields, **({"value": parsed} if parsed.keys() & fields.keys() else {})}
+        merged = {**parsed, **fields}
+        if parsed.keys() & fields.keys():
+            merged["value"] = parsed
+        return merged
     return fields
 
 
@@ -83,7 +86,8 @@ def _degradation(value: Any) -> str | None:
             return f"The route ran with {key}={value[key]}, so its result may not be real."
     if value.get("degraded"):
         return "The route says that its result is degraded."
-    if any(isinstance(it := value.get(key), str) and _CUT.search(it[-60:]) for key in ("stdout", "body")):
+    texts = (value.get(key) for key in ("stdout", "body"))
+    if any(isinstance(text, str) and _CUT.search(text[-60:]) for text in texts):
         return "urirun cut the output short, so it is incomplete and any JSON in it is not read."
     return None
 

@@ -63,7 +63,7 @@ class Node:
     def _list(self, seconds: float = LIST_SECONDS) -> None:
         answer = self._answer(self._request("GET", "routes", None, seconds))
         try:
-            listing = {it["uri"]: it for it in answer["routes"]}
+            listing = {entry["uri"]: entry for entry in answer["routes"]}
             if listing != self._listing:  # New handlers would make a repair run its finished queries again.
                 self._routes = listed_routes(listing.values(), self._run)
         except (KeyError, TypeError, ValueError, AttributeError):
@@ -100,7 +100,7 @@ class Node:
         return self._post(request)
 
     def _post(self, request: dict[str, Any]) -> "httpx.Response":
-        """Pinned to the listing, because a node runs a neighbouring route in place of one that it has lost."""
+        """Ask for a run, pinned to the listing's etag: a node would run a similar route in place of one it has lost."""
         body = json.dumps({**request, "expectEtag": self._etag}, ensure_ascii=False).encode(errors="replace")
         if request["uri"] not in self._listing:
             raise StepError(f"{self._name} no longer offers this route.", code="unknown_route", category="NOT_FOUND")
@@ -141,7 +141,7 @@ class Node:
             answer = None
         if isinstance(answer, dict) and "ok" in answer:
             return answer
-        # A proxy speaks here. Unless it turned the request down, the node may have had it.
+        # This answer is a proxy's. Unless the proxy turned the request down, the node may have received it.
         message = f"{self._name} answered HTTP {response.status_code}, and not as a urirun node does."
         refused = 300 <= response.status_code < 500
         raise StepError(message, _CHECK_IT, category="UNAVAILABLE", unanswered=not refused, stuck=refused)

@@ -51,7 +51,8 @@ class PythonFile:
             for route in routes:
                 _ = route.input_schema
         except (Exception, SystemExit) as error:
-            lines = [it.lineno for it in traceback.extract_tb(error.__traceback__) if it.filename == str(self.path)]
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
             place = f"{self.path.name}, line {lines[-1]}" if lines else self.path.name
             raise UsageError(f"{place}: {type(error).__name__}: {error}. Fix the file, and try again.") from None
         finally:

@@ -47,7 +47,7 @@ class Registry:
                 raise ValueError("it is not a JSON object")
             if document.get("version") != _COMPILED:
                 if faults := urirun.validate_binding_document(document)["errors"]:
-                    raise ValueError("; ".join(f"{it.get('uri')}: {it.get('error')}" for it in faults[:5]))
+                    raise ValueError("; ".join(f"{fault.get('uri')}: {fault.get('error')}" for fault in faults[:5]))
                 document = urirun.compile_registry(document)
             if not (routes := _routes_of(document)):
                 raise ValueError("it has no routes")
@@ -61,9 +61,9 @@ class InstalledConnectors:
 
     def __init__(self, scheme: str = "") -> None:
         routes = _routes_of(_urirun().entry_point_registry())
-        self._routes = [it for it in routes if not scheme or it.uri.startswith(f"{scheme}://")]
+        self._routes = [route for route in routes if not scheme or route.uri.startswith(f"{scheme}://")]
         if not self._routes:
-            hint = suggest(scheme, sorted({it.uri.partition(":")[0] for it in routes}), "schemes")
+            hint = suggest(scheme, sorted({route.uri.partition(":")[0] for route in routes}), "schemes")
             raise UsageError(f"No installed urirun connector offers {scheme}://. {hint}")
 
     def routes(self) -> list[Route]:

@@ -72,7 +72,10 @@ class McpServer:
         )
 
     def _call(self, name: str, arguments: dict[str, Any], read_only: bool) -> tuple["CallToolResult", bool]:
-        """A query is sent again if the connection is gone. A command is sent once, to a server seen to be alive."""
+        """The tool's result, and whether the connection had to be opened again.
+
+        A query is sent again if the connection is gone. A command is sent once, to a server seen to be alive.
+        """
         first = self._connection
         if read_only:
             try:
@@ -112,8 +115,8 @@ def _value(result: "CallToolResult", wrapped: bool) -> Any:
 
 
 def _pictures(result: "CallToolResult", name: str) -> list[dict[str, Any]]:
-    images = [it for it in result.content if it.type == "image"][:_MOST_PICTURES]
-    return [picture(_decoded(it.data), name) for it in images]
+    images = [block for block in result.content if block.type == "image"][:_MOST_PICTURES]
+    return [picture(_decoded(image.data), name) for image in images]
 
 
 def _decoded(data: str) -> bytes:

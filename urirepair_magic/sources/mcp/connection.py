@@ -150,7 +150,7 @@ class Connection:
         cursor = None
         for _ in range(_MOST_PAGES):
             page = await self._client.list_tools(cursor=cursor)
-            tools.update((it.name, it) for it in page.tools)
+            tools.update((tool.name, tool) for tool in page.tools)
             if (cursor := page.next_cursor) is None:
                 return list(tools.values())
         raise ValueError(f"its list of tools goes on past {_MOST_PAGES:,} pages")
@@ -180,7 +180,8 @@ class Connection:
         self._stderr.seek(max(self._stderr.seek(0, os.SEEK_END) - 4000, 0))
         text = "\n".join(self._stderr.read().strip().splitlines()[-8:])
         for value in self._target.settings.values():
-            text = text.replace(value, MASK) if len(value) > 7 else text
+            if len(value) > 7:
+                text = text.replace(value, MASK)
         return f" Its last lines on stderr:\n{text}\n" if text else ""
 
 
