@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 MASK = "__hidden__"
-"""Plain text wherever it stands in YAML."""
+"""What replaces a secret. It needs no quotes, wherever it stands in YAML."""
 Data = TypeVar("Data")
 
 _SECRET_NAME = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|WEBHOOK_URL)$", re.IGNORECASE)
@@ -21,9 +21,10 @@ class Redactor:
 
     def __init__(self, environment: Mapping[str, str] | None = None, hidden: Iterable[str] = ()) -> None:
         environment = environment or {}
-        secrets = {it for name in hidden if len(it := environment.get(name, "").strip()) >= _SHORTEST_HIDDEN}
-        secrets |= {it.strip() for name, it in environment.items() if looks_secret(name, it.strip())}
-        self._secrets = sorted({form for it in secrets for form in _spellings(it)}, key=len, reverse=True)
+        values = (environment.get(name, "").strip() for name in hidden)
+        secrets = {value for value in values if len(value) >= _SHORTEST_HIDDEN}
+        secrets |= {value.strip() for name, value in environment.items() if looks_secret(name, value.strip())}
+        self._secrets = sorted({form for secret in secrets for form in _spellings(secret)}, key=len, reverse=True)
 
     def __call__(self, value: Data) -> Data:
         """A copy of text or JSON data, with every secret masked."""
@@ -39,14 +40,14 @@ class Redactor:
                     value = value.replace(secret, MASK)
             return value
         if isinstance(value, dict):
-            return {self._mask(key): self._mask(it) for key, it in value.items()}
+            return {self._mask(key): self._mask(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self._mask(it) for it in value]
+            return [self._mask(item) for item in value]
         return value
 
 
 def looks_secret(name: str, value: str) -> bool:
-    """Any other `_KEY` may be a column's name, so there the value decides."""
+    """Whether a variable seems to hold a secret. A bare `_KEY` may name a column, so its value must look random."""
     if len(value) < _SHORTEST_GUESSED:
         return False
     return bool(_SECRET_NAME.search(name) or (name.upper().endswith("_KEY") and _RANDOM.fullmatch(value)))

@@ -25,7 +25,7 @@ class Workspace:
         self, root: str | Path = ".", read_roots: Iterable[str | Path] = (), recordings: str | Path | None = None
     ) -> None:
         self.root = Path(root).expanduser().resolve()
-        self.read_roots = [(self.root / Path(it).expanduser()).resolve() for it in read_roots]
+        self.read_roots = [(self.root / Path(folder).expanduser()).resolve() for folder in read_roots]
         self.recordings = (self.root / Path(recordings or "recordings").expanduser()).resolve()
         self.state = self.root / ".urirepair"
 
@@ -43,7 +43,8 @@ class Workspace:
             raise PathRefusedError(f"{typed!r} is not a file's path. Name a file in the workspace.")
         real = Path(os.path.realpath(self.root / Path(typed).expanduser()))
         roots = [self.root] if writing else [self.root, *self.read_roots]
-        root = max((it for it in roots if real.is_relative_to(it)), key=lambda it: len(it.parts), default=None)
+        holding = [folder for folder in roots if real.is_relative_to(folder)]
+        root = max(holding, key=lambda folder: len(folder.parts), default=None)
         suffix = real.suffix.lower()
         if root is None:
             reason = "is outside the workspace" + ("" if writing else ". To read it, add its folder to read_roots")
@@ -61,7 +62,9 @@ class Workspace:
 
     def _is_store(self, path: Path) -> bool:
         # Without case, as macOS and Windows compare names.
-        stores = [self.root / NOTES, self.root / LOG, *([self.recordings] if self.recordings != self.root else [])]
+        stores = [self.root / NOTES, self.root / LOG]
+        if self.recordings != self.root:
+            stores.append(self.recordings)
         return any(Path(str(path).lower()).is_relative_to(str(store).lower()) for store in stores)
 
     def state_folder(self, name: str) -> Path:
@@ -103,7 +106,8 @@ def append_line(path: Path, line: str) -> None:
     with path.open("ab+", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(size - 1, 0))
-        data = (b"" if file.read(1) in (b"", b"\n") else b"\n") + line.encode(errors="backslashreplace") + b"\n"
+        is_at_line_start = file.read(1) in (b"", b"\n")
+        data = (b"" if is_at_line_start else b"\n") + line.encode(errors="backslashreplace") + b"\n"
         try:
             while data:
                 data = data[file.write(data) :]
