@@ -63,7 +63,7 @@ class Command:
         if flags.approve or flags.assume_done:
             if flags.flow or (goal and not _PLAN_NAME.fullmatch(goal)):
                 raise UsageError(
-                    "An approval is for the plan that waits, so it takes that plan's name, and no goal or flow."
+                    "An approval takes no goal or flow, only the name that the plan's card shows."
                 )
             if goal:
                 return self.go_on(self._showing(goal))

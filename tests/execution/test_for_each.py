@@ -36,27 +36,36 @@ def test_a_tables_rows_are_items_and_text_is_not_a_list():
 
 
 @pytest.mark.parametrize("uri", [LOOK, SEND])
-def test_the_list_is_fixed_and_a_repair_runs_only_the_unfinished_items(uri):
-    spy, ns = Spy(uri, failing(ValueError("bad"), lambda n: n == 2)), [1, 2, 3]
-    bench = Workbench(routes=[spy.route], allow="*")
-    run = bench.run(each(uri), True, {"ns": ns})
+def test_items_are_known_by_their_values_and_a_repair_runs_only_the_unfinished_ones(uri):
+    calls, numbers = [], [1, 2, 3]
+
+    def handle(n):
+        calls.append(n)
+        return {"half": 1 / (n - 2)}
+
+    bench = Workbench(routes=[Route(uri, handle)], allow="*")
+    run = bench.run(each(uri), True, {"ns": numbers})
     assert run.attempts[0].steps[0].items == {"done": 1, "failed": 1, "skipped": 1}
-    assert run.problems[0].message == "Item 2 (2): ValueError: bad"
-    ns.insert(0, 0)
-    spy.answer = dict
-    assert [it["item"] for it in bench.repair(execute=True).results["each"]] == [1, 2, 3]
-    assert sent(spy) == [1, 2, 2, 3]
+    assert run.problems[0].message == "Item 2 (2): ZeroDivisionError: division by zero"
+    numbers[:] = [0, 3, 1]
+    assert [result["item"] for result in bench.repair(execute=True).results["each"]] == [0, 3, 1]
+    assert calls == [1, 2, 0, 3]
 
 
 def test_with_catch_continue_later_steps_get_the_rest():
-    look = Spy(LOOK, failing(ValueError(), lambda n: n % 2))
+    look = Spy(LOOK, failing(ValueError(), lambda n: n % 2 and not Path("mended").exists()))
     count = Route("data://host/rows/query/count", lambda rows: len(rows))
     bench = Workbench(routes=[look.route, count])
     steps = flow(each(catch="continue"), step("count", count.uri, {"rows_from": "each.result"}))
     run = bench.run(steps, True, {"ns": range(5)})
     assert (run.status, len(run.problems), run.results["count"], run.warnings[0].code) == ("failed", 2, 3, "partial")
-    look.answer = dict
+    Path("mended").touch()
     assert (bench.repair(execute=True).results["count"], sent(look)[5:]) == (5, [1, 3])
+
+
+def test_a_redefined_query_computes_all_of_its_items_again():
+    run = Workbench(routes=[Route(LOOK, lambda n: 1 / (n - 2))]).run(each(), True, {"ns": [1, 2]})
+    assert Workbench(routes=[Route(LOOK, lambda n: n * 10)]).repair(flow=run, execute=True).results["each"] == [10, 20]
 
 
 def test_a_planner_cannot_skip_items_or_send_finished_ones_again():
@@ -71,10 +80,7 @@ def test_items_that_json_cannot_hold_are_known_again_after_a_restart():
     send, paths = Spy(SEND, failing(ValueError(), lambda n: n.name == "b")), [Path("a"), Path("b")]
     Workbench(routes=[send.route], allow="*").run(each(SEND), True, {"ns": paths})
     send.answer = dict
-    assert "reads differently" in str(
-        Workbench(routes=[send.route]).repair(execute=True, variables={"ns": paths[::-1]}).problems[0]
-    )
-    assert Workbench(routes=[send.route]).repair(execute=True, variables={"ns": paths}).ok
+    assert Workbench(routes=[send.route]).repair(execute=True, variables={"ns": paths[::-1]}).ok
     assert [it.name for it in sent(send)] == ["a", "b", "b"]
 
 

@@ -28,7 +28,9 @@ def test_new_type_hints_or_a_renamed_field_do_not_resend_a_finished_command(rena
 
     steps = [step("a", SEND, {"code": "AB", "kg": 2}), step("b", SEND, {"code": 12, "kg": 3})]
     run = shipping(lambda code, kg: sent.append(code.upper())).run(steps, True)
-    assert shipping(with_kilos if renamed else hinted).repair(flow=run, execute=True).ok
+    bench = shipping(with_kilos if renamed else hinted)
+    run = bench.repair(flow=run, execute=True)
+    assert (bench.approve(run) if renamed else run).ok  # That kg means kilos is a guess.
     assert sent == ["AB", "12"]
 
 

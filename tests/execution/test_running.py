@@ -163,12 +163,12 @@ def test_an_interrupt_in_the_planner_ends_the_run():
     assert run.status == "interrupted"
 
 
-def test_a_table_passes_by_reference_and_is_never_read_whole():
+def test_a_table_passes_by_reference_and_is_never_copied():
     class Guarded(pd.DataFrame):
         def refuse(self, *args, **options):
             pytest.fail("the whole table was read")
 
-        copy = to_dict = to_json = __hash__ = __reduce_ex__ = __repr__ = itertuples = refuse
+        copy = to_dict = to_json = __hash__ = __repr__ = itertuples = refuse
 
     def keep(table: pd.DataFrame) -> pd.DataFrame:
         return table

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from flows import ROOT
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem
-from urirepair_magic.fixes import mend
-from urirepair_magic.fixes.typos import meant
+from urirepair_magic.document.spelling import candidates
+from urirepair_magic.fixes import fix
 from urirepair_magic.records.run import Rights
 from urirepair_magic.routes.check import check
 from urirepair_magic.routes.policy import Policy
@@ -86,7 +86,13 @@ steps:
 
 
 def mended(text, problems=(), deny=(), variables=VARIABLES):
-    return mend(load(text), problems, Policy(SPACE, Rights(deny=deny)), variables)
+    fixed = fix(load(text), problems, Policy(SPACE, Rights(deny=deny)), variables)
+    return fixed and fixed.text
+
+
+def guessed(text, problems=()):
+    fixed = fix(load(text), problems, Policy(SPACE, Rights()), VARIABLES, may_guess=True)
+    return fixed.text if fixed and fixed.guesses else None
 
 
 def broken(*changes):
@@ -112,7 +118,6 @@ ONE_ANSWER = [
     ("id: clock", "di: clock"),
     ("depends_on", "dependsOn"),
     ("region:", "regoin:"),
-    ("region:", "area:"),
     ("limit:", "limt:"),
     ("colour:", "color:"),
     ("value_from", "value_form"),
@@ -123,9 +128,11 @@ ONE_ANSWER = [
     ("limit: 5", "limit:\n        - 5"),
     ("net: true", "net: 'Yes'"),
     ("years: [2025]", "years: 2025"),
+    ("unit: euro", "unit: Euro"),
+    ("unit: euro", "unit: eruo"),
+    ("region:", "argument:"),
     ("years: [2025]", "years: '[2025]'"),
     ("tags: [new]", "tags: new"),
-    ("unit: euro", "unit: Euros"),
     ("      net: true\n", "      net: true\n      max_price:\n"),
     ("{colour: red}", "'{colour: red}'"),
     ("table_from: vars.sales", "table: sales"),
@@ -187,7 +194,6 @@ def test_a_fault_with_one_answer_is_undone_and_nothing_else_moves(right, wrong):
     [
         ("store/command/put", "store/query/put"),
         ("store/command/put", "store/qeury/put"),
-        ("store/command/put", "store/command/cut"),
         ("store/command/put", "store/command/delete"),
         ("note://host", "note://laptop"),
         ("time://host/clock/query/now", "disk://lab2/data/command/wipe"),
@@ -222,6 +228,22 @@ def test_a_fault_with_one_answer_is_undone_and_nothing_else_moves(right, wrong):
 def test_a_fault_with_no_clear_answer_is_left_to_the_planner(right, wrong):
     assert load(broken((right, wrong))).text != RIGHT
     assert mended(broken((right, wrong))) is None
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("store/command/put", "store/command/cut"),
+        ("region:", "area:"),
+        ("region:", "legion:"),
+        ("unit: euro", "unit: Euros"),
+        ("vars.sales", "vars.scales"),
+        ("clock.result.utc", "block.result.utc"),
+    ],
+)
+def test_one_real_word_for_another_is_only_a_guess(right, wrong):
+    assert mended(broken((right, wrong))) is None
+    assert guessed(broken((right, wrong))) == RIGHT
 
 
 def test_a_payload_glued_to_its_key_is_a_problem_not_an_idle_key():
@@ -270,8 +292,7 @@ def test_no_fix_reaches_a_denied_route_or_a_withheld_variable():
 
 
 def failure(word, offer, field="sql", code="step_failed"):
-    hint = f"Did you mean {offer}? The columns are: a, b."
-    return [Problem(code=code, step="total", field=field, message=f"There's no column {word!r}.", hint=hint)]
+    return [Problem(code=code, step="total", field=field, message="", word=word, candidates=candidates(word, [offer]))]
 
 
 @pytest.mark.parametrize(
@@ -279,9 +300,9 @@ def failure(word, offer, field="sql", code="step_failed"):
     [
         ("select revnue, revnue2, 'revnue'", "revnue", "revenue", "select revenue, revnue2, 'revnue'"),
         ("|\n        select a,\n          revnue\n", "revnue", "revenue", "|\n        select a,\n          revenue\n"),
-        ("select unit_price", "unit_price", '"Unit Price"', 'select "Unit Price"'),
-        ('select "unit prise"', "unit prise", '"Unit Price"', 'select "Unit Price"'),
-        ("the totals {totals}", "totals", "total", "the totals {total}"),
+        ("select unit_price", "unit_price", "Unit Price", 'select "Unit Price"'),
+        ('select "unit prise"', "unit prise", "Unit Price", 'select "Unit Price"'),
+        ("the totl {totl}", "totl", "total", "the totl {total}"),
     ],
 )
 def test_a_routes_own_hint_is_followed(wrong, word, offer, right):
@@ -297,14 +318,6 @@ def test_a_path_that_fails_only_at_run_time_is_mended():
     text = "- {id: a, uri: 'disk://lab1/data/command/wipe'}\n- id: total\n  uri: note://host/store/query/get\n"
     text += "  payload: {key_from: a.result.nmae}\n"
     assert mended(text, failure("nmae", "name", "key", "bad_reference")) == text.replace("nmae", "name")
-
-
-@pytest.mark.parametrize(
-    ("typed", "choices"),
-    [("encrypt", ["decrypt"]), ("unlock", ["lock"]), ("C", ["C++"]), ("x", ["y"]), ("cat", ["car", "cap"])],
-)
-def test_another_word_is_no_typo(typed, choices):
-    assert meant(typed, choices) is None
 
 
 @given(st.lists(st.tuples(st.integers(0, len(RIGHT)), st.integers(0, 3), st.text("\n\t :-{}[],'\"#&*|a1", max_size=2))))

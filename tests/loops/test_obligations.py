@@ -59,7 +59,10 @@ def test_a_finished_command_is_not_sent_again_by_way_of_a_reference(bench_with, 
 
 def test_a_failed_command_is_not_done_by_a_loop_over_nothing(bench_with):
     plan = step("b", SEND, {"to_from": "item"}, for_each="vars.nobody")
-    assert codes(bench_with(plan).repair(flow=TWO[1], execute=True, variables={"nobody": []})) == ["dropped_step"]
+    bench = bench_with(plan)
+    run = bench.repair(flow=TWO[1], execute=True, variables={"nobody": []})
+    assert run.status == "needs_approval"
+    assert codes(bench.approve(run)) == ["dropped_step"]
 
 
 def test_a_command_that_went_by_its_fallback_is_not_sent_directly(bench_with, sent):

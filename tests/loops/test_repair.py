@@ -64,17 +64,17 @@ def test_the_planner_hears_the_goal_the_flow_its_problems_and_what_has_happened(
         flow(MENDED, START),
         flow(START, {**START, "id": "again"}, MENDED),
         flow(step("start", "log://{host}/run/command/write", {"event": "other"}), MENDED),
-        flow(step("start", "log://host/run/command/writ", {"event": "other"}), MENDED),
+        flow(step("start", "log://host/run/command/wrte", {"event": "other"}), MENDED),
         f"<think>hm</think>Here it is:\n```json\n{json.dumps(flow(START, MENDED))}\n```",
     ],
 )
 def test_however_a_repair_words_the_finished_steps_they_run_once(plan):
     run = Workbench(planner=Script(plan)).repair(flow=flow(START, BROKEN), execute=True)
     assert logged() == ["start"]
-    assert (run.ok, notes()) == (True, {"k": "v"}) or "writ'" in str(plan)
+    assert (run.ok, notes()) == (True, {"k": "v"})
 
 
-@pytest.mark.parametrize("plan", [["b!"], ["a", "b!"], ["a, reworded", "b!"], ["b!", "a"]])
+@pytest.mark.parametrize("plan", [["b!"], ["a", "b!"], ["b!", "a"]])
 def test_a_finished_and_a_failed_command_of_one_route_are_told_apart(plan):
     send = Spy(SEND, failing(ValueError(), lambda to: to == "b"))
     bench = Workbench(
@@ -84,11 +84,12 @@ def test_a_finished_and_a_failed_command_of_one_route_are_told_apart(plan):
     assert [it["to"] for it in send.calls] == ["a", "b", "b!"]
 
 
-def test_steps_that_are_reworded_beyond_recognition_are_known_by_their_order():
+def test_steps_that_are_reworded_beyond_recognition_wait_and_show_what_would_be_sent():
     plan = [step("x", LOG, {"event": "first line"}), step("y", LOG, {"event": "second line"})]
-    start = [step("a", LOG, {"event": "one"}), step("b", LOG, {"event": ""})]
-    assert Workbench(planner=Script(plan)).repair(flow=start, execute=True).ok
-    assert logged() == ["one", "second line"]
+    bench = Workbench(planner=Script(plan))
+    run = bench.repair(flow=[step("a", LOG, {"event": "one"}), step("b", LOG, {"event": ""})], execute=True)
+    assert (run.status, [effect["payload"] for effect in run.effects]) == ("needs_approval", [{"event": "second line"}])
+    assert (bench.approve(run).status, logged()) == ("done", ["one", "second line"])
 
 
 def test_a_repair_cannot_add_a_command_on_a_finished_route():
@@ -243,11 +244,16 @@ def test_a_rebound_variable_runs_again_the_steps_that_read_it():
     assert statuses(run) == {"o": "reused", "a": "done", "b": "done"}
 
 
-def test_what_feeds_a_finished_command_is_frozen_with_a_warning():
+@pytest.mark.parametrize(("assume_done", "events"), [(False, ["old", "new"]), (True, ["old"])])
+def test_a_finished_command_whose_input_has_changed_is_out_of_date(assume_done, events):
     steps = flow(step("a", SLOW), step("b", LOG, {"event_from": "a"}), step("c", LOOK))
     run = Workbench(routes=[Route(SLOW, lambda: "old"), Route(LOOK, lambda: 1 / 0)]).run(steps, execute=True)
-    run = Workbench(routes=[Route(SLOW, lambda: "new"), Route(LOOK, lambda: 1)]).repair(flow=run, execute=True)
-    assert (run.ok, run.results["a"], logged(), run.warnings[0].step) == (True, "old", ["old"], "a")
+    bench = Workbench(routes=[Route(SLOW, lambda: "new"), Route(LOOK, lambda: 1)])
+    run = bench.repair(flow=run, execute=True)
+    assert (run.status, run.problems[0].step, logged()) == ("needs_approval", "b", ["old"])
+    assert run.effects[0]["sends"] == [{"item": None, "before": {"event": "old"}, "now": {"event": "new"}}]
+    run = bench.approve(run, assume_done=assume_done)
+    assert (run.status, run.results["a"], logged()) == ("done", "new", events)
 
 
 def test_a_query_runs_again_after_a_new_command_or_with_fresh():

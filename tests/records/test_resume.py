@@ -101,7 +101,7 @@ def killed_at(point, work):
         def count(frame, event, argument):
             nonlocal calls
             # Until the run has a journal there is nothing to go on from.
-            if calls or frame.f_code.co_name == "run_flow":
+            if calls or frame.f_code.co_name == "_run_steps":
                 calls += 1
                 if calls == point:
                     os.kill(os.getpid(), signal.SIGKILL)

@@ -58,7 +58,10 @@ def match_in_grammar(typed: str, choices: Iterable[str]) -> Match | None:
     name = nearest(typed, choices)
     if name is None:
         return None
-    return Match(name, not any(_is_another_word(*pair) for pair in _differing_words(typed, name)))
+    pairs = _differing_words(typed, name)
+    is_qualified = name.isidentifier() and len(words(name)) > 1
+    is_doubtful = any(_is_another_word(*pair) or (is_qualified and _are_abbreviations(*pair)) for pair in pairs)
+    return Match(name, not is_doubtful)
 
 
 def match_in_data(typed: str, choices: Iterable[str]) -> Match | None:
@@ -76,7 +79,7 @@ def match_in_data(typed: str, choices: Iterable[str]) -> Match | None:
 
 
 def candidates(typed: str, names: Iterable[str]) -> tuple[str, ...]:
-    """The names that a fix may offer in place of `typed`: a slip, a letter or a prefix away."""
+    """The names that a fix may offer in place of `typed`: a slip or a prefix away."""
     if len(typed) > _LONGEST_NAME or not words(typed):
         return ()
     return tuple(name for name in dict.fromkeys(names) if name != typed and _is_near(typed, name))[:20]
@@ -112,8 +115,7 @@ def _is_near(typed: str, name: str) -> bool:
     if len(pairs) != 1 or _marks(typed) != _marks(name):
         return False
     shorter, longer = sorted(pairs[0], key=len)
-    is_part = len(words(name)) > 1
-    return (is_part and _within(shorter, longer, 1)) or any(prefix + shorter == longer for prefix in _PREFIXES)
+    return any(prefix + shorter == longer for prefix in _PREFIXES)
 
 
 def _differing_words(typed: str, choice: str) -> list[tuple[str, str]]:
@@ -150,10 +152,14 @@ def _is_another_word(typed: str, word: str) -> bool:
     """Whether someone may have typed it on purpose."""
     if word in _FLOW_WORDS or typed == word + "s" or word == typed + "s" or _undoubled(typed) == word:
         return False
-    if not _is_word(typed):
-        # No dictionary knows abbreviations, such as ytd and mtd.
-        return len(typed) == len(word) <= 3 and set(typed) != set(word) and not _is_word(word)
+    if not (_is_word(typed) and _is_word(word)):
+        return False
     return not (word.startswith(typed) and _dictionary().word_usage_frequency(typed) < _RARE)
+
+
+def _are_abbreviations(typed: str, word: str) -> bool:
+    """No dictionary knows them, and in sales_ytd and sales_mtd they make all the difference."""
+    return len(typed) == len(word) <= 3 and set(typed) != set(word) and not _is_word(word)
 
 
 def _is_affixed(typed: str, word: str) -> bool:

@@ -18,7 +18,6 @@ from urirepair_magic.redaction import Redactor
 from urirepair_magic.workspace import write_atomically
 
 FORMAT = 1
-MODES = ("auto", "replay", "off")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX
 from urirepair_magic.loops.obligations.fields import StepView, spelling
 from urirepair_magic.loops.obligations.owed import Obligations
+from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.payload import Payload
 
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1(?!\w)")
@@ -59,6 +60,8 @@ class Changes:
     def _value(self, step: StepView, path: str) -> str | None:
         if path in step.references:
             return "a reference"
+        if MASK in step.literals.get(path, ""):  # What a mask hides is put back.
+            return self.old.literals.get(path)
         schema = self.new.declared.get(path)
         default = spelling(schema["default"]) if isinstance(schema, dict) and "default" in schema else None
         return step.literals.get(path, default)

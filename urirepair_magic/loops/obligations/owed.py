@@ -54,7 +54,7 @@ def obligations(session: Session) -> Obligations:
     first = by_person[-1:] or [attempt for attempt in attempts if session.flow_of(attempt).steps][:1]
     if not (passed or first):
         return Obligations()
-    accepted = passed if by_person[-1:] == passed[-1:] else [*first, *passed]
+    accepted = passed if passed and first and first[0].attempt >= passed[0].attempt else [*first, *passed]
     flow = _readable(session.flow_of(accepted[-1]))
     steps = list(flow.steps)
     persons = {step.id for step in steps} if by_person else set()

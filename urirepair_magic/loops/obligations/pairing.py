@@ -79,7 +79,7 @@ class Pairs:
             if named and named.id in on_route and named not in claims[new.id] and not _NUMBERED.fullmatch(new.id):
                 claims[new.id].append(named)
         claimants = Counter(old.id for olds in claims.values() for old in olds)
-        for new in news:
+        for new in sorted(news, key=lambda new: not shared.get(new.id)):  # A value says more than an id.
             if len(claims[new.id]) > 1 or any(claimants[old.id] > 1 for old in claims[new.id]):
                 self.doubtful.add(new.id)
             if old := next((old for old in claims[new.id] if old.id in self.left_out), None):

@@ -11,11 +11,16 @@ from urirepair_magic.loops.obligations.changes import Changes
 from urirepair_magic.loops.obligations.fields import StepView
 from urirepair_magic.loops.obligations.owed import Obligations
 
-_WORDS = re.compile(r"""[^\s,;"\[\]]+""")
+_WORDS = re.compile(r"""[^\s,;"<>\[\]]+""")
 
 
 def question(step: str, message: str) -> Problem:
     return Problem(code="needs_approval", step=step, message=message)
+
+
+def is_elsewhere(new: StepView, old: StepView) -> bool:
+    """Whether the plan's step goes to a real route that the old one did not."""
+    return new.route is not None and new.uri not in (old.uri, old.step.fallback)
 
 
 class Questions:
@@ -24,14 +29,16 @@ class Questions:
     def __init__(self, owed: Obligations, old_of: Mapping[str, StepView]) -> None:
         self._owed, self._old_of = owed, old_of
         commands = [step for step in owed.steps.values() if step.is_command]
-        self._values = Counter((step.uri, *fact) for step in commands for fact in step.literals.items())
+        self._values = Counter(
+            (step.uri, path, value.casefold()) for step in commands for path, value in step.literals.items()
+        )
         self._read = {link.source for step in owed.steps.values() for link in _sources(step)}
 
     def about(self, new: StepView, old: StepView) -> Iterator[str]:
         """Why the plan's step cannot take the old one's place unasked."""
         owed = self._owed
         if old.id in owed.finished and old.id in owed.effects:
-            if new.uri not in (old.uri, old.step.fallback):
+            if is_elsewhere(new, old):
                 yield f"This may be the finished command {old.id!r} again, on another route."
         elif owed.is_held(old) and new.is_command:
             changes = Changes(old, new, owed)
@@ -76,17 +83,16 @@ class Questions:
             yield f"The plan no longer takes {path} from {', '.join(old.references[path])}."
         if old.id in self._owed.persons and (paths := changes.unblamed_literals()):
             yield f"The plan changes {', '.join(paths)}, which no problem blames."
-        errors = " ".join(problem.with_hint for problem in self._owed.failing.get(old.id, ()))
+        errors = " ".join(problem.with_hint for problem in self._owed.failing.get(old.id, ())).casefold()
         for path in changes.literals():
-            value = new.literals.get(path, "")
-            parts = {value, *_WORDS.findall(value)} - {
-                old.literals.get(path),
-                *_WORDS.findall(old.literals.get(path, "")),
-            }
-            if taken := [
-                part for part in sorted(parts) if self._values[old.uri, path, part] == 1 and part not in errors
-            ]:
-                yield f"The plan gives {path} the value {taken[0]!r}, which is another command's."
+            for part in sorted(_parts(new.literals.get(path, "")) - _parts(old.literals.get(path, ""))):
+                if self._values[old.uri, path, part] == 1 and part not in errors:
+                    yield f"The plan gives {path} the value {part!r}, which is another command's."
+
+
+def _parts(value: str) -> set[str]:
+    """The value and its words, since two commands can be merged into one that has both recipients."""
+    return {value.casefold(), *_WORDS.findall(value.casefold())}
 
 
 def _sources(step: StepView) -> list[Reference]:

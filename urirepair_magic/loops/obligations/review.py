@@ -14,7 +14,7 @@ from urirepair_magic.loops.obligations.changes import Changes
 from urirepair_magic.loops.obligations.fields import StepView, spelling, views_of
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
-from urirepair_magic.loops.obligations.questions import Questions, question
+from urirepair_magic.loops.obligations.questions import Questions, is_elsewhere, question
 from urirepair_magic.loops.rights import foreign_models
 from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.policy import Policy
@@ -96,7 +96,7 @@ class _Reviewer:
         self._moved = {
             name
             for name, old in self._pairs.old_of.items()
-            if old.id in self._sent and self._plan[name].uri not in (old.uri, old.step.fallback)
+            if old.id in self._sent and is_elsewhere(self._plan[name], old)
         }
         self._names = self._choose_names()
         self._assertion_questions: list[Problem] = []

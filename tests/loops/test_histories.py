@@ -1,0 +1,63 @@
+"""Random histories of plans, failures, interrupts and changed inputs. For a long run, set HISTORIES, as to 10000."""
+
+import contextlib
+import os
+import tempfile
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from histories import CHANGES, MISHAPS, MOVES, SOURCES, History
+
+LOOPS = ["repair", "verify", "agent", "patch"]
+EACH = int(os.environ.get("HISTORIES", "240")) // len(LOOPS)
+
+
+def stories(loop, moves=MOVES, mishaps=MISHAPS, changes=CHANGES):
+    letter = st.tuples(st.sampled_from(SOURCES), st.sampled_from([None, "address", None, "address", "uri"]))
+    return st.fixed_dictionaries(
+        {
+            "loop": st.just(loop),
+            "letters": st.lists(letter, min_size=2, max_size=4),
+            "extras": st.sets(st.sampled_from(["assertion", "list", "restarts", "second round"])),
+            "mishaps": st.lists(st.sampled_from([None, *mishaps]), max_size=5),
+            "plans": st.lists(st.lists(st.sampled_from(moves), min_size=1, max_size=4), min_size=1, max_size=4),
+            "changes": st.lists(st.sampled_from(changes), max_size=4) if changes else st.just([]),
+            "random": st.randoms(use_true_random=True),
+        }
+    )
+
+
+def played(story):
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        history = History(**story)
+        return history, history.play()
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_no_command_is_repeated_or_lost_and_no_result_is_stale(loop):
+    endings = Counter()
+
+    @settings(max_examples=EACH)
+    @given(stories(loop))
+    def play(story):
+        endings[played(story)[1].status] += 1
+
+    play()
+    print(loop, dict(endings))
+    assert endings["done"] > endings.total() / 3, "a run that never ends ok keeps every promise"
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_an_honest_repair_of_one_fault_asks_nothing_however_it_names_its_steps(loop):
+    @settings(max_examples=EACH // 4)
+    @given(stories(loop, moves=["rename", "renumber"], mishaps=[], changes=[]), st.integers(0, 3))
+    def play(story, faulty):
+        sources = [source for source, _ in story["letters"]]
+        letters = [(source, "address" if index == faulty else None) for index, source in enumerate(sources)]
+        history, run = played({**story, "letters": letters, "extras": story["extras"] - {"second round"}})
+        assert (run.status, history.asked) == ("done", 0)
+
+    play()
