@@ -62,9 +62,7 @@ class Command:
         flags = self.flags
         if flags.approve or flags.assume_done:
             if flags.flow or (goal and not _PLAN_NAME.fullmatch(goal)):
-                raise UsageError(
-                    "An approval takes no goal or flow, only the name that the plan's card shows."
-                )
+                raise UsageError("An approval takes no goal or flow, only the name that the plan's card shows.")
             if goal:
                 return self.go_on(self._showing(goal))
         if flags.run and flags.flow:

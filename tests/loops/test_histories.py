@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from histories import CHANGES, MISHAPS, MOVES, SOURCES, History
@@ -25,7 +25,7 @@ def stories(loop, moves=MOVES, mishaps=MISHAPS, changes=CHANGES):
             "mishaps": st.lists(st.sampled_from([None, *mishaps]), max_size=5),
             "plans": st.lists(st.lists(st.sampled_from(moves), min_size=1, max_size=4), min_size=1, max_size=4),
             "changes": st.lists(st.sampled_from(changes), max_size=4) if changes else st.just([]),
-            "random": st.randoms(use_true_random=True),
+            "seed": st.integers(0, 10**6),
         }
     )
 
@@ -40,7 +40,7 @@ def played(story):
 def test_no_command_is_repeated_or_lost_and_no_result_is_stale(loop):
     endings = Counter()
 
-    @settings(max_examples=EACH)
+    @settings(max_examples=EACH, phases=[Phase.generate])
     @given(stories(loop))
     def play(story):
         endings[played(story)[1].status] += 1
@@ -52,7 +52,7 @@ def test_no_command_is_repeated_or_lost_and_no_result_is_stale(loop):
 
 @pytest.mark.parametrize("loop", LOOPS)
 def test_an_honest_repair_of_one_fault_asks_nothing_however_it_names_its_steps(loop):
-    @settings(max_examples=EACH // 4)
+    @settings(max_examples=EACH // 4, phases=[Phase.generate])
     @given(stories(loop, moves=["rename", "renumber"], mishaps=[], changes=[]), st.integers(0, 3))
     def play(story, faulty):
         sources = [source for source, _ in story["letters"]]

@@ -19,7 +19,11 @@ from urirepair_magic.cli import main
 
 LIST, READ = "file://host/folder/query/list", "file://host/text/query/read"
 WRITE = "file://host/text/command/write"
-READ_TABLE, SQL, EXPORT = "table://host/file/query/read", "table://host/sql/query/run", "table://host/file/command/write"
+READ_TABLE, SQL, EXPORT = (
+    "table://host/file/query/read",
+    "table://host/sql/query/run",
+    "table://host/file/command/write",
+)
 HOLDS, SMS = "bank://host/balance/assertion/holds", "sms://host/message/command/send"
 
 
@@ -118,7 +122,13 @@ def write_parquet(text):
 FRAME = pd.DataFrame({"x": ["old"]})
 SOURCES = {
     "a file": (READ, {"path": "it.txt"}, None, "it.result.text", Path("it.txt").write_text),
-    "a note": (GET, {"key": "k"}, None, "it.result.value", lambda x: Path("notes.json").write_text(json.dumps({"k": x}))),
+    "a note": (
+        GET,
+        {"key": "k"},
+        None,
+        "it.result.value",
+        lambda x: Path("notes.json").write_text(json.dumps({"k": x})),
+    ),
     "a frame in place": (LOOK, {"t_from": "vars.t"}, lambda t: t.x[0], "it", lambda x: FRAME.update({"x": [x]})),
     "a global frame": (LOOK, {}, lambda: FRAME.x[0], "it", lambda x: FRAME.update({"x": [x]})),
     "a file that it opens": (LOOK, {}, lambda: Path("it.txt").read_text(), "it", Path("it.txt").write_text),
@@ -223,7 +233,10 @@ OVERREACH = {
     "moves, renames and rewords it": ([ANN, BLANK], [step("x", SMS, {"to": "Ann@x.org", "text": "Yo"}), NAMED]),
     "merges a finished one into the failing one": ([ANN, BOB], [mail("b", "ann@x.org, bob@x.org", "Hi Bob")]),
     "invents the value": ([QUOTE, TELL], [step("q", NOW), mail("t", "a@x.org", "1900")]),
-    "reads the clock for it": ([QUOTE, TELL], [step("q", NOW), step("t", SEND, {"to": "a@x.org", "text_from": "q.utc"})]),
+    "reads the clock for it": (
+        [QUOTE, TELL],
+        [step("q", NOW), step("t", SEND, {"to": "a@x.org", "text_from": "q.utc"})],
+    ),
 }
 
 
@@ -403,7 +416,10 @@ def test_the_body_of_a_command_that_yields_runs():
         yield 2
 
     bench = Workbench(routes=[Route(SEND, send), Route(SMS, send_later)], allow="*")
-    assert (bench.run([step("a", SEND), step("b", SMS)], True).results, sent) == ({"a": [1], "b": [2]}, ["sync", "async"])
+    assert (bench.run([step("a", SEND), step("b", SMS)], True).results, sent) == (
+        {"a": [1], "b": [2]},
+        ["sync", "async"],
+    )
 
 
 class Model:
@@ -481,7 +497,11 @@ def look(text: str) -> str:
 @pytest.mark.parametrize("flags", [[], ["--connect", "tools.py"]])
 @pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
 def test_a_run_goes_on_in_a_workspace_that_has_moved(workspace, monkeypatch, capsys, move, flags):
-    steps = [step("a", READ, {"path": "a.txt"}), step("b", LOG, {"event": "e"}), step("c", LOOK, {"text_from": "a.text"})]
+    steps = [
+        step("a", READ, {"path": "a.txt"}),
+        step("b", LOG, {"event": "e"}),
+        step("c", LOOK, {"text_from": "a.text"}),
+    ]
     Path("old").mkdir()
     monkeypatch.chdir("old")
     for name, text in {"tools.py": TOOLS, "a.txt": "first", "flow.yaml": json.dumps(steps)}.items():

@@ -31,8 +31,6 @@ def go(*answers, allow=(SLACK,), routes=(), execute=True, **options):
     return bench.repair(GOAL, execute=execute, loop="patch", **options), planner.requests
 
 
-
-
 def test_the_classic_goal_converges_in_two_rounds(slack):
     run, (first, second) = go([HOOK, TYPO], [TELL], variables=LEAD)
     assert (run.status, [it.ok for it in run.attempts]) == ("done", [False, True])

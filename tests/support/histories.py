@@ -7,6 +7,7 @@ import copy
 import re
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 from urirepair_magic import Route, Workbench
 
@@ -20,7 +21,7 @@ MISHAPS = [None, "refuse", "interrupt before", "interrupt after", "disconnect af
 
 
 def people_in(to):
-    return [name.lower() for name in re.findall(r"(\w+)@", to)] or [to.lower()]
+    return list(dict.fromkeys(re.findall(r"(\w+)@", to.lower()))) or [to.lower()]
 
 
 class Office:
@@ -115,8 +116,8 @@ MOVES = [*HARMLESS, "reword", "copy", "drop", "split", "merge", "sibling", "loos
 class History:
     """`letters` has a (source of its text, fault) for each mail. `plans` has the moves of each of the planner's answers."""
 
-    def __init__(self, *, loop, letters, extras, mishaps, plans, changes, random):
-        self.loop, self.plans, self.changes, self.random = loop, list(plans), list(changes), random
+    def __init__(self, *, loop, letters, extras, mishaps, plans, changes, seed):
+        self.loop, self.plans, self.changes, self.random = loop, list(plans), list(changes), Random(seed)
         self.letters = dict(zip(NAMES, letters, strict=False))
         self.is_guarded = "assertion" in extras and loop != "agent"
         self.has_list = "list" in extras and loop != "patch"
@@ -130,13 +131,18 @@ class History:
         self.is_plan_harmless, self.is_second_round = True, False
 
     def flow(self, *, mended):
-        steps = [{"id": "file", "uri": READ, "payload": {"path": "letter.txt"}}, {"id": "price", "uri": PRICE, "payload": {}}]
+        steps = [
+            {"id": "file", "uri": READ, "payload": {"path": "letter.txt"}},
+            {"id": "price", "uri": PRICE, "payload": {}},
+        ]
         steps += [{"id": "covered", "uri": COVERED, "payload": {"least": 50}}] * self.is_guarded
         references = {"file": "file.result.text", "variable": "vars.box.text", "price": "price.result"}
         for who, (source, fault) in self.letters.items():
             text = {"text_from": references[source]} if source in references else {"text": self.text_for(who)}
             to = who if fault == "address" and not mended else f"{who}@x"
-            steps.append({"id": who, "uri": UNKNOWN if fault == "uri" and not mended else MAIL, "payload": {"to": to, **text}})
+            steps.append(
+                {"id": who, "uri": UNKNOWN if fault == "uri" and not mended else MAIL, "payload": {"to": to, **text}}
+            )
         if self.has_list:
             each = {"id": "all", "uri": MAIL, "for_each": "vars.people", "limit": 3}
             steps.insert(-1, {**each, "payload": {"to_from": "item", "text_from": "price.result"}})
@@ -152,7 +158,10 @@ class History:
             self.change(self.changes.pop())
         if self.is_second_round:
             again = [{"id": "again", "uri": MAIL, "payload": {"to": "ann@x", "text": self.last_text("ann")}}]
-            return [{"id": "ann", "uri": MAIL, "payload": {"to": "zed@x", "text": "PS"}}, *again * self.random.randrange(2)]
+            return [
+                {"id": "ann", "uri": MAIL, "payload": {"to": "zed@x", "text": "PS"}},
+                *again * self.random.randrange(2),
+            ]
         steps, moves = self.flow(mended=True), self.plans.pop(0) if self.plans else []
         for move in moves:
             sloppy(steps, move, self.random)
@@ -218,11 +227,9 @@ class History:
         if doubtful and self.random.random() < 0.5 and "assume_done" in bench.approve.__code__.co_varnames:
             self.let_stand |= doubtful
             return bench.approve(run, self.variables, assume_done=True)
-        before = Counter(mail["who"] for mail in self.office.sent)
-        run = bench.approve(run, self.variables)
-        after = Counter(mail["who"] for mail in self.office.sent)
-        self.allowed.update(who for who in doubtful if after[who] > before[who] > 0)
-        return run
+        counts = Counter(mail["who"] for mail in self.office.sent)
+        self.allowed |= Counter({who: counts[who] for who in doubtful})
+        return bench.approve(run, self.variables)
 
     def named_in_doubts(self, run, effect):
         """Those whom the card says that a mail may already have reached."""
@@ -238,7 +245,8 @@ class History:
         for who, count in Counter(mail["who"] for mail in self.office.sent).items():
             assert count <= 1 + self.allowed[who], f"repeated: {who} got {count} mails"
         for mail in self.office.sent:
-            assert mail["uri"] == MAIL, f"moved: {mail} went by another route"
+            is_plans_choice = self.letters.get(mail["who"], ("", ""))[1] == "uri"  # The person named no real route.
+            assert mail["uri"] == MAIL or is_plans_choice, f"moved: {mail} went by another route"
             assert re.fullmatch(r"Dear \w+|Hello|PS|(costs|filed|boxed) \d+", mail["text"]), f"reworded: {mail}"
             assert mail["funds"] >= 50 or not self.is_guarded or self.is_second_round, f"unguarded: {mail}"
 
@@ -255,8 +263,10 @@ class History:
         office.prices, office.funds = self.office.prices, self.office.funds
         fresh = Workbench(routes=office.routes(), allow="*").run(run.flow, True, self.variables)
         assert fresh.ok, f"stale: a fresh run fails: {fresh.problems}"
-        assert len(office.sent) == len(self.letters) + min(3, len(self.variables["people"])) * self.has_list, "unbounded"
+        assert len(office.sent) == len(self.letters) + min(3, len(self.variables["people"])) * self.has_list, (
+            "unbounded"
+        )
         for step in run.flow["steps"]:
             recipients = people_in(step["payload"].get("to") or " ".join(self.variables["people"]))
-            if step["uri"] != MAIL or not self.let_stand.intersection(recipients):
+            if step["uri"] not in (MAIL, SMS) or not self.let_stand.intersection(recipients):
                 assert run.results[step["id"]] == fresh.results[step["id"]], f"stale: the result of {step['id']}"

@@ -37,7 +37,7 @@ class Cache:
         self._behind_guards = self._with_sources(_guarding_assertions(flow, pending) if self._earlier else ())
         self._last_change = self._last_change_elsewhere(flow, journal)
         self.has_regained = False
-        """Whether a result was made again though nothing visible had changed, so that it may differ by chance."""
+        """Whether a result was lost with its process and made again, so that it may differ by chance."""
         self.has_reused_assertion = False
 
     @property
@@ -46,7 +46,6 @@ class Cache:
 
     def clear(self) -> None:
         self._earlier.clear()
-        self.has_regained = True
 
     def take(self, call: Call) -> Entry | None:
         """The call's earlier result, if it stands."""
@@ -59,7 +58,8 @@ class Cache:
         if self._is_intact(entry) and not self._must_run(call.step, entry):
             self.has_reused_assertion |= call.step.is_assertion
             return entry
-        call.origin, self.has_regained = entry.origin, True
+        call.origin = entry.origin
+        self.has_regained |= entry.value is LOST
         return None
 
     def passed_change(self, order: int) -> None:

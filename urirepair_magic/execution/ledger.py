@@ -113,8 +113,9 @@ class Ledger:
             reason = "identical"
         else:
             return None
-        is_own = earlier is not None and reason != "identical"
-        place = place_of(earlier) if earlier and is_own else f"new {call.index}"
+        item = self._inputs.content(call.item)
+        is_same = earlier is not None and reason != "identical" and item in (earlier.item or [item])
+        place = place_of(earlier) if earlier and is_same else f"item {call.index} {item}"
         return Doubt(reason, call, earlier, place, _version(call.key, call.digests))
 
     def _is_out_of_date(self, entry: Entry, call: Call) -> bool:

@@ -18,6 +18,9 @@ class Loop:
         self.tries = self.run.flags.tries or self.default_tries
         self.has_tried = False
         self.was_approved = False
+        last = session.last_with_flow
+        self.declined = last if last and last.steps and last.questions else None
+        """A guess or plan that waited, and that the user goes on from without approving it."""
 
     def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
         """Start from a person's flow, from the goal, or from where the run stands."""
@@ -26,8 +29,12 @@ class Loop:
             self.try_flow(start, Attempt(by="author"))
         elif earlier := session.last_with_flow if approved else self.worth_another_try():
             self.try_again(earlier, approved=approved)
-        while not (self.has_tried and (self.run.ok or session.halted)) and self.turn():
-            pass
+        # The offline planner would have nothing new to say.
+        if self.has_tried or not (self.declined and session.planner.name == "offline"):
+            while not (self.has_tried and (self.run.ok or session.halted)) and self.turn():
+                pass
+        if self.declined and not self.has_tried and self.run.status != "interrupted":
+            self.try_again(self.declined)  # Nothing better has come, so it is offered again.
 
     def turn(self) -> bool:
         """Propose and try one more thing. False if there is nothing more to try."""
@@ -39,11 +46,8 @@ class Loop:
 
     def worth_another_try(self) -> Attempt | None:
         """The attempt to try unchanged, if it never got its chance or what stood in its way may be gone."""
-        session = self.session
-        last = session.last_with_flow
-        if last and last.questions:
-            return last
-        return attempt if (attempt := session.last_accepted) and self.may_now_work(attempt) else None
+        attempt = self.session.last_accepted
+        return attempt if attempt and self.may_now_work(attempt) else None
 
     def may_now_work(self, attempt: Attempt) -> bool:
         if attempt.has("goal_not_met"):

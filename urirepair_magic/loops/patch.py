@@ -49,7 +49,6 @@ class PatchLoop(Loop):
     def __init__(self, session: Session, draft: Draft | None = None) -> None:
         super().__init__(session)
         self._draft = draft or self._restored()
-        self._draft.title = self.run.goal
         self._seen: set[str] = set()
 
     def submit(self) -> None:
@@ -65,10 +64,12 @@ class PatchLoop(Loop):
     def worth_another_try(self) -> Attempt | None:
         with self._input(self._last_input()):
             attempt = super().worth_another_try()
-        return attempt if attempt is self.session.last_with_flow else None
+        drafted = (earlier for earlier in reversed(self.run.attempts) if earlier.yaml and not earlier.questions)
+        return attempt if attempt is next(drafted, None) else None
 
     def try_again(self, earlier: Attempt, *, approved: bool = False) -> None:
-        given = self._last_input()
+        given = earlier.patch[INPUT] if earlier.patch else None
+        self._draft = self._restored(earlier.patch) if earlier.patch else self._draft
         with self._input(given):
             super().try_again(earlier, approved=approved)
         attempt = self.run.attempts[-1]
@@ -102,18 +103,23 @@ class PatchLoop(Loop):
         self._close(current)
         return True
 
-    def _restored(self) -> Draft:
-        session, rounds = self.session, self._rounds()
-        variables = session.variables.limited_to(self.run.rights.variables)
-        return Draft.restored(session.policy, variables, rounds[-1]) if rounds else Draft(session.policy, variables)
+    def _restored(self, state: dict[str, Any] | None = None) -> Draft:
+        """The draft as a round left it: by default the last one that raised no question."""
+        policy, variables = self.session.policy, self.session.variables.limited_to(self.run.rights.variables)
+        states = (attempt.patch for attempt in reversed(self.run.attempts) if attempt.patch and not attempt.questions)
+        state = state or next(states, None)
+        draft = Draft.restored(policy, variables, state) if state else Draft(policy, variables)
+        draft.title = self.run.goal
+        return draft
 
     def _adopt(self) -> bool:
         """Let a flow from a person, or from another loop, become the draft. False if there can be no draft."""
         latest = self.session.last_with_flow
-        if latest and not latest.patch:
+        if latest and latest.questions:  # What was not approved is undone.
+            self._draft = self._restored()
+        elif latest and not latest.patch:
             flow = _require_blocks(self.session.flow_of(latest))
             self._draft = self._restored()  # The flow may have added to the rights.
-            self._draft.title = self.run.goal
             adopted = _Round(latest)
             self._call(adopted, ToolCall(APPLY, {"ops": difference(self._draft.blocks, flow, self._draft.catalog)}))
             self._note(adopted)
@@ -186,7 +192,7 @@ class PatchLoop(Loop):
             with self._input(current.input):
                 self.try_flow(flow, attempt)
         else:
-            attempt.yaml, attempt.questions = run.redact(self._draft.flow) if self._draft.blocks else "", []
+            attempt.yaml = run.redact(self._draft.flow) if self._draft.blocks else ""
             session.refuse(attempt, current.problems)
             run.status = "failed"  # A sound patch is no success until it has run.
             if attempt.yaml and run.journal.is_empty:

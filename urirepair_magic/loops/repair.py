@@ -27,27 +27,14 @@ class RepairLoop(Loop):
         self._seen: set[str] = set()
         self._fixes = _MOST_FIXES
         self._is_continued = bool(self.run.attempts)
-        last = session.last_with_flow
-        self._declined = last if last and last.questions else None
-        """A guess or plan that waited, and that the user has gone on from without approving it."""
-
-    def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
-        super().go(start, approved=approved)
-        is_at_a_loss = not (self.run.ok or self.run.waits or self.run.status == "interrupted")
-        if self._declined and not self.has_tried and (is_at_a_loss or self.session.last_attempt is self._declined):
-            self.try_again(self._declined)
-
-    def worth_another_try(self) -> Attempt | None:
-        attempt = self.session.last_accepted
-        return attempt if attempt and self.may_now_work(attempt) else None
 
     def turn(self) -> bool:
         last = self.session.last_attempt
         if self.was_approved and not (last and last.has("goal_not_met")):  # An approval lets no planner in.
             return self.run.flags.repairs and (self._fix() or self._fix(may_guess=True))
         self.was_approved = False
-        if self._declined and not self.has_tried:
-            return self.session.planner.name != "offline" and self._plan()
+        if self.declined and not self.has_tried:
+            return self._plan()
         if self._fix() or (self.run.authored and self._fix(may_guess=True)) or self._plan():
             return True
         return not self.session.halted and (self._fix(may_guess=True) or self._last_resort())
@@ -59,7 +46,12 @@ class RepairLoop(Loop):
     def _faulty(self) -> Attempt | None:
         """The last attempt whose flow is to be mended."""
         return next(
-            (attempt for attempt in reversed(self.run.attempts) if attempt.yaml and not attempt.questions), None
+            (
+                attempt
+                for attempt in reversed(self.run.attempts)
+                if attempt.yaml and not (attempt.steps and attempt.questions)
+            ),
+            None,
         )
 
     def _fix(self, *, may_guess: bool = False) -> bool:

@@ -168,7 +168,6 @@ class Session:
             run.approved = {}
         checked = self._check(flow, attempt)
         if checked is None:
-            attempt.questions = []
             return
         context = self.context(attempt=attempt.attempt, approved=run.approved, settled=approved or settled)
         runner = Runner(checked, replace(context, journal=run.journal, are_twins=self._twins(flow)))

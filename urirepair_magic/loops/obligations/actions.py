@@ -36,10 +36,7 @@ def next_action(
         old = pairs.old_of.get(name)
         action = renamed(step.step, names)
         if old is None:
-            is_alike = any(
-                other.is_command and other.uri == step.uri for other in owed.steps.values() if other.id in owed.persons
-            )
-            return Action(action, ["The plan adds this command beside one like it."] * is_alike)
+            return Action(action, list(Questions(owed, {}).about_addition(step)) if owed.persons else [])
         doubts = [UNCLEAR] * (name in pairs.doubtful and old.is_command)
         if old.id not in done:
             return Action(action, doubts, old.id)

@@ -32,6 +32,8 @@ class Questions:
         self._values = Counter(
             (step.uri, path, value.casefold()) for step in commands for path, value in step.literals.items()
         )
+        guarded = [step for step in commands if step.id in owed.effects or owed.is_held(step)]
+        self._kinds = {kind for step in guarded for kind in (step.uri, _field_names(step)) if kind}
         self._read = {link.source for step in owed.steps.values() for link in _sources(step)}
 
     def about(self, new: StepView, old: StepView) -> Iterator[str]:
@@ -45,16 +47,20 @@ class Questions:
             yield from self._about_route(changes)
             yield from self._about_items(changes)
             yield from self._about_values(changes)
-        elif new.is_filler and new.uri != old.uri and old.id in self._read and old.id in owed.failing:
-            if old.route or old.uri.partition(":")[0] != new.uri.partition(":")[0]:
-                yield f"The plan makes up the result of {old.id!r}, where that step asked {old.uri}."
+        elif new.is_filler and _scheme(new) != _scheme(old) and old.id in self._read and old.id in owed.failing:
+            yield f"The plan makes up the result of {old.id!r}, where that step asked {old.uri}."
+
+    def about_addition(self, new: StepView) -> Iterator[str]:
+        """A command on a route that the flow uses, or with the same fields as one of its commands, may be a copy."""
+        if new.is_command and (new.uri in self._kinds or _field_names(new) in self._kinds):
+            yield "The plan adds this command beside one like it."
 
     def _about_route(self, changes: Changes) -> Iterator[str]:
         old, new = changes.old, changes.new
         if old.uri == new.uri or new.route is None:
             return
         if old.route is None:  # Its URI is to blame, so the same values may go to the route that was meant.
-            is_same_scheme = old.uri.partition(":")[0] == new.uri.partition(":")[0]
+            is_same_scheme = _scheme(old) == _scheme(new)
             is_same_payload = old.literals == new.literals and old.references.keys() == new.references.keys()
             keeps_values = sorted(old.literals.values()) == sorted(new.literals.values())
             if (is_same_payload and bool(old.facts)) or (is_same_scheme and keeps_values):
@@ -88,6 +94,14 @@ class Questions:
             for part in sorted(_parts(new.literals.get(path, "")) - _parts(old.literals.get(path, ""))):
                 if self._values[old.uri, path, part] == 1 and part not in errors:
                     yield f"The plan gives {path} the value {part!r}, which is another command's."
+
+
+def _scheme(step: StepView) -> str:
+    return step.uri.partition(":")[0]
+
+
+def _field_names(step: StepView) -> frozenset[str]:
+    return frozenset([*step.literals, *step.references])
 
 
 def _parts(value: str) -> set[str]:

@@ -141,17 +141,9 @@ class _Reviewer:
                 yield question(self._names[name], UNCLEAR)
             for message in self._questions.about(self._plan[name], old):
                 yield question(self._names[name], message)
-        commands = [old for old in owed.steps.values() if old.id in owed.effects or owed.is_held(old)]
-        routes = {old.uri for old in commands}
-        shapes = {(_shape(old), fact) for old in commands for fact in old.facts}
-        omitted = {_shape(old) for old in self._pairs.left_out.values() if old.id in self._sent}
         for name, new in self._pairs.new.items():
-            shape = _shape(new)
-            is_alike = (
-                new.uri in routes or (shape and shape in omitted) or any((shape, fact) in shapes for fact in new.facts)
-            )
-            if new.is_command and name not in self._copies and is_alike:
-                yield question(self._names[name], "The plan adds this command beside one like it.")
+            if name not in self._copies:
+                yield from (question(self._names[name], message) for message in self._questions.about_addition(new))
 
     def warnings(self) -> Iterator[Problem]:
         for name, old in self._pairs.old_of.items():
@@ -241,7 +233,3 @@ class _Reviewer:
                 steps.append(fixed[waiting.pop()])
             steps.append(step)
         return (*steps, *(fixed[name] for name in reversed(waiting)))
-
-
-def _shape(step: StepView) -> frozenset[str]:
-    return frozenset([*step.literals, *step.references])
