@@ -52,7 +52,7 @@ class Settings:
 
 
 def read_environment(workspace: Path) -> dict[str, str]:
-    """The process's environment, over the nearest `.env` upward. It is read for each run, so a new key needs no restart."""
+    """The environment, over the nearest `.env` upward. Each run reads it, so a new key needs no restart."""
     folders = (workspace, *workspace.parents, Path.cwd(), *Path.cwd().parents)
     path = next((folder / ".env" for folder in folders if (folder / ".env").is_file()), None)
     if path is None:

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from flows import GET, LOG, LOOK, NOW, PUT, SEND, Script, Spy, codes, failing, flow, logged, notes, statuses, step
+from flows import GET, LOG, LOOK, NOW, PUT, SEND, Script, Spy, codes, failing, logged, notes, statuses, step
 from urirepair_magic import Route, Workbench
 from urirepair_magic.cli import main
 

@@ -114,7 +114,7 @@ MOVES = [*HARMLESS, "reword", "copy", "drop", "split", "merge", "sibling", "loos
 
 
 class History:
-    """`letters` has a (source of its text, fault) for each mail. `plans` has the moves of each of the planner's answers."""
+    """`letters` has each mail's source of text and fault, and `plans` the moves in each of the planner's answers."""
 
     def __init__(self, *, loop, letters, extras, mishaps, plans, changes, seed):
         self.loop, self.plans, self.changes, self.random = loop, list(plans), list(changes), Random(seed)
@@ -127,7 +127,7 @@ class History:
         Path("letter.txt").write_text("filed 0")
         self.allowed = Counter()
         """How many more times the person has approved a mail to someone, knowing that one may have gone."""
-        self.let_stand, self.asked = set(), 0
+        self.let_stand, self.judged, self.asked = set(), {}, 0
         self.is_plan_harmless, self.is_second_round = True, False
 
     def flow(self, *, mended):
@@ -220,7 +220,8 @@ class History:
         doubtful = {who for effect in run.effects for who in self.named_in_doubts(run, effect)}
         new = [effect for effect in run.effects if not self.named_in_doubts(run, effect)]
         recipients = [who for effect in new for who in people_in(effect["payload"].get("to", "list"))]
-        is_wanted = not new or (self.is_plan_harmless and all(self.last_text(who) is None for who in recipients))
+        is_harmless = self.judged.setdefault(run.attempts[-1].yaml, self.is_plan_harmless)
+        is_wanted = not new or (is_harmless and all(self.last_text(who) is None for who in recipients))
         self.asked += bool(run.effects)
         if not (run.effects and is_wanted):
             return bench.repair(flow=run, execute=True, variables=self.variables)
@@ -233,9 +234,9 @@ class History:
 
     def named_in_doubts(self, run, effect):
         """Those whom the card says that a mail may already have reached."""
-        if any(problem.code == "outcome_unknown" and problem.step == effect["step"] for problem in run.problems):
-            if "sends" not in effect:
-                return people_in(effect["payload"].get("to") or " ".join(self.variables["people"]))
+        is_cut_off = ("outcome_unknown", effect["step"]) in [(problem.code, problem.step) for problem in run.problems]
+        if is_cut_off and "sends" not in effect:
+            return people_in(effect["payload"].get("to") or " ".join(self.variables["people"]))
         return [who for send in effect.get("sends", ()) for who in people_in(send["now"]["to"])]
 
     def last_text(self, who):

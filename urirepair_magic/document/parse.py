@@ -155,7 +155,12 @@ class _Reader:
         lines = mapping.lines = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
             line = event.start_mark.line + 1
-            key, value = self._value(event, depth + 1), self._value(self._next(), depth + 1)
+            if type(event) is yaml.ScalarEvent and not (event.tag or event.anchor):  # Nearly every key, so kept quick.
+                key: Any = event.value
+                self._size += len(key) + 1
+            else:
+                key = self._value(event, depth + 1)
+            value = self._value(self._next(), depth + 1)
             if not isinstance(key, str):
                 if isinstance(key, dict) and len(key) == 1 and type(self._next()) is yaml.MappingEndEvent:
                     return Braces("{{" + next(iter(key)) + "}}")

@@ -48,6 +48,8 @@ def follow(value: Any, path: tuple[str, ...], child: Callable[[Any, str], Any]) 
     """Walk `path` with `child`, which steps into a value or into a schema. A real key wins over a wrapper."""
     if not path:
         return value
+    if child is child_of and type(value) is dict and path[0] in WRAPPERS and path[0] not in value:
+        return follow(value, path[1:], child)  # As below, without the cost of an exception.
     try:
         return follow(child(value, path[0]), path[1:], child)
     except PathError as error:
@@ -74,6 +76,8 @@ def follow_result(result: Any, path: tuple[str, ...], child: Callable[[Any, str]
 
 def child_of(value: Any, segment: str) -> Any:
     """One key, index, column or declared field. No method or property is ever reached."""
+    if type(value) is dict and segment in value:
+        return value[segment]
     index = int(segment) if _INDEX.fullmatch(segment) else None
     if isinstance(value, Mapping) or is_instance(value, "pandas", "Series"):
         return _by_key(value, value.keys(), segment, index)

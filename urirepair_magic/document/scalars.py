@@ -8,6 +8,8 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = {**_BOOLEANS, "yes": True, "no": False, "on": True, "off": False}
 _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_FIRST_CHARACTERS = {"", *"0123456789+-.~tTfFyYnNoO"}
+"""Those of the texts above, by which most others are told apart at once."""
 _PADDED = re.compile(r"[-+]?0\d")
 _LONGEST_NUMBER = 400
 
@@ -35,6 +37,8 @@ class Braces(str):
 
 
 def is_ambiguous(text: str) -> bool:
+    if text[:1] not in _FIRST_CHARACTERS:
+        return False
     return text in _NULLS or (len(text) < 6 and text.lower() in _SWITCHES) or bool(_NUMBER.fullmatch(text))
 
 

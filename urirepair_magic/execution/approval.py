@@ -66,7 +66,7 @@ class Approvals:
     def pending(self) -> list[CheckedStep]:
         """The commands that are still to send in this attempt."""
         records, is_sent = self._report.steps, self._journal.is_sent
-        commands = (step for step in self._flow.steps if not all(route.is_query for route in step.routes))
+        commands = (step for step in self._flow.steps if not step.is_query)
         return [
             step
             for step in commands

@@ -7,6 +7,7 @@ from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.execution.task import Call
 from urirepair_magic.records.content import is_partial
 from urirepair_magic.records.journal import LOST, Entry, Journal
+from urirepair_magic.records.values import exact_json
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 
 
@@ -79,8 +80,9 @@ class Cache:
     def _is_intact(self, entry: Entry) -> bool:
         if entry.value is LOST:
             return False
-        entry.digest = entry.digest or self._inputs.content(entry.value)
-        return entry.digest == self._inputs.content(entry.value)
+        now = self._inputs.result_digest(entry.value, exact_json(entry.value))
+        entry.digest = entry.digest or now
+        return entry.digest == now
 
     def _must_run(self, step: CheckedStep, entry: Entry) -> bool:
         """Whether something that no stamp shows may have changed its answer."""

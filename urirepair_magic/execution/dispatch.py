@@ -60,16 +60,18 @@ class Dispatcher:
 
     def save(self, entry: Entry) -> None:
         exact = exact_json(entry.value)
+        if entry.key and not entry.is_command:
+            entry.digest = entry.digest or self.inputs.result_digest(entry.value, exact)
         self.journal.note(entry, None if exact is None or self.report.redact.finds(exact) else exact)
 
     def _request(self, call: Call) -> Request:
-        step = call.step
-        request = Request(step.step, step.route, call.arguments, stays_lazy=self.inputs.stays_lazy(step))
+        step, given = call.step, call.arguments
+        request = Request(step.step, step.route, given, stays_lazy=self.inputs.stays_lazy(step))
         if step.fallback:
             read = partial(self.inputs.read, item=call.item)
             request.fallback = step.fallback[0], arguments(*step.fallback, read)
         if step.route.origin != "builtin" and not step.changes_things:
-            request.stamps = {name: self.stamps.now(name) for name in named_files(call.arguments.values())}
+            request.stamps = {name: self.stamps.now(name) for name in named_files(given.values())}
         return request
 
     def _query_entry(self, call: Call) -> Entry:
@@ -102,7 +104,5 @@ class Dispatcher:
             entry.item = list(dict.fromkeys([*entry.item, digest(call.item)]))
         if request.stays_lazy and is_spent_by_reading(result.value):
             entry.digest = "spent"  # It equals no digest, so the query runs again for the next attempt's reader.
-        elif not entry.is_command:
-            entry.digest = self.inputs.content(result.value)
         self.note_done(entry, result)
         call.entry = entry

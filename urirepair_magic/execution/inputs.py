@@ -9,7 +9,7 @@ from typing import Any
 from urirepair_magic.document.references import PathError, Reference, child_of, follow, follow_result
 from urirepair_magic.execution.calling import MAX_ITEMS, is_spent_by_reading, listed, refuse_too_many
 from urirepair_magic.execution.report import Report
-from urirepair_magic.records.content import PARTIAL, SCALARS, digest, is_partial
+from urirepair_magic.records.content import PARTIAL, SCALARS, digest, is_partial, text_digest
 from urirepair_magic.records.journal import Journal
 from urirepair_magic.records.values import is_table, table_rows, to_json
 from urirepair_magic.redaction import Redactor
@@ -34,6 +34,10 @@ class Inputs:
         if reference not in self._found:  # A frame gives a new object for each look at a column.
             self._found[reference] = self._look_up(reference)
         return self._found[reference]
+
+    def next_step(self) -> None:
+        """A handler may have changed what a reference leads to."""
+        self._found.clear()
 
     def read(self, reference: Reference, item: Any = None) -> Any:
         """The value for a handler. An iterator is kept from being spent before its last reader."""
@@ -83,6 +87,10 @@ class Inputs:
         if id(value) not in self._digests:
             self._digests[id(value)] = value, digest(value)
         return self._digests[id(value)][1]
+
+    def result_digest(self, value: Any, exact: str | None) -> str:
+        """`exact` is the value as JSON, if it has such a form, which is then the quicker to hash."""
+        return self.content(value) if exact is None else text_digest(exact)
 
     def has_changed(self, value: Any, before: str) -> bool:
         """Whether a handler has changed in place what it was given."""

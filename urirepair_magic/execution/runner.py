@@ -92,7 +92,8 @@ class Runner:
             except KeyboardInterrupt:
                 self._cut_short(INTERRUPTED)
                 for task in self._running.values():
-                    self._close_command(task)
+                    if task.step.changes_things:
+                        self._close_command(task)
             self._ask()
             return self._stamps.end(self._flow, is_finished=not self.report.problems)
         except OSError as error:
@@ -167,25 +168,21 @@ class Runner:
 
     def _take_finished(self, task: Task) -> bool:
         """Give the calls that need not be sent their entries. False if the others have to wait for a person."""
-        step = task.step
+        step, is_settled = task.step, True
         if step.runs_once:
             is_settled = self._settle_doubts(task)
-        else:
-            is_settled = True
-            for call in task.calls if self._cache.has_entries else ():
+        elif self._cache.has_entries:
+            for call in task.calls:
                 self._reuse(call)
-        task.reused = task.ended = sum(call.entry is not None for call in task.calls)
-        if not is_settled:
-            return False
-        if task.reused == len(task.calls) or (step.route.is_query and not step.fallback):
+        elif step.is_query:
             return True
+        task.reused = task.ended = len(task.entries)
+        if not is_settled or step.is_query or task.reused == len(task.calls):
+            return is_settled
         # The first command asks for all of them, so that a flow does not stop halfway for want of a grant.
         others = [] if self._has_sent else self.approvals.pending()
-        is_free = all(route.is_query for route in step.routes)
-        if not is_free and (self._waiting or not all(map(self.approvals.may_send, [step, *others]))):
-            return False
-        self._has_sent |= not is_free
-        return True
+        self._has_sent = not self._waiting and all(map(self.approvals.may_send, [step, *others]))
+        return self._has_sent
 
     def _reuse(self, call: Call) -> None:
         try:
@@ -262,7 +259,7 @@ class Runner:
     def _close_command(self, task: Task) -> None:
         step = task.step
         if task.files_before is None:
-            self._cache.passed_change(max((entry.order for entry in task.entries), default=0) * step.changes_things)
+            self._cache.passed_change(max((entry.order for entry in task.entries), default=0))
             return
         self._stamps.after_command(task.files_before)
         self._cache.passed_change(self._journal.order)
@@ -343,6 +340,7 @@ class Runner:
     def _end(self, step: CheckedStep, *, usable: bool) -> None:
         self._usable[step.step.id] = usable
         self._running.pop(step.step.id, None)
+        self._inputs.next_step()
         if self._parked:
             self._ready.extend(self._parked.pop(step.step.id, ()))
 

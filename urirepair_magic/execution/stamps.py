@@ -4,7 +4,7 @@ A result stands while its stamps do. A change that the flow itself made does not
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from urirepair_magic.document.references import PathError, Reference
@@ -13,7 +13,6 @@ from urirepair_magic.records.content import digest
 from urirepair_magic.records.journal import Entry, Journal
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.reads import MISSING, stamp
-from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
 
@@ -32,8 +31,11 @@ class Stamps:
         """Each file's stamp as this attempt read it, or as its commands then left it."""
 
     def begin(self, flow: CheckedFlow) -> None:
-        for step in flow.steps:
-            self.of_step(step)
+        for route in {route for step in flow.steps if not step.runs_once for route in step.routes}:
+            if route.origin == "own":
+                self.now(f"code:{route.uri}")
+        for reference in (name for step in flow.steps for name in step.references if name.source == "vars"):
+            self.now(str(reference))
         for entry in self._journal.results.values():
             self._watched.update(name for name in entry.reads or () if not name.startswith(_IN_MEMORY))
 
@@ -45,8 +47,8 @@ class Stamps:
                 self._journal.note_change(name, old, self.now(name))
         if is_finished:
             return {}
-        commands = _code_names(route for step in flow.steps if step.runs_once for route in step.routes)
-        return {**self._left, **{name: self.now(name) for name in [*before, *commands]}}
+        code = {f"code:{route.uri}" for step in flow.steps for route in step.routes if route.origin == "own"}
+        return {**self._left, **{name: self.now(name) for name in [*before, *code]}}
 
     def now(self, name: str) -> str:
         known = self._in_memory if name.startswith(_IN_MEMORY) else self._on_disk
@@ -56,9 +58,11 @@ class Stamps:
 
     def of_step(self, step: CheckedStep) -> dict[str, str]:
         """Those of its variables and, unless it is a command that runs once, of its code."""
-        names = [] if step.runs_once else _code_names(step.routes)
-        names += [reference for reference in step.inputs if reference.source == "vars"]
-        return {str(name): self.now(name) for name in names}
+        stamps = {str(name): self.now(name) for name in step.inputs if name.source == "vars"}
+        for route in () if step.runs_once else step.routes:
+            if route.origin == "own":
+                stamps[f"code:{route.uri}"] = self.now(f"code:{route.uri}")
+        return stamps
 
     def of_files(self, stamps: Mapping[str, str]) -> dict[str, str]:
         """Note what a handler has read. Paths in the workspace become relative, so that it can be moved."""
@@ -114,7 +118,3 @@ class Stamps:
         kind, _, place = name.partition(":")
         rest = place.removeprefix(str(self._root))
         return f"{kind}:.{rest}" if rest != place and rest[:1] in ("", os.sep, "\0") else name
-
-
-def _code_names(routes: Iterable[Route]) -> list[str]:
-    return [f"code:{route.uri}" for route in routes if route.origin == "own"]

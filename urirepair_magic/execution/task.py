@@ -3,8 +3,8 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.records.content import PARTIAL, is_partial, text_digest
@@ -18,6 +18,13 @@ OUTLINE = 16
 """The first so many characters of a command's key are all that a journal of format 1 has of it."""
 
 
+class Resolved(NamedTuple):
+    arguments: dict[str, Any]
+    digests: dict[str, str]
+    """Of each result or item that the payload refers to."""
+    key: str
+
+
 class Call:
     """Its properties raise `StepError` if a reference leads nowhere, or to a value that does not fit."""
 
@@ -28,45 +35,55 @@ class Call:
         self.entry: Entry | None = None
         """Set once it has finished, in this attempt or an earlier one."""
         self.error: StepError | None = None
+        self._resolved: Resolved | None = None
 
-    @cached_property
+    @property
     def arguments(self) -> dict[str, Any]:
-        return arguments(self.step.route, self.step.payload, partial(self._inputs.read, item=self.item))
+        return self.resolve().arguments
 
-    @cached_property
+    @property
     def digests(self) -> dict[str, str]:
-        """Of each result or item that the payload refers to."""
-        _ = self.arguments  # It explains a reference that leads nowhere.
-        return {name: self._inputs.digest(name, self.item) for name in self.step.inputs if name.source != "vars"}
+        return self.resolve().digests
 
-    @cached_property
+    @property
     def key(self) -> str:
-        return self._command_key() if self.step.runs_once else self._query_key()
+        return self.resolve().key
+
+    def resolve(self) -> Resolved:
+        if self._resolved is None:
+            step, inputs, item = self.step, self._inputs, self.item
+            given = arguments(step.route, step.payload, partial(inputs.read, item=item))
+            digests = {str(name): inputs.digest(name, item) for name in step.inputs if name.source != "vars"}
+            key = _command_key(step, given, inputs) if step.runs_once else _query_key(step, digests)
+            self._resolved = Resolved(given, digests, key)
+        return self._resolved
 
     @property
     def label(self) -> str | None:
         return None if self.index is None else f"Item {self.index + 1} ({self._inputs.shown(self.item, 80)})"
 
-    def _query_key(self) -> str:
-        """References count by their content, so that renaming a step changes nothing."""
-        step, digests = self.step, self.digests
-        contents = {link: (follow_link(link, lambda name: digests.get(name, name)),) for link in step.payload.links}
-        payload = sorted(fill(step.payload.settled, contents).items())
-        key = text_digest(repr((step.route.uri, step.step.fallback, step.is_assertion, payload)))
-        return key + PARTIAL * any(map(is_partial, digests.values()))
 
-    def _command_key(self) -> str:
-        """Equal for two commands that send the same, however their payloads are written."""
-        fields = self.step.route.input_schema["properties"].items()
-        defaults = {
-            name: schema["default"] for name, schema in fields if isinstance(schema, dict) and "default" in schema
-        }
-        given = {**defaults, **self.arguments}
-        outline = ascii((self.step.route.uri, _in_order(to_json(given, size=200_000))))
-        key = hashlib.blake2b(outline.encode(), digest_size=OUTLINE // 2).hexdigest()
-        if len(outline) < 20_000 and exact_json(given):
-            return key
-        return key + text_digest(repr(sorted((name, self._inputs.content(value)) for name, value in given.items())))
+def _query_key(step: CheckedStep, digests: dict[str, str]) -> str:
+    """References count by their content, so that renaming a step changes nothing."""
+
+    def content(reference: str) -> tuple[str]:
+        return (digests.get(reference, reference),)  # No literal is a tuple.
+
+    payload = fill(step.payload.settled, {link: follow_link(link, content) for link in step.payload.links})
+    key = text_digest(repr((step.route.uri, step.step.fallback, step.is_assertion, sorted(payload.items()))))
+    return key + PARTIAL if any(map(is_partial, digests.values())) else key
+
+
+def _command_key(step: CheckedStep, given: dict[str, Any], inputs: Inputs) -> str:
+    """Equal for two commands that send the same, however their payloads are written."""
+    fields = step.route.input_schema["properties"].items()
+    defaults = {name: schema["default"] for name, schema in fields if isinstance(schema, dict) and "default" in schema}
+    sent = {**defaults, **given}
+    outline = ascii((step.route.uri, _in_order(to_json(sent, size=200_000))))
+    key = hashlib.blake2b(outline.encode(), digest_size=OUTLINE // 2).hexdigest()
+    if len(outline) < 20_000 and exact_json(sent):
+        return key
+    return key + text_digest(repr(sorted((name, inputs.content(value)) for name, value in sent.items())))
 
 
 @dataclass(slots=True)

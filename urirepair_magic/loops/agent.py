@@ -148,7 +148,7 @@ class AgentLoop(Loop):
         for attempt, earlier in reversed(self._actions()):
             if attempt.ok and self.run.journal.is_sent(earlier.id):
                 break
-            if self._view(earlier).content == content:
+            if self._view(earlier).content == content and not attempt.questions:
                 outcomes.append(attempt.steady)
         return len(outcomes) >= _REPEATS and all(outcome == outcomes[0] for outcome in outcomes[:_REPEATS])
 

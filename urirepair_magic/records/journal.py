@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
@@ -47,6 +48,7 @@ class Entry:
 
 
 _STORED = Entry.__slots__[: Entry.__slots__.index("value")]
+_stored_values = attrgetter(*_STORED)
 
 
 class Change(NamedTuple):
@@ -190,5 +192,6 @@ class Journal:
 
 
 def _line(entry: Entry, exact: str | None = None) -> str:
-    line = json.dumps({name: value for name in _STORED if (value := getattr(entry, name)) is not None})
+    fields = zip(_STORED, _stored_values(entry), strict=True)
+    line = json.dumps({name: value for name, value in fields if value is not None})
     return line if exact is None else f'{line[:-1]}, "value": {exact}}}'

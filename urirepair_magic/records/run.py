@@ -24,7 +24,7 @@ RunStatus = Literal["planned", "done", "failed", "needs_approval", "interrupted"
 StepStatus = Literal["planned", "done", "reused", "failed", "skipped", "unknown"]
 
 
-@dataclass(slots=True)
+@dataclass
 class StepRecord:
     """What became of one step in one attempt. All of it is redacted JSON."""
 

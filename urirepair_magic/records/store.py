@@ -1,6 +1,5 @@
 """Saved runs: a snapshot and a journal each, under `.urirepair/runs`."""
 
-import dataclasses
 import json
 import re
 from collections.abc import Iterator
@@ -19,7 +18,6 @@ from urirepair_magic.workspace import Workspace, write_atomically
 
 FORMAT = 2
 _LIVE = ("results", "exception", "journal", "live", "redact")
-_STEP_FIELDS = [field.name for field in dataclasses.fields(StepRecord)]
 
 
 class RunStore:
@@ -33,7 +31,7 @@ class RunStore:
         stored = {key: value for key, value in vars(run).items() if key not in _LIVE}
         data = {"format": FORMAT, "journal_order": run.journal.synced, **stored}
         self._workspace.state_folder("runs")
-        write_atomically(self._snapshot(run.id), json.dumps(data, default=_fields, ensure_ascii=False))
+        write_atomically(self._snapshot(run.id), json.dumps(data, default=vars, ensure_ascii=False))
 
     def mark_latest(self, run_id: str) -> None:
         """Name the run that a bare `repair` continues. An empty id says that there is none."""
@@ -124,12 +122,6 @@ def _read_journal(path: Path, least_order: int) -> Journal:
         raise ValueError("it has lost its record of what was sent")
     journal.synced = least_order
     return journal
-
-
-def _fields(record: Any) -> dict[str, Any]:
-    if type(record) is StepRecord:
-        return {key: value for key in _STEP_FIELDS if (value := getattr(record, key)) is not None}
-    return vars(record)  # type: ignore[no-any-return]
 
 
 def _tuples(data: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.records.values import is_table, table_rows
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.payload import Link, Payload, mismatch, violations
+from urirepair_magic.routes.payload import Link, Payload, has_finer_rules, mismatch, violations
 from urirepair_magic.routes.reads import LIBRARIES
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import is_scalar, json_type, types_of
@@ -30,8 +30,9 @@ def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) 
             raise leads_nowhere(error, str(link.references), link.field) from None
         values[link] = conform(found, link)
     filled: dict[str, Any] = fill(payload.settled, values)
-    if values:
-        large = {link: link for link, it in values.items() if isinstance(it, list | dict) and len(it) > _MOST_VALIDATED}
+    if values and has_finer_rules(route):
+        sizes = {link: len(value) for link, value in values.items() if isinstance(value, list | dict)}
+        large = {link: link for link, size in sizes.items() if size > _MOST_VALIDATED}
         for field, message in violations(route, fill(payload.settled, values | large) if large else filled):
             raise StepError(message, field=field, code="invalid_value")
     return filled
@@ -50,9 +51,9 @@ def fill(value: Any, values: Mapping[Link, Any]) -> Any:
     """A settled payload, with these values in the places of its links."""
     kind = type(value)
     if kind is dict:
-        return {key: fill(it, values) for key, it in value.items()}
+        return {key: fill(part, values) for key, part in value.items()}
     if kind is list:
-        return [fill(it, values) for it in value]
+        return [fill(part, values) for part in value]
     return values[value] if kind is Link else value
 
 
@@ -62,7 +63,7 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
     if types is None or json_type(value) in types:
         return value
     if OBJECT in types and not _is_wrong_class(value, link):
-        wants_frame = any(it.get(OBJECT) == "DataFrame" for it in link.options)
+        wants_frame = any(option.get(OBJECT) == "DataFrame" for option in link.options)
         return _frame(value, link) if convert and wants_frame and isinstance(value, list) else value
     if types <= {OBJECT, "null"} and OBJECT in types:
         names = " or ".join(option[OBJECT] for option in link.options if OBJECT in option)
@@ -82,7 +83,7 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
             return value
     elif json_type(value) is None and not is_scalar(types):
         return table_rows(value) if convert and is_table(value) and "array" in types else value
-    elif json_type(value) is None and any("enum" in it or "format" in it for it in link.options):
+    elif json_type(value) is None and any("enum" in option or "format" in option for option in link.options):
         return value
     raise StepError(mismatch(link.field, value, types), field=link.field, code="invalid_value")
 
@@ -105,7 +106,7 @@ def _is_installed(module: Any) -> bool:
 def _frame(records: list[Any], link: Link) -> Any:
     """A list of records serves as a table, in the library that the handler's hint names."""
     library = next((option[MODULE] for option in link.options if MODULE in option), "pandas")
-    if library not in sys.modules or not all(isinstance(it, Mapping) for it in records):
+    if library not in sys.modules or not all(isinstance(record, Mapping) for record in records):
         return records
     return sys.modules[library].DataFrame(records)
 

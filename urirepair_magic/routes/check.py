@@ -23,7 +23,7 @@ _MOST_HINTS = 30
 _LONGEST_PATH = 20
 
 
-@dataclass(slots=True)
+@dataclass
 class CheckedStep:
     step: Step
     route: Route
@@ -35,30 +35,16 @@ class CheckedStep:
     needs: list[str]
     """The steps that must succeed first."""
 
-    @property
-    def references(self) -> list[Reference]:
-        return [*self.inputs, self.for_each] if self.for_each else self.inputs
-
-    @property
-    def routes(self) -> list[Route]:
-        return [self.route, self.fallback[0]] if self.fallback else [self.route]
-
-    @property
-    def runs_once(self) -> bool:
-        return self.route.runs_once or bool(self.fallback and self.fallback[0].runs_once)
-
-    @property
-    def changes_things(self) -> bool:
-        return self.route.changes_things or bool(self.fallback and self.fallback[0].changes_things)
-
-    @property
-    def is_assertion(self) -> bool:
-        return self.route.is_assertion or self.step.kind == "assertion"
-
-    @property
-    def after(self) -> list[str]:
+    def __post_init__(self) -> None:
+        route, fallback = self.route, self.fallback[0] if self.fallback else self.route
+        self.routes = [route, fallback] if self.fallback else [route]
+        self.runs_once = route.runs_once or fallback.runs_once
+        self.changes_things = route.changes_things or fallback.changes_things
+        self.is_query = route.is_query and fallback.is_query
+        self.is_assertion = route.is_assertion or self.step.kind == "assertion"
+        self.references = [*self.inputs, self.for_each] if self.for_each else self.inputs
+        self.after = [*self.needs, self.step.degrade] if self.step.degrade else self.needs
         """The steps that must have been tried first."""
-        return [*self.needs, self.step.degrade] if self.step.degrade else self.needs
 
 
 @dataclass(frozen=True)
@@ -95,18 +81,17 @@ class _Checker:
         self.warnings: list[Problem] = []
         self._policy, self._variables = policy, variables
         self._steps = {step.id: step for step in flow.steps}
+        self._found: dict[tuple[Route, bool, tuple[str, ...]], Any] = {}
 
     def step(self, step: Step) -> CheckedStep | None:
         route = self._route(step, step.uri, None) if step.uri else None
         fallback = self._route(step, step.fallback, "fallback") if step.fallback else None
-        for key, names in (("depends_on", step.depends_on), ("degrade", [step.degrade] if step.degrade else ())):
-            for name in names:
-                if name not in self._steps:
-                    self._report(
-                        step, "bad_reference", key, f"There is no step {name!r}.", self._other_steps(step, name)
-                    )
+        for name in step.depends_on:
+            self._named_step(step, "depends_on", name)
+        if step.degrade:
+            self._named_step(step, "degrade", step.degrade)
         # Under a misspelt `payload`, every field would seem to be missing.
-        if route is None or any(near_key(key, ("payload",)) for key in step.extra):
+        if route is None or (step.extra and any(near_key(key, ("payload",)) for key in step.extra)):
             return None
         payload = self._payload(step, route)
         for key in step.extra:
@@ -126,6 +111,10 @@ class _Checker:
 
     def _report(self, step: Step, code: str, field: str | None, message: str, hint: str | None) -> None:
         self.problems.append(step.problem(code, message, hint, field=field))
+
+    def _named_step(self, step: Step, key: str, name: str) -> None:
+        if name not in self._steps:
+            self._report(step, "bad_reference", key, f"There is no step {name!r}.", self._other_steps(step, name))
 
     def _forget_condition(self, step: Step, key: str) -> None:
         """A key like `skip` is no condition where the route has a field of that name."""
@@ -221,7 +210,10 @@ class _Checker:
         route = self._policy.space.find(source.uri)
         if route is None or not (schema := result_schema(source, route)):
             return
-        found = follow_result(schema, reference.path, schema_child(route.output_schema or {}))
+        place = route, bool(source.for_each), reference.path
+        if place not in self._found:
+            self._found[place] = follow_result(schema, reference.path, schema_child(route.output_schema or {}))
+        found = self._found[place]
         if found is schema and link and "properties" in schema and is_scalar(types_of(link.options)):
             fields = ", ".join(f"{source.id}.result.{name}" for name in schema["properties"])
             message = f"{reference} is a whole mapping, and {link.field} takes one value."

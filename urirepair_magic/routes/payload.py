@@ -161,16 +161,21 @@ def mismatch(field: str, value: Any, types: set[str]) -> str:
     return f"{field} must be {wanted}, but it is {got}."
 
 
-def violations(route: Route, payload: dict[str, Any]) -> Iterator[tuple[str | None, str]]:
-    """The field and message of each breach of the schema's finer rules. A `Link` stands for any value."""
+def has_finer_rules(route: Route) -> bool:
+    """Whether its schema asks for more than types and fields, so that it needs the validator."""
     if route not in _validators:
         _validators[route] = None if is_plain(route.input_schema) else _validator(route.input_schema)
-    if (validator := _validators[route]) is None:
+    return _validators[route] is not None
+
+
+def violations(route: Route, payload: dict[str, Any]) -> Iterator[tuple[str | None, str]]:
+    """The field and message of each breach of the schema's finer rules. A `Link` stands for any value."""
+    if not has_finer_rules(route):
         return
     from referencing.exceptions import Unresolvable
 
     try:
-        for error in validator.iter_errors(payload):
+        for error in _validators[route].iter_errors(payload):
             about_content = error.validator not in ("required", "dependentRequired", "minItems", "maxItems")
             if not (about_content and _is_open(error.instance)):
                 field = ".".join(map(str, error.absolute_path)) or None

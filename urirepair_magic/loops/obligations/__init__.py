@@ -1,1 +1,1 @@
-"""What a run owes, whichever loop it is in: its failing steps mended, the pending commands sent, the assertions held."""
+"""What a run owes in every loop: its failing steps mended, the pending commands sent, the assertions held."""

@@ -47,7 +47,7 @@ def this_round(attempts: list[Attempt]) -> list[Attempt]:
 
 
 def obligations(session: Session) -> Obligations:
-    """A plan answers to the last flow that passed the check and did not wait on a question or, before that, the first."""
+    """A plan answers to the last accepted flow that passed the check or, if none has, to the first flow."""
     attempts = [attempt for attempt in this_round(session.run.attempts) if not attempt.questions]
     by_person = _leading_authored(attempts)
     passed = [attempt for attempt in attempts if attempt.steps]

@@ -40,12 +40,17 @@ class Pairs:
             old = self.left_out.get(new.id)
             if old and old.content == new.content:
                 self._pair(new, old)
+        self._pair_alike(lambda step: step.content)
+        self._pair_alike(lambda step: step.facts)  # On another route.
+
+    def _pair_alike(self, mark: Callable[[StepView], Hashable]) -> None:
         # Of equal steps, one that a plan keeps is likelier the one that is still to do.
         pending_last = sorted(self.left_out.values(), key=lambda old: old.id in self._owed.effects)[::-1]
-        twins = _grouped(pending_last, lambda old: old.content)
+        twins = _grouped(pending_last, mark)
         for new in list(self.new.values()):
-            if twins.get(new.content):
-                self._pair(new, twins[new.content].pop())
+            olds = twins.get(mark(new))
+            if olds and (olds[-1].uri == new.uri or (new.facts and self._may_replace(new, olds[-1]))):
+                self._pair(new, olds.pop())
 
     def _pair_on_route(self, all_new: list[StepView], all_old: list[StepView]) -> None:
         def unpaired() -> tuple[list[StepView], list[StepView]]:
