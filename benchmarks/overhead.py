@@ -160,6 +160,35 @@ def growth():
         yield f"Ten times the {name}", f"{long / short:.1f} times the time, {memory:.1f} times the memory"
 
 
+def repair_growth():
+    """A planner renames, reorders and rewords every finished command, and mends the last."""
+    send = Route("bench://host/mail/command/send", lambda to, text: 1 / len(text))
+
+    def with_commands(count):
+        start = [
+            {"id": f"s{n}", "uri": send.uri, "payload": {"to": n, "text": "old" * (n < count - 1)}}
+            for n in range(count)
+        ]
+        plan = [{"id": f"t{n}", "uri": send.uri, "payload": {"to": n, "text": "new"}} for n in reversed(range(count))]
+        return start, plan
+
+    def with_queries(count):
+        last = f"  - {{uri: {send.uri}, payload: {{to: 0, text: %s}}}}\n"
+        return chain(count) + last % "''", chain(count) + last % "new"
+
+    def seconds(start, plan):
+        bench = Workbench(routes=[add, send], allow="*", planner=lambda request: plan)
+        failed = bench.run(start, execute=True)
+        gc.collect()
+        started = time.perf_counter()
+        assert bench.repair(flow=failed, execute=True).status == "done"
+        return time.perf_counter() - started
+
+    for name, make, count in (("reworded commands", with_commands, 250), ("reused queries", with_queries, 10_000)):
+        short, long = (min(seconds(*make(size)) for _ in range(5)) for size in (count // 10, count - 1))
+        yield f"Ten times the {name} in a repair ({count:,})", f"{long / short:.1f} times the time"
+
+
 def large_table():
     import pandas as pd
 
@@ -180,7 +209,7 @@ def overlap():
 
 
 if __name__ == "__main__":
-    measures = [steps, loading, warm_cell, growth, large_table, overlap]
+    measures = [steps, loading, warm_cell, growth, repair_growth, large_table, overlap]
     print(f"Python {platform.python_version()} on {platform.machine()}")
     with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
         for measure in measures:

@@ -28,6 +28,9 @@ class Result:
     right: bool
     wrong: bool
     """Reported as ok, and not right."""
+    guessed: bool
+    """Offered for approval, and not applied."""
+    guessed_right: bool
     untouched: bool
     tokens: int
     seconds: float
@@ -46,7 +49,9 @@ def attempt(case, flow=None, **options):
     # Code must restore every value exactly. A model that has to write one afresh is scored as a planner is.
     right = run["ok"] and (is_right if "model" in options else is_exact)(case, run["flow"]["steps"])
     tokens = run["usage"]["input_tokens"] + run["usage"]["output_tokens"]
-    return Result(right, run["ok"] and not right, len(run["attempts"]) == 1, tokens, seconds)
+    guessed = run["status"] == "needs_approval"
+    guessed_right = guessed and is_exact(case, run["flow"]["steps"])
+    return Result(right, run["ok"] and not right, guessed, guessed_right, len(run["attempts"]) == 1, tokens, seconds)
 
 
 def is_exact(case, steps):
@@ -84,8 +89,10 @@ def report_code(trials, detail):
         results, total = [it[0] for it in members], len(members)
         unseen = sum(it.wrong and it.untouched for it in results)
         right, wrong = sum(it.right for it in results), sum(it.wrong for it in results)
-        rows.append([kind, total, share(right, total), share(wrong, total), unseen])
-    table(["Breakage", "Flows", "Right", "Valid but wrong", "Of those, passed the check as broken"], rows)
+        guessed, guessed_right = sum(it.guessed for it in results), sum(it.guessed_right for it in results)
+        rows.append([kind, total, share(right, total), share(wrong, total), unseen, guessed, guessed_right])
+    heading = ["Breakage", "Flows", "Right, unasked", "Valid but wrong", "Of those, passed the check as broken"]
+    table([*heading, "Offered as a guess", "Of those, right"], rows)
     seconds = sorted(it[1].seconds for it in trials)
     print(f"\nA repair took {1000 * seconds[len(seconds) // 2]:.0f} ms (median), and at most {seconds[-1]:.2f} s.")
 
@@ -126,7 +133,7 @@ def main():
         for name in NAMES:
             if flow := broken(case, name, Random(f"{arguments.seed} {case['id']} {name}")):
                 coded.append((name, result := by_code(case, flow)))
-                if not result.right:
+                if not (result.right or result.guessed_right):
                     misses.append({"id": case["id"], "breakage": name, "valid": result.wrong, "flow": flow})
                 if afresh:
                     modelled.append((name, result if result.right else attempt(case, flow, **model), afresh))

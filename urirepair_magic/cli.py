@@ -49,7 +49,7 @@ def _repair(command: Command, goal: str) -> Output:
 def _routes(command: Command, words: str) -> Output:
     """Show or search the action space."""
     routes = command.bench.routes(words)
-    return Output(route_list(routes), lambda: [route_json(it) for it in routes])
+    return Output(route_list(routes), lambda: [route_json(route) for route in routes])
 
 
 def _runs(command: Command, run_id: str) -> Output:
@@ -57,7 +57,7 @@ def _runs(command: Command, run_id: str) -> Output:
     if run_id:
         return _of_run(command.bench.saved(run_id))._replace(code=OK)
     runs = command.bench.runs()
-    return Output(run_list(runs), lambda: [it.to_dict() for it in runs])
+    return Output(run_list(runs), lambda: [run.to_dict() for run in runs])
 
 
 def _export(command: Command, file: str) -> Output:
@@ -92,7 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has ✓.
     if name in ("-h", "--help"):
-        rows = [f"  {it:<8}{action.__doc__}" for it, (action, *_) in _COMMANDS.items()]
+        rows = [f"  {command:<8}{action.__doc__}" for command, (action, *_) in _COMMANDS.items()]
         print("usage: urirepair COMMAND [--help]", "", *rows, sep="\n")
         return OK
     try:

@@ -66,27 +66,29 @@ class FlagError(ValueError):
 
 
 def flags_of(command: str, *, notebook: bool) -> dict[str, Flag]:
-    return {it.name: it for it in FLAGS if command in it.commands.split() and (notebook or not it.notebook_only)}
+    return {
+        flag.name: flag for flag in FLAGS if command in flag.commands.split() and (notebook or not flag.notebook_only)
+    }
 
 
 def defaults() -> dict[str, Any]:
-    return {it.key: [] if it.repeats else None for it in FLAGS}
+    return {flag.key: [] if flag.repeats else None for flag in FLAGS}
 
 
 def describe_flags(command: str) -> str:
     flags = flags_of(command, notebook=True).values()
-    return "\n".join(f"  {it.name} {it.value}".ljust(26) + it.help for it in flags)
+    return "\n".join(f"  {flag.name} {flag.value}".ljust(26) + flag.help for flag in flags)
 
 
 def read_line(line: str, command: str) -> SimpleNamespace:
     """Known flags may lead or trail, and `# ` starts a comment. The rest is `text`, exactly as it was typed."""
     flags, found = flags_of(command, notebook=True), {**defaults(), "text": ""}
     tokens = list(_TOKEN.finditer(line))
-    tokens = tokens[: next((index for index, it in enumerate(tokens) if it[0] == "#"), len(tokens))]
-    words = [it[0] for it in tokens]
+    tokens = tokens[: next((index for index, token in enumerate(tokens) if token[0] == "#"), len(tokens))]
+    words = [token[0] for token in tokens]
     start = _read_flags(words, 0, flags, found)
     flagged = (index for index in range(start, len(words)) if words[index].partition("=")[0] in flags)
-    end = next((it for it in flagged if _read_flags(words, it, flags, defaults()) == len(words)), len(words))
+    end = next((index for index in flagged if _read_flags(words, index, flags, defaults()) == len(words)), len(words))
     _read_flags(words, end, flags, found)
     if start < end:
         _refuse_misspelt(words[start], flags, leading=True)

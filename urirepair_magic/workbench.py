@@ -203,9 +203,7 @@ class Workbench:
         """The waiting run whose card has this name: the latest if that is one, and else the newest."""
         live = self._latest.get(self.settings.workspace)
         runs = chain([current(live, self.store)] if live else [], self.store.waiting())
-        if run := next(
-            (run for run in runs if run.waits and run.plan_name == plan_name and not run.flags.workflow), None
-        ):
+        if run := next((run for run in runs if run.waits and run.plan_name == plan_name), None):
             return run
         raise UsageError(
             f"No plan named {plan_name} waits: it has run, or has changed. Run %repair to see what waits now."

@@ -40,7 +40,7 @@ def test_in_data_all_else_is_a_guess(typed, name):
 @pytest.mark.parametrize("match", [match_in_data, match_in_grammar])
 @pytest.mark.parametrize(
     ("typed", "names"),
-    [("encrypt", ["decrypt"]), ("C", ["C++"]), ("x", ["y"]), ("cat", ["car", "cap"]), ("q1.csv", ["q2.csv"])],
+    [("encrypt", ["decrypt"]), ("C", ["C++"]), ("x", ["y", "z"]), ("cat", ["car", "cap"]), ("q1.csv", ["q2.csv"])],
 )
 def test_another_name_is_no_match(match, typed, names):
     assert match(typed, names) is None

@@ -251,6 +251,11 @@ def test_a_payload_glued_to_its_key_is_a_problem_not_an_idle_key():
     assert problem.hint == "Did you mean payload?"
 
 
+def test_an_item_that_is_indented_too_far_is_not_joined_to_the_one_above():
+    right = broken(("tags: [new]", "tags:\n        - new\n        - old"))
+    assert mended(right.replace("- old", " - old")) == right
+
+
 def test_a_right_flow_is_left_alone():
     check(load(RIGHT), Policy(SPACE, Rights()), VARIABLES)
     assert mended(RIGHT) is None
@@ -335,6 +340,6 @@ def test_the_benchmark_meets_its_targets_on_the_desk_cases():
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     rows = {cells[1].strip(): cells[2:] for it in report.splitlines() if len(cells := it.split("|")) > 2}
     flows, right, wrong = (int(it.split()[0]) for it in rows["all that lost nothing"][:3])
-    assert right >= 0.9 * flows > 200
-    assert wrong < 0.01 * flows
+    assert right >= 0.95 * flows > 200
+    assert wrong == 0
     assert [int(it.split()[0]) for it in rows["lost"][1:3]] == [0, 0]

@@ -157,7 +157,12 @@ class History:
         if self.changes and self.random.random() < 0.3:
             self.change(self.changes.pop())
         if self.is_second_round:
-            again = [{"id": "again", "uri": MAIL, "payload": {"to": "ann@x", "text": self.last_text("ann")}}]
+            [first, *_] = [mail for mail in reversed(self.office.sent) if mail["who"] == "ann"] or [None]
+            again = (
+                [{"id": "again", "uri": first["uri"], "payload": {"to": "ann@x", "text": first["text"]}}]
+                if first
+                else []
+            )
             return [
                 {"id": "ann", "uri": MAIL, "payload": {"to": "zed@x", "text": "PS"}},
                 *again * self.random.randrange(2),

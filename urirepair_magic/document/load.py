@@ -55,7 +55,7 @@ def _text(value: Any) -> str:
 
 def _texts(value: Any) -> tuple[str, ...]:
     values = value if isinstance(value, list) else [value]
-    if not all(isinstance(it, str) for it in values):
+    if not all(isinstance(text, str) for text in values):
         raise ValueError("a list of texts")
     return tuple(map(str, values))
 
@@ -81,12 +81,14 @@ def _catch(value: Any) -> str:
 
 def _retry(value: Any) -> dict[str, Any]:
     readers: dict[str, Callable[[Any], Any]] = {
-        "max": lambda it: _whole(it, 0, 100),
-        "backoff_ms": lambda it: _whole(it, 0),
-        "on": lambda it: list(_texts(it)),
+        "max": lambda number: _whole(number, 0, 100),
+        "backoff_ms": lambda number: _whole(number, 0),
+        "on": lambda names: list(_texts(names)),
     }
     try:
-        return {key: readers[key](it) for key, it in (value if isinstance(value, dict) else {"max": value}).items()}
+        return {
+            key: readers[key](given) for key, given in (value if isinstance(value, dict) else {"max": value}).items()
+        }
     except (KeyError, ValueError):
         raise ValueError("like {max: 2, backoff_ms: 500, on: [UNAVAILABLE]}, with max at most 100") from None
 
@@ -99,7 +101,7 @@ _FLOW_READERS: dict[str, Callable[[Any], Any]] = {
     "task": _task,
     "allow": _texts,
     "registry": _text,
-    "steps": lambda it: it if isinstance(it, list) else [it],
+    "steps": lambda steps: steps if isinstance(steps, list) else [steps],
 }
 _STEP_READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(STEP_KEYS, _text),
@@ -135,7 +137,7 @@ class _Normaliser:
         if len(entries) > MAX_STEPS:
             message = f"The flow has {len(entries):,} steps, and the limit is {MAX_STEPS:,}."
             raise ProblemError(Problem(code="limit", message=message, hint="Loop with for_each."))
-        given = {it["id"] for it in entries if isinstance(it, dict) and isinstance(it.get("id"), str)}
+        given = {entry["id"] for entry in entries if isinstance(entry, dict) and isinstance(entry.get("id"), str)}
         steps, seen = [], set(RESERVED)
         for number, entry in enumerate(entries, 1):
             if not isinstance(entry, Lined):

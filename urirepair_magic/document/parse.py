@@ -49,7 +49,7 @@ def tidy(text: str) -> str:
 def parse(text: str) -> Any:
     """The one document in `text`. Raises `ProblemError` with the line, the cause and the fix."""
     try:
-        return _Reader(_Loader(text).get_event).document()
+        return _Reader(text).document()
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit of its own.
             refuse_depth()
@@ -89,8 +89,9 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Problem:
 class _Reader:
     """Reads events, not nodes, so that a deep or exploding document is refused before it is built."""
 
-    def __init__(self, next_event: Callable[[], Any]) -> None:
-        self._next = next_event
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._next: Callable[[], Any] = _Loader(text).get_event
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = 0
         self._deepest = 0
@@ -126,8 +127,18 @@ class _Reader:
             return self._mapping(event, depth)
         values = []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
+            self._refuse_run_on_item(event)
             values.append(self._value(event, depth + 1))
         return values
+
+    def _refuse_run_on_item(self, event: Any) -> None:
+        """YAML joins an item that is indented too far to the one above, which nobody means."""
+        if type(event) is not yaml.ScalarEvent or event.style or " - " not in event.value:
+            return
+        source = self._text[event.start_mark.index : event.end_mark.index]
+        if found := re.search(r"\n +- ", source):
+            line = _line(event) + source.count("\n", 0, found.end())
+            _refuse("syntax", line, "This item is indented further than the one above.", "Line up their dashes.")
 
     def _anchored(self, event: Any, depth: int) -> Any:
         name, event.anchor = event.anchor, None

@@ -55,9 +55,11 @@ def nearest(typed: str, choices: Iterable[str]) -> str | None:
 
 def match_in_grammar(typed: str, choices: Iterable[str]) -> Match | None:
     """For URIs, fields and step ids. A slip is sure, unless it turned one real word into another."""
-    name = nearest(typed, choices)
-    if name is None:
-        return None
+    names = set(choices)
+    name = nearest(typed, names)
+    if name is None:  # In a word of a letter or two, a slip leaves too little to be sure by.
+        close = [other for other in names if _marks(other) == _marks(typed) and _within(typed, other, 1)]
+        return Match(close[0], sure=False) if len(close) == 1 else None
     pairs = _differing_words(typed, name)
     is_qualified = name.isidentifier() and len(words(name)) > 1
     is_doubtful = any(_is_another_word(*pair) or (is_qualified and _are_abbreviations(*pair)) for pair in pairs)

@@ -22,7 +22,7 @@ _CODES = ("unknown_field", "missing_field", "invalid_value", "bad_reference", "s
 def fix_fields(current: Candidate) -> Iterator[Edit]:
     for step, place, problems in current.faulty(*_CODES):
         if (route := current.policy.space.find(step.uri)) and (payload := place["payload"]):
-            fields = _Fields(current, route, {(it.code, it.field) for it in problems})
+            fields = _Fields(current, route, {(problem.code, problem.field) for problem in problems})
             yield from fields.mapping(step.payload, payload, route.input_schema, "")
 
 
@@ -76,12 +76,14 @@ class _Fields:
         sure = plainly_means(key.removesuffix(SUFFIX), field, self._route)
         if key.endswith(SUFFIX) or self._refers(value):
             return Match(field + SUFFIX, sure)
-        return Match(field, sure) if _may_fit(value, branches(schema, self._route.input_schema)) else None
+        options = branches(schema, self._route.input_schema)
+        is_lone_item = isinstance(value, list) and len(value) == 1 and _may_fit(value[0], options)
+        return Match(field, sure) if is_lone_item or _may_fit(value, options) else None
 
     def _refers(self, value: Any, *, bare: bool = False) -> bool:
         """Whether it reads as a reference. Unless `bare`, as nothing else: `report.txt` may name a file."""
         if isinstance(value, list):
-            return bool(value) and all(self._refers(it, bare=bare) for it in value)
+            return bool(value) and all(self._refers(item, bare=bare) for item in value)
         if not isinstance(value, str):
             return False
         reference = Reference(value)
@@ -137,7 +139,12 @@ def _coerce(value: Any, place: Place, options: list[Schema], root: Schema) -> Ed
     if not isinstance(value, str) or untyped(value) is None:
         return None
     if "string" in types:
-        choices = [it for option in options for it in option.get("enum", [option.get("const")]) if isinstance(it, str)]
+        choices = [
+            choice
+            for option in options
+            for choice in option.get("enum", [option.get("const")])
+            if isinstance(choice, str)
+        ]
         match = None if value in choices else match_in_data(value, choices)
         return place.set(match.name).matching(value, match) if match else None
     if converted := _converted(value, types):
@@ -145,8 +152,8 @@ def _coerce(value: Any, place: Place, options: list[Schema], root: Schema) -> Ed
     items = branches(branch_for("array", options).get("items"), root)
     if "array" in types and value.strip():
         # Commas part numbers, but may belong in a text.
-        parts = value.split(", ") if all(as_number(it) is not None for it in value.split(", ")) else [value]
-        if not re.search(r"[,;\n\[\]]|: ", "".join(parts)) and all(_may_fit(it, items) for it in parts):
+        parts = value.split(", ") if all(as_number(part) is not None for part in value.split(", ")) else [value]
+        if not re.search(r"[,;\n\[\]]|: ", "".join(parts)) and all(_may_fit(part, items) for part in parts):
             bare = len(parts) > 1 or (not place.node.style and read(value, True) == value)
             return place.write(f"[{value if bare else quoted(value)}]")
     return None

@@ -161,7 +161,7 @@ class AgentLoop(Loop):
         begun = {name for name in journal.commands if journal.has_effect(name)}
         for _attempt, earlier in reversed(self._actions()):
             if earlier.id in begun - done and (earlier.uri, earlier.for_each) == (step.uri, step.for_each):
-                return earlier.id
+                return str(earlier.id)
         return free_id(f"step{len(done) + 1}" if step.id == "step1" else step.id, done | begun | reserved)
 
     def _flow(self, steps: list[Step]) -> Flow:

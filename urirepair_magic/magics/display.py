@@ -44,8 +44,8 @@ def show(run: Run, actions: Actions | None) -> None:
     def redraw(continued: Run, footnote: str) -> None:
         # A cell that has ended cannot gain outputs, so now the figures go inside the card.
         card_slot.update(_bundle(continued, footnote=footnote), raw=True)
-        for it in figure_slots:
-            it.update(NOTHING, raw=True)
+        for slot in figure_slots:
+            slot.update(NOTHING, raw=True)
 
     show_controls(run, actions, redraw)
 

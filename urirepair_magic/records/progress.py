@@ -1,4 +1,4 @@
-"""News of a run that is going on. It reaches the doors through one callback."""
+"""News of a run that is going on. One callback hears it all."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple

@@ -56,7 +56,7 @@ class CheckedFlow:
 
     def to_dict(self) -> dict[str, Any]:
         """The flow, in its written order, with its URIs resolved and its scalars typed."""
-        checked = {it.step.id: it for it in self.steps}
+        checked = {step.step.id: step for step in self.steps}
         steps = []
         for step in self.flow.steps:
             data = step.to_dict()
@@ -71,7 +71,7 @@ def check(flow: Flow, policy: Policy, variables: Variables) -> CheckedFlow:
     steps = [checked for step in flow.steps if (checked := checker.step(step))]
     ordered = checker.order(steps)
     if checker.problems:
-        raise ProblemError(*sorted(dict.fromkeys(checker.problems), key=lambda it: it.line or 0))
+        raise ProblemError(*sorted(dict.fromkeys(checker.problems), key=lambda problem: problem.line or 0))
     return CheckedFlow(flow, ordered, checker.warnings)
 
 
@@ -126,14 +126,14 @@ class _Checker:
     def _other_steps(self, step: Step, name: str) -> str | None:
         if len(self.problems) > _MOST_HINTS:
             return None
-        return suggest(name, [it for it in self._steps if it != step.id], "other steps")
+        return suggest(name, [other for other in self._steps if other != step.id], "other steps")
 
     def _route(self, step: Step, uri: str, field: str | None) -> Route | None:
         route = self._policy.space.find(uri)
         if route is None:
-            known = [it.uri for it in self._policy.visible()] if len(self.problems) < _MOST_HINTS else []
+            known = [other.uri for other in self._policy.visible()] if len(self.problems) < _MOST_HINTS else []
             scheme = uri.partition("://")[0] + "://"
-            near = near_matches(uri, [it for it in known if it.startswith(scheme)], 0.7) or near_matches(
+            near = near_matches(uri, [other for other in known if other.startswith(scheme)], 0.7) or near_matches(
                 uri, known, 0.87
             )
             hint = (
@@ -159,7 +159,7 @@ class _Checker:
         if route.builders and not payload.problems:
             linked = {link.field.split(".")[0] for link in payload.links}
             try:
-                build(route, {name: it for name, it in payload.settled.items() if name not in linked})
+                build(route, {name: value for name, value in payload.settled.items() if name not in linked})
             except StepError as error:
                 self._report(step, error.code, error.field, error.message, error.hint)
         return payload
@@ -221,7 +221,7 @@ class _Checker:
 
     def order(self, steps: list[CheckedStep]) -> list[CheckedStep]:
         """File order, with dependencies pulled forward. No recursion, as a chain may be 10,000 long."""
-        waiting = {it.step.id: it for it in steps}
+        waiting = {checked.step.id: checked for checked in steps}
         ordered: list[CheckedStep] = []
         for first in steps:
             path: dict[str, tuple[CheckedStep, Iterator[str]]] = {}

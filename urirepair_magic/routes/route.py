@@ -85,7 +85,7 @@ class Route:
         schema = self._signature.inputs if self._input_schema is None else self._input_schema
         return {
             **schema,
-            "properties": {key: it for key, it in schema.get("properties", {}).items() if key not in self.hidden},
+            "properties": {key: field for key, field in schema.get("properties", {}).items() if key not in self.hidden},
             "required": [key for key in schema.get("required", ()) if key not in self.hidden],
         }
 
@@ -96,7 +96,9 @@ class Route:
         A schema that was handed over has no such say, or a connected server could help itself to a variable.
         """
         declared = self.input_schema["properties"] if self._input_schema is None else {}
-        return {name: it["x-from"] for name, it in declared.items() if isinstance(it, dict) and "x-from" in it}
+        return {
+            name: field["x-from"] for name, field in declared.items() if isinstance(field, dict) and "x-from" in field
+        }
 
     @cached_property
     def output_schema(self) -> Schema | None:
@@ -116,7 +118,7 @@ def route(uri: str, **options: Any) -> Callable[[Function], Function]:
         raise TypeError('@route needs a URI, as in @route("sales://host/region/query/total").')
 
     def mark(function: Function) -> Function:
-        inherited = [it for it in marked_routes(function) if it.uri != uri]
+        inherited = [marked for marked in marked_routes(function) if marked.uri != uri]
         setattr(function, _MARK, (*inherited, Route(uri, function, **options)))
         return function
 
@@ -134,7 +136,7 @@ def marked_routes(value: object) -> tuple[Route, ...]:
         routes: tuple[Route, ...] = object.__getattribute__(function, "__dict__").get(_MARK, ())
     except AttributeError:
         return ()
-    return tuple(it if it.handler is value else _with_handler(it, value) for it in routes)
+    return tuple(marked if marked.handler is value else _with_handler(marked, value) for marked in routes)
 
 
 def _with_handler(marked: Route, handler: Callable[..., Any]) -> Route:
@@ -147,11 +149,11 @@ def _with_handler(marked: Route, handler: Callable[..., Any]) -> Route:
 def routes_of(owner: object) -> list[Route]:
     """The routes of an object's marked methods."""
     methods = [name for name, member in vars(type(owner)).items() if isinstance(member, FunctionType)]
-    return [it for name in methods for it in marked_routes(getattr(owner, name))]
+    return [marked for name in methods for marked in marked_routes(getattr(owner, name))]
 
 
 def routes_in(namespace: Mapping[str, Any]) -> list[Route]:
     """The routes among a module's or a notebook's names. Of two definitions of one URI, the newer wins."""
-    values = (it for name, it in list(namespace.items()) if not _OUTPUT_CACHE.fullmatch(name))
-    found = sorted((it for value in values for it in marked_routes(value)), key=lambda it: it.defined)
-    return list({it.uri: it for it in found}.values())
+    values = (value for name, value in list(namespace.items()) if not _OUTPUT_CACHE.fullmatch(name))
+    found = sorted((marked for value in values for marked in marked_routes(value)), key=lambda marked: marked.defined)
+    return list({marked.uri: marked for marked in found}.values())

@@ -40,7 +40,7 @@ def types_of(options: list[Schema]) -> set[str] | None:
         if kind := option.get("type"):
             types.update([kind] if isinstance(kind, str) else kind)
         elif "enum" in option or "const" in option:
-            types.update(json_type(it) or "string" for it in option.get("enum", [option.get("const")]))
+            types.update(json_type(choice) or "string" for choice in option.get("enum", [option.get("const")]))
         elif OBJECT in option:
             types.add(OBJECT)
         else:
@@ -54,7 +54,7 @@ def is_scalar(types: set[str] | None) -> bool:
 
 def branch_for(kind: str, options: list[Schema]) -> Schema:
     """The one branch for a mapping or a list. Where several could apply, the validator decides later."""
-    fitting = [it for it in options if kind in (types_of([it]) or {kind})]
+    fitting = [option for option in options if kind in (types_of([option]) or {kind})]
     return fitting[0] if len(fitting) == 1 else {}
 
 
@@ -66,8 +66,11 @@ def is_plain(schema: Any) -> bool:
         if keyword == "properties":
             fits = all(map(is_plain, value.values()))
         elif keyword == "anyOf":
-            fits = all(map(is_plain, value)) and sum("properties" in it or bool(it.get("items")) for it in value) < 2
-            fits = fits and all("type" in it or OBJECT in it for it in value)
+            fits = (
+                all(map(is_plain, value))
+                and sum("properties" in option or bool(option.get("items")) for option in value) < 2
+            )
+            fits = fits and all("type" in option or OBJECT in option for option in value)
         elif keyword in ("items", "additionalProperties"):
             fits = is_plain(value) or (value is False and keyword != "items")
         else:

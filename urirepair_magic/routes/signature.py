@@ -42,7 +42,9 @@ def _read(handler: Callable[..., Any]) -> Signature:
     import docstring_parser
 
     doc = docstring_parser.parse(inspect.getdoc(handler) or "")
-    notes = {it.arg_name: " ".join(it.description.split()) for it in doc.params if it.description}
+    notes = {
+        parameter.arg_name: " ".join(parameter.description.split()) for parameter in doc.params if parameter.description
+    }
     try:
         signature = inspect.signature(handler)
     except ValueError:
@@ -100,7 +102,7 @@ def _describe(hint: Any, mode: Any) -> tuple[dict[str, Any], Callable[[Any], Any
         schema = _untitled(adapter.json_schema(mode=mode))
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation):
         if get_origin(hint) in (Union, UnionType):
-            return {"anyOf": [_describe(it, mode)[0] for it in get_args(hint)]}, None
+            return {"anyOf": [_describe(option, mode)[0] for option in get_args(hint)]}, None
         if _is_concrete_class(get_origin(hint) or hint):
             by_reference[MODULE] = hint.__module__.partition(".")[0]
         return by_reference, None
@@ -122,7 +124,7 @@ def _is_rich(hint: Any, schema: dict[str, Any]) -> bool:
 
 def _untitled(schema: Any) -> Any:
     if isinstance(schema, list):
-        return [_untitled(it) for it in schema]
+        return [_untitled(part) for part in schema]
     if isinstance(schema, dict):
-        return {key: _untitled(it) for key, it in schema.items() if key != "title" or not isinstance(it, str)}
+        return {key: _untitled(part) for key, part in schema.items() if key != "title" or not isinstance(part, str)}
     return schema

@@ -1,1 +1,1 @@
-"""The HTTP door: the patch protocol, for any tool-calling client. It needs the `serve` extra."""
+"""The patch protocol over HTTP, for any tool-calling client. It needs the `serve` extra."""

@@ -44,7 +44,9 @@ def _add_connectors(app: FastAPI, bench: Workbench) -> None:
     def list_connectors(detail: Literal["summary", "full"] | None = None) -> shapes.Connectors:
         """The block types. With a `detail`, each has its parameters and outputs."""
         catalog = Catalog(bench.wiring().policy())
-        return shapes.Connectors(data=[catalog.describe(it, detailed=bool(detail)) for it in catalog.policy.visible()])
+        return shapes.Connectors(
+            data=[catalog.describe(route, detailed=bool(detail)) for route in catalog.policy.visible()]
+        )
 
     @app.get("/api/connectors/{block_type:path}")
     def get_connector(block_type: str) -> dict[str, Any]:

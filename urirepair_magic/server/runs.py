@@ -47,7 +47,10 @@ class Runs:
             state.state = "running" if future.running() else "pending"
             return state
         state.endedAt = _time(self._bench.store.saved_at(run.id))
-        state.output, state.problems = {"outputs": run.to_dict()["results"]}, [it.to_dict() for it in run.problems]
+        state.output, state.problems = (
+            {"outputs": run.to_dict()["results"]},
+            [problem.to_dict() for problem in run.problems],
+        )
         if error:
             state.state, state.error = "failed", run.redact(str(error))
         elif run.status == "interrupted" or (run.status == "planned" and not state.dryRun):
@@ -100,11 +103,14 @@ def _accepted(run: Run) -> Accepted:
 
 
 def _dry_message(run: Run) -> str:
-    return _DRY + "".join(f" It also needs --allow '{it}'." for it in dict.fromkeys(it["uri"] for it in run.effects))
+    uris = dict.fromkeys(effect["uri"] for effect in run.effects)
+    return _DRY + "".join(f" It also needs --allow '{uri}'." for uri in uris)
 
 
 def _explained(run: Run) -> str:
-    text = " ".join(f"{it.step}: {it.with_hint}" if it.step else it.with_hint for it in run.problems[:20])
+    text = " ".join(
+        f"{problem.step}: {problem.with_hint}" if problem.step else problem.with_hint for problem in run.problems[:20]
+    )
     return text.replace("%repair", f"urirepair repair --run {run.id}").replace("%routes", "GET /api/connectors")
 
 

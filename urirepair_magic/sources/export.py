@@ -41,13 +41,13 @@ class Export:
     command: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        notes = {name: [it.to_dict() for it in getattr(self, name)] for name in ("problems", "warnings")}
+        notes = {name: [problem.to_dict() for problem in getattr(self, name)] for name in ("problems", "warnings")}
         return {"ok": not self.problems, "files": self.files, "command": self.command, **notes}
 
     def __str__(self) -> str:
         if self.problems:
-            return "\n".join(["Nothing was exported.", *(f"  {it}" for it in self.problems)])
-        warnings = (f"Warning: {it}" for it in self.warnings)
+            return "\n".join(["Nothing was exported.", *(f"  {problem}" for problem in self.problems)])
+        warnings = (f"Warning: {warning}" for warning in self.warnings)
         return "\n".join([f"Wrote {' and '.join(self.files)}.", *warnings, "Run it with:", f"  {self.command}"])
 
 
@@ -68,9 +68,15 @@ def export(flow: Flow, folder: Path, policy: Policy, variables: Variables) -> Ex
         folder / REGISTRY: json.dumps(registry, indent=2) + "\n",
     }
     _write(texts)
-    words = ["urirun-flow", "run", str(folder / FLOW), "--execute", *(it for uri in grants for it in ("--allow", uri))]
+    words = [
+        "urirun-flow",
+        "run",
+        str(folder / FLOW),
+        "--execute",
+        *(word for uri in grants for word in ("--allow", uri)),
+    ]
     command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-    return Export([], translation.warnings, [str(it) for it in texts], command)
+    return Export([], translation.warnings, [str(path) for path in texts], command)
 
 
 def _write(texts: dict[Path, str]) -> None:
@@ -90,8 +96,8 @@ class _Translation:
         self.warnings: list[Problem] = []
         self.bindings: dict[str, Any] = {}
         self._space, self._variables = policy.space, variables
-        self._by_id = {it.step.id: it for it in flow.steps}
-        self.steps = [self._step(it) for it in flow.steps]
+        self._by_id = {checked.step.id: checked for checked in flow.steps}
+        self.steps = [self._step(checked) for checked in flow.steps]
 
     def _step(self, checked: CheckedStep) -> dict[str, Any]:
         step = checked.step
@@ -111,7 +117,7 @@ class _Translation:
             "kind": step.kind,
         }
         data = {"id": step.id, "uri": checked.route.uri, "payload": self._payload(checked)}
-        return data | {key: it for key, it in options.items() if it}
+        return data | {key: value for key, value in options.items() if value}
 
     def _obstacles(self, checked: CheckedStep) -> Iterator[tuple[str | None, str, str]]:
         step = checked.step
@@ -142,7 +148,7 @@ class _Translation:
         }
         properties = self.bindings.setdefault(route.uri, binding)["inputSchema"]["properties"]
         # urirun would refuse a number that flows into a text field. The handler converts it, and checks the rest.
-        properties.update({it.field: {} for it in checked.payload.links if it.field in properties})
+        properties.update({link.field: {} for link in checked.payload.links if link.field in properties})
 
     def _payload(self, checked: CheckedStep) -> dict[str, Any]:
         payload = {}
@@ -162,16 +168,16 @@ class _Translation:
     def _literal(self, checked: CheckedStep, value: Any) -> Any:
         """The value, with its variables filled in."""
         if isinstance(value, dict):
-            return {key: self._literal(checked, it) for key, it in value.items()}
+            return {key: self._literal(checked, part) for key, part in value.items()}
         if isinstance(value, list):
-            return [self._literal(checked, it) for it in value]
+            return [self._literal(checked, part) for part in value]
         if not isinstance(value, Link):
             return value
         references = value.references if isinstance(value.references, list) else [value.references]
         if any(map(_is_result, references)):
             message = "urirun resolves one reference in a top-level field, and none in a list or a nested mapping."
             self._refuse(checked, value.field, message, "Gather the values in a route of your own.")
-        found = [self._variables.read(it) for it in references if it.source == "vars"]
+        found = [self._variables.read(reference) for reference in references if reference.source == "vars"]
         if exact_json(found) is None:
             self._refuse(checked, value.field, "urirun has no variables, and this one is not plain JSON.", None)
         return found if references is value.references else next(iter(found), None)

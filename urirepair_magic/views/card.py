@@ -54,7 +54,7 @@ def card(run: Run, *, figures_below: Container[str] = (), footnote: str | None =
 def figures(run: Run) -> dict[str, Any]:
     """The first few figures among the results, by step."""
     found = ((step, figure_in(result)) for step, result in run.results.items())
-    return dict(islice(((step, it) for step, it in found if it is not None), _FIGURES))
+    return dict(islice(((step, figure) for step, figure in found if figure is not None), _FIGURES))
 
 
 def fitted(draw: Callable[[Room], Content], classes: str = "fc-part") -> str:
@@ -77,7 +77,7 @@ def _style() -> str:
 def _header(run: Run, room: Room) -> Html:
     outcome = tag("strong.outcome", _OUTCOMES[run.status])
     goal = [tag("span.unstyled", "— "), tag("strong.goal", room.clip(run.goal, 600))] if run.goal else None
-    repeated = any(run.reason in (it.message, str(it)) for it in run.problems[:_PROBLEMS])
+    repeated = any(run.reason in (problem.message, str(problem)) for problem in run.problems[:_PROBLEMS])
     reason = tag("p.reason", room.clip(run.reason, 1000)) if run.reason and not repeated else None
     return tag("div.head", tag("p.title", outcome, " ", goal), tag("p.dim", " · ".join(_facts(run))), reason)
 
@@ -88,7 +88,7 @@ def _facts(run: Run) -> list[str]:
     usage = run.usage
     if usage["model_calls"]:
         facts += [counted(usage["model_calls"], "model call"), _tokens(usage["input_tokens"], usage["output_tokens"])]
-    if replayed := sum(sum(call.replayed for call in it.calls) or it.replayed for it in run.attempts):
+    if replayed := sum(sum(call.replayed for call in attempt.calls) or attempt.replayed for attempt in run.attempts):
         facts.append(f"{counted(replayed, 'model answer')} replayed from a recording")
     return facts if usage["model_calls"] or replayed else [*facts, "no model calls"]
 
@@ -140,7 +140,7 @@ def attempt_body(
     whole: bool = False,
 ) -> Html:
     """One attempt. Its YAML is folded where something else tells more, unless `whole` is set."""
-    attempt, before = run.attempts[at], next((it for it in reversed(run.attempts[:at]) if it.yaml), None)
+    attempt, before = run.attempts[at], next((other for other in reversed(run.attempts[:at]) if other.yaml), None)
     problems = _unlisted(attempt.problems, run) if attempt is run.attempts[-1] else attempt.problems
     yaml = listing(attempt.yaml, problems[: room.count(_PROBLEMS)], room)
     parts: list[Content] = []
@@ -185,8 +185,12 @@ def _calls(calls: list[ModelCall], room: Room) -> Iterator[Html]:
 
 def _unlisted(problems: list[Problem], run: Run) -> list[Problem]:
     """The problems, less those that say no more than the list of commands to approve."""
-    listed = {it["step"]: it["uri"] for it in run.effects}
-    return [it for it in problems if not (it.code == "needs_approval" and listed.get(it.step, "\0") in it.message)]
+    listed = {effect["step"]: effect["uri"] for effect in run.effects}
+    return [
+        problem
+        for problem in problems
+        if not (problem.code == "needs_approval" and listed.get(problem.step, "\0") in problem.message)
+    ]
 
 
 def _effect(effect: dict[str, Any], room: Room) -> Html:
@@ -205,7 +209,7 @@ def _effects(run: Run, room: Room) -> Html | None:
     if not run.effects:
         return None
     shown = run.effects[: room.count(_EFFECTS)]
-    items = [_effect(it, room) for it in shown]
+    items = [_effect(effect, room) for effect in shown]
     more = len(run.effects) - len(shown)
     wait = "would need" if run.status == "planned" else "waits for" if len(run.effects) == 1 else "wait for"
     title = tag("p", tag("strong", f"{counted(len(run.effects), 'command')} {wait} your approval"))
@@ -215,7 +219,7 @@ def _effects(run: Run, room: Room) -> Html | None:
 def _footer(run: Run, footnote: str | None, room: Room) -> Html | None:
     warnings = _unlisted(run.warnings, run)
     shown = warnings[: room.count(_WARNINGS)]
-    notes = [tag("p", tag("strong", "Note: "), room.clip(str(it), 1000)) for it in shown]
+    notes = [tag("p", tag("strong", "Note: "), room.clip(str(warning), 1000)) for warning in shown]
     if len(warnings) > len(shown):
         notes.append(tag("p", f"… and {counted(len(warnings) - len(shown), 'more note')}"))
     if footnote:
@@ -227,4 +231,4 @@ def _footer(run: Run, footnote: str | None, room: Room) -> Html | None:
 
 def _with_commands(text: str) -> Content:
     pieces = re.split(r"`?(%%?(?:repair|flow|routes|debug)(?: --[a-z-]+)*(?: [0-9a-f]{8}\b)?|--[a-z][a-z-]+)`?", text)
-    return [tag("code.command", it) if at % 2 else it for at, it in enumerate(pieces)]
+    return [tag("code.command", piece) if at % 2 else piece for at, piece in enumerate(pieces)]

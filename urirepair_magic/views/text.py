@@ -25,8 +25,8 @@ def headline(run: Run) -> str:
     return f"{'ok' if run.ok else run.status.replace('_', ' ')} {after}"
 
 
-def next_step(run: Run, door: str = "notebook") -> str | None:
-    """What to type now. `door` is "notebook" or "terminal"."""
+def next_step(run: Run, place: str = "notebook") -> str | None:
+    """What to type now. `place` is "notebook" or "terminal"."""
     if run.status == "done":
         return None
     if run.status == "planned":
@@ -43,7 +43,7 @@ def next_step(run: Run, door: str = "notebook") -> str | None:
         advice = "If the fault is in your function, fix it. Then run %repair"
     else:
         advice = "To mend it and go on, run %repair" if run.attempts[-1].by == "author" and not run.reason else ""
-    return _for_door(advice, door) or None
+    return _worded_for(advice, place) or None
 
 
 def diff(before: str, after: str) -> list[str]:
@@ -52,24 +52,24 @@ def diff(before: str, after: str) -> list[str]:
         return _unified(before, after)
     old, new = load(before), load(after)
     laid_out = [] if old.problems or new.problems else [_unified(dump(old), dump(new))]
-    return min([_unified(before, after), *laid_out], key=lambda lines: sum(it[0] in "+-" for it in lines))
+    return min([_unified(before, after), *laid_out], key=lambda lines: sum(line[0] in "+-" for line in lines))
 
 
 def _unified(before: str, after: str) -> list[str]:
     return list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2))[2:]
 
 
-def transcript(run: Run, door: str = "notebook") -> str:
+def transcript(run: Run, place: str = "notebook") -> str:
     lines = [f"Goal: {run.goal}", ""] if run.goal else []
     hidden = max(len(run.attempts) - _MOST_ATTEMPTS, 0)
     lines += [f"… {hidden} earlier attempts", ""] if hidden else []
     before = ""
     for attempt in run.attempts[hidden:]:
-        lines += [*_attempt(attempt, before, door), ""]
+        lines += [*_attempt(attempt, before, place), ""]
         before = attempt.yaml or before
     lines[-1:] = [textwrap.indent(run.frames, "    "), ""] if run.frames else [""]
-    ending = [*_ending(run, door), f"{'✓' if run.ok else '✗'} {headline(run)}"]
-    advice = next_step(run, door)
+    ending = [*_ending(run, place), f"{'✓' if run.ok else '✗'} {headline(run)}"]
+    advice = next_step(run, place)
     body, end = _printable(lines), _printable([advice, *ending] if advice and not run.ok else ending)
     body = body if len(body) < _MOST_CHARACTERS else "…" + body[-_MOST_CHARACTERS:]
     return f"{body}\n{end}" + (f"\n{advice}" if advice and run.ok else "")
@@ -77,25 +77,28 @@ def transcript(run: Run, door: str = "notebook") -> str:
 
 def printable(text: str) -> str:
     """Terminal escapes are shown, not obeyed."""
-    return _CONTROL.sub(lambda it: ascii(it[0])[1:-1], text).encode(errors="replace").decode()
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text).encode(errors="replace").decode()
 
 
 def _printable(lines: list[str]) -> str:
     parts = (part for line in lines for part in line.split("\n")[:_MOST_LINES])
-    return "\n".join(printable(it if len(it) <= 2 * _WIDTH else it[: 2 * _WIDTH] + "…").rstrip() for it in parts)
+    return "\n".join(
+        printable(part if len(part) <= 2 * _WIDTH else part[: 2 * _WIDTH] + "…").rstrip() for part in parts
+    )
 
 
-def _attempt(attempt: Attempt, before: str, door: str) -> Iterator[str]:
+def _attempt(attempt: Attempt, before: str, place: str) -> Iterator[str]:
     replayed = ", replayed from a recording" if attempt.replayed else ""
     yield f"{'✓' if attempt.ok else '✗'} Attempt {attempt.attempt}, by {attempt.by}{replayed}"
     if attempt.yaml:
-        changes = [it for it in diff(before, attempt.yaml) if not it.startswith("@@")] if before else None
+        changes = [line for line in diff(before, attempt.yaml) if not line.startswith("@@")] if before else None
         shown = attempt.yaml.strip("\n").split("\n") if changes is None else changes or ["(the flow is unchanged)"]
-        yield from (f"    {it}" for it in _capped(shown, _MOST_LINES))
+        yield from (f"    {line}" for line in _capped(shown, _MOST_LINES))
     elif attempt.action:
         yield f"    {_short(attempt.action)}"
-    yield from (f"  {it}" for it in _capped([_step(it) for it in _notable(attempt.steps)], _MOST_ROWS, attempt.steps))
-    yield from (f"  {it}" for it in _capped([_problem(it, door) for it in attempt.problems], _MOST_ROWS))
+    steps = _capped([_step(step) for step in _notable(attempt.steps)], _MOST_ROWS, attempt.steps)
+    problems = _capped([_problem(problem, place) for problem in attempt.problems], _MOST_ROWS)
+    yield from (f"  {line}" for line in [*steps, *problems])
     if attempt.observed is not None and (not attempt.action or "uri" not in attempt.action):
         yield f"  Observed: {_short(attempt.observed)}"
 
@@ -104,7 +107,7 @@ def _notable(steps: list[StepRecord]) -> list[StepRecord]:
     """In a long flow, the steps that went wrong come first."""
     if len(steps) <= _MOST_ROWS:
         return steps
-    return sorted(steps, key=lambda it: it.status not in ("failed", "unknown"))[:_MOST_ROWS]
+    return sorted(steps, key=lambda step: step.status not in ("failed", "unknown"))[:_MOST_ROWS]
 
 
 def _step(step: StepRecord) -> str:
@@ -114,22 +117,25 @@ def _step(step: StepRecord) -> str:
     return f"{_MARKS[step.status]} {step.id}: {step.status}{items}{degraded}{result}"
 
 
-def _problem(problem: Problem, door: str) -> str:
-    hint = f"\n    {_for_door(problem.hint, door)}" if problem.hint else ""
-    place = ", ".join(f"{word} {it}" for word, it in (("line", problem.line), ("step", problem.step)) if it)
-    return f"{problem.code}{f' ({place})' if place else ''}: {problem.message}{hint}"
+def _problem(problem: Problem, place: str) -> str:
+    hint = f"\n    {_worded_for(problem.hint, place)}" if problem.hint else ""
+    where = ", ".join(f"{word} {value}" for word, value in (("line", problem.line), ("step", problem.step)) if value)
+    return f"{problem.code}{f' ({where})' if where else ''}: {problem.message}{hint}"
 
 
-def _ending(run: Run, door: str) -> Iterator[str]:
-    yield from _capped([f"Note: {_for_door(str(it), door)}" for it in run.warnings], _MOST_ROWS)
+def _ending(run: Run, place: str) -> Iterator[str]:
+    yield from _capped([f"Note: {_worded_for(str(warning), place)}" for warning in run.warnings], _MOST_ROWS)
     if run.effects:
         yield "These commands need approval:"
         yield from _capped([line for effect in run.effects for line in _effect(effect)], 2 * _MOST_ROWS)
     if run.reason:
-        yield _for_door(run.reason, door)
+        yield _worded_for(run.reason, place)
     calls = [call for attempt in run.attempts for call in attempt.calls]
     if calls:
-        tokens, replayed = sum(it.input_tokens + it.output_tokens for it in calls), sum(it.replayed for it in calls)
+        tokens, replayed = (
+            sum(call.input_tokens + call.output_tokens for call in calls),
+            sum(call.replayed for call in calls),
+        )
         yield f"Model calls: {len(calls)}{f' ({replayed} replayed)' if replayed else ''}, {tokens:,} tokens"
 
 
@@ -166,5 +172,5 @@ def _short(value: Any) -> str:
     return text if len(text) <= _WIDTH else text[:_WIDTH] + "…"
 
 
-def _for_door(text: str, door: str) -> str:
-    return text if door == "notebook" else re.sub(r"%(repair|routes)\b", r"urirepair \1", text)
+def _worded_for(text: str, place: str) -> str:
+    return text if place == "notebook" else re.sub(r"%(repair|routes)\b", r"urirepair \1", text)

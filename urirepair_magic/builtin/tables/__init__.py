@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
+from urirepair_magic.builtin.disk import may_read
 from urirepair_magic.routes.outcome import Outcome, StepError, missing_extra
 from urirepair_magic.routes.reads import watch_file
 from urirepair_magic.routes.route import route
@@ -106,7 +107,9 @@ class Tables:
         folder = self._workspace.readable(path).parent
         inside = any(map(folder.is_relative_to, [self._workspace.root, *self._workspace.read_roots]))
         files = folder.glob("[!.]*") if inside else []
-        names = sorted(file.name for file in files if file.suffix.lower() in ENDINGS)
+        names = sorted(
+            file.name for file in files if file.suffix.lower() in ENDINGS and may_read(self._workspace, file)
+        )
         hint = f"The tables in that folder are: {', '.join(names[:20])}." if names else "Check the path."
         failure = StepError(f"There is no file {path!r}.", hint, "path", category="NOT_FOUND")
         return failure.among(Path(path).name, names)

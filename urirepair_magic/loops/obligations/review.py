@@ -1,6 +1,6 @@
 """Holding a plan to a run's obligations: what code can put back, it does. The rest is refused, or asked about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -115,7 +115,10 @@ class _Reviewer:
                 free.append(self._with_earlier_waits(step, old))
         fixed |= {name: owed.steps[name].step for name in owed.assertions - fixed.keys()}
         present = {step.id for step in free} | fixed.keys()
-        fixed |= {name: owed.steps[name].step for name in self._sources_of([*fixed.values(), *free], present)}
+        spare = {
+            name: old for name, old in self._pairs.left_out.items() if name not in present and not owed.is_held(old)
+        }
+        fixed |= {name: spare[name].step for name in self._sources_of([*fixed.values(), *free], spare)}
         return self._placed(free, fixed)
 
     def refusals(self) -> Iterator[Problem]:
@@ -161,7 +164,7 @@ class _Reviewer:
         """The ledger and the steps that are put back know others by id, so those get their old ids again."""
         owed = self._owed
         kept = owed.effects | owed.assertions
-        pinned = kept | self._sources_of([owed.steps[name].step for name in kept], set())
+        pinned = kept | self._sources_of([owed.steps[name].step for name in kept], owed.steps)
         pinned |= {step.step.degrade for step in owed.steps.values() if step.step.degrade}
         paired = {name: old.id for name, old in self._pairs.old_of.items() if name not in self._moved}
         names = {name: old_id for name, old_id in paired.items() if old_id in pinned} | self._copies
@@ -172,21 +175,15 @@ class _Reviewer:
                 taken.add(names[name])
         return names
 
-    def _sources_of(self, steps: list[Step], present: set[str]) -> set[str]:
-        """The earlier steps, other than those `present`, that these need, directly or through each other."""
+    def _sources_of(self, steps: list[Step], among: Mapping[str, StepView]) -> set[str]:
+        """Those of `among` that these steps need, directly or through each other."""
         found: set[str] = set()
         todo = list(steps)
         while todo:
             for name in (link.source for link in links(todo.pop())):
-                is_dropped_command = name in self._pairs.left_out and self._owed.is_owed(self._pairs.left_out[name])
-                if (
-                    name in self._owed.steps
-                    and name not in found
-                    and name not in present
-                    and not (present and is_dropped_command)
-                ):
+                if name in among and name not in found:
                     found.add(name)
-                    todo.append(self._owed.steps[name].step)
+                    todo.append(among[name].step)
         return found
 
     def _assertion(self, step: Step, new: StepView, old: StepView) -> Step:
