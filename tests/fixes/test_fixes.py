@@ -256,6 +256,11 @@ def test_an_item_that_is_indented_too_far_is_not_joined_to_the_one_above():
     assert mended(right.replace("- old", " - old")) == right
 
 
+def test_a_field_with_a_wrong_value_is_not_tucked_into_the_mapping_above_it():
+    right = broken(("      limit: 5\n", ""), ("style: {colour: red}", "style:\n        colour: red\n      limit: 5"))
+    assert mended(right.replace("limit: 5", "limit:\n      - 5")) == right
+
+
 def test_a_right_flow_is_left_alone():
     check(load(RIGHT), Policy(SPACE, Rights()), VARIABLES)
     assert mended(RIGHT) is None

@@ -65,7 +65,8 @@ def _is_better(candidate: Candidate, original: Candidate) -> bool:
     if original.parses:
         keeps_conditions = _conditions(candidate) >= _conditions(original)
         idles_no_more = len(_idle_keys(candidate)) <= len(_idle_keys(original))
-        return keeps_conditions and idles_no_more and _cost(candidate) < _cost(original)
+        keeps_fields = _known_fields(candidate) >= _known_fields(original)
+        return keeps_conditions and keeps_fields and idles_no_more and _cost(candidate) < _cost(original)
     # These are for a later round. Any other fault of shape means that the retyping made nonsense.
     return all(problem.kind in ("misspelt_key", "repeated_id", "condition") for problem in candidate.flow.problems)
 
@@ -75,6 +76,18 @@ def _buries(candidate: Candidate, original: Candidate) -> bool:
     new_lines = {line.strip() for line in set(candidate.text.split("\n")) - set(original.text.split("\n"))}
     idle = set(_idle_keys(candidate)) - set(_idle_keys(original))
     return any(is_name(candidate, key) for key in idle) or not new_lines.isdisjoint(_run_on_lines(candidate.root))
+
+
+def _known_fields(candidate: Candidate) -> set[tuple[str, str]]:
+    """The fields that stand where their route wants them. A wrong value is no reason to move one."""
+    routes = ((step, candidate.policy.space.find(step.uri)) for step in candidate.flow.steps)
+    return {
+        (step.id, key)
+        for step, route in routes
+        if route
+        for key in step.payload
+        if key in route.input_schema["properties"]
+    }
 
 
 def _conditions(candidate: Candidate) -> int:
