@@ -140,6 +140,7 @@ class Workbench:
                 return old
             require_approvable(old, run, assume_done=assume_done)
             run = continuation(old, None, {"execute": True})
+            run.approved_plans += (old.plan_name,)
             with self._session(run, variables, execute=True, claimed=True) as session:
                 session.assume_done = assume_done
                 _loop(session).go(approved=True)
@@ -202,12 +203,12 @@ class Workbench:
     def showing(self, plan_name: str) -> Run:
         """The waiting run whose card has this name: the latest if that is one, and else the newest."""
         live = self._latest.get(self.settings.workspace)
-        runs = chain([current(live, self.store)] if live else [], self.store.waiting())
-        if run := next((run for run in runs if run.waits and run.plan_name == plan_name), None):
-            return run
-        raise UsageError(
-            f"No plan named {plan_name} waits: it has run, or has changed. Run %repair to see what waits now."
-        )
+        for run in chain([current(live, self.store)] if live else [], self.store.newest_first()):
+            if (run.waits or run.has_doubts) and run.plan_name == plan_name:
+                return run
+            if plan_name in run.approved_plans:  # An older run of the same plan is not what was meant.
+                break
+        raise UsageError(f"No plan named {plan_name} waits: it has run, or has changed. %repair shows what waits now.")
 
     def submit(self, workflow: Workflow, given: Any, *, execute: bool) -> Run:
         """Check and save a run of a stored workflow. Like a plan, it has no rights of its own."""

@@ -1,11 +1,16 @@
 """When an earlier result stands, and when it is stale."""
 
+import os
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from flows import LOOK, SEND, Script, Spy, failing, statuses, step
+from flows import LOG, LOOK, NOW, SEND, Script, Spy, failing, statuses, step
 from urirepair_magic import Route, Workbench
 
 SLOW = "data://host/slow/query/load"
@@ -96,3 +101,102 @@ def test_a_query_runs_again_after_a_changed_repeatable_command():
         return [step("a", SEND, {"level": level}), step("b", SLOW), step("c", LOOK, {"n_from": "b"})]
 
     assert Workbench(routes=routes, allow="*", planner=Script(steps(2))).repair(flow=steps(0), execute=True).ok
+
+
+def when_ready(x=None):
+    return x if Path("ready").exists() else 1 / 0
+
+
+def repaired(handler, change, *between, **options):
+    """A query, then a step that fails once. The run that follows `change`."""
+    bench = Workbench(routes=[Route(SLOW, handler, **options), Route(LOOK, when_ready)], allow="*")
+    assert not bench.run([step("a", SLOW), *between, step("z", LOOK, {"x_from": "a"})], True).ok
+    change()
+    Path("ready").touch()
+    return bench.repair(execute=True)
+
+
+DEFINITIONS = [
+    "def helper(): return {n}\ndef query(): return helper()",
+    "class Tax:\n    _RATE = {n}\ndef query(): return Tax._RATE",
+    "from pydantic import BaseModel\nclass Options(BaseModel):\n    n: int = {n}\ndef query(): return Options().n",
+    "from functools import cache\n@cache\ndef helper(): return {n}\ndef query(): return helper()",
+    "import pandas as pd\nn = {n}\ndef query(): return len(pd.DataFrame(dict(x=[1, 2])).query('x <= @n'))",
+    "options = dict(nested=[{n}])\ndef query(): return options['nested'][0]",
+]
+
+
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("source", DEFINITIONS)
+def test_a_function_includes_its_helpers_classes_and_globals(bare_shell, source, number):
+    bare_shell.run_cell(source.format(n=1)).raise_error()
+    query = bare_shell.user_ns["query"]
+    run = repaired(query, lambda: bare_shell.run_cell("\n\n" + source.format(n=number)).raise_error())
+    assert (run.results["z"], statuses(run)["a"]) == (number, "reused" if number == 1 else "done")
+
+
+def test_a_file_that_a_thread_of_the_query_reads_is_watched():
+    def query():
+        with ThreadPoolExecutor() as threads:
+            return threads.submit(Path("f.txt").read_text).result()
+
+    Path("f.txt").write_text("old")
+    assert repaired(query, lambda: Path("f.txt").write_text("new")).results["z"] == "new"
+
+
+def test_a_query_with_an_open_connection_runs_again():
+    database = sqlite3.connect(":memory:")
+    database.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1)")
+    run = repaired(lambda: database.execute("SELECT n FROM t"), lambda: database.execute("UPDATE t SET n = 2"))
+    assert list(run.results["z"]) == [(2,)]
+    database.close()
+
+
+@pytest.mark.parametrize(("is_logged", "value", "warnings"), [(False, "new", []), (True, "old", ["stale"])])
+def test_a_volatile_query_runs_again_unless_a_finished_command_rests_on_it(monkeypatch, is_logged, value, warnings):
+    monkeypatch.setenv("RATE", "old")
+    log = [step("log", LOG, {"event_from": "a"})] * is_logged
+    run = repaired(lambda: os.environ["RATE"], lambda: monkeypatch.setenv("RATE", "new"), *log, volatile=True)
+    assert (run.status, run.results["z"], [warning.code for warning in run.warnings]) == ("done", value, warnings)
+
+
+def test_the_clock_is_read_once_a_run():
+    between = [step("now", NOW), step("log", LOG, {"event_from": "now.result.utc"})]
+    run = repaired(lambda: 1, lambda: None, *between)
+    assert (run.status, statuses(run)["now"], run.warnings) == ("done", "reused", [])
+
+
+def test_twin_steps_each_keep_their_own_result():
+    run = repaired(lambda: os.urandom(8).hex(), lambda: None, step("b", SLOW))
+    assert (statuses(run), run.results["a"] != run.results["b"]) == ({"a": "reused", "b": "reused", "z": "done"}, True)
+
+
+@pytest.mark.parametrize("source", ["vars.table", "same.result"])
+def test_a_table_that_stays_changed_in_place_is_not_changed_twice(source):
+    def to_cents(table):
+        table["n"] *= 100
+        return table
+
+    routes = [Route(SLOW, lambda table: table), Route(f"{SLOW}2", to_cents), Route(LOOK, when_ready)]
+    steps = [step("same", SLOW, {"table_from": "vars.table"}), step("cents", f"{SLOW}2", {"table_from": source})]
+    bench = Workbench(routes=routes)
+    bench.run([*steps, step("z", LOOK, {"x_from": "cents.n.0"})], True, {"table": pd.DataFrame({"n": [1]})})
+    Path("ready").touch()
+    assert bench.repair(execute=True).results["z"] == 100
+
+
+def test_a_lost_result_that_comes_out_differently_is_remarked_on():
+    routes = [Route(SLOW, lambda: os.urandom(8)), Route(LOOK, when_ready)]
+    Workbench(routes=routes).run([step("a", SLOW), step("z", LOOK)], True)
+    Path("ready").touch()
+    assert [warning.code for warning in Workbench(routes=routes).repair(execute=True).warnings] == ["differs"]
+
+
+def test_a_digest_is_the_same_in_every_process():
+    code = """
+import numpy, pandas
+from urirepair_magic.records.content import digest
+print(digest({"tags": {"a", "b", "c", "d"}, "t": pandas.DataFrame({"s": ["x", None], "n": numpy.arange(2)})}))
+"""
+    seeds = ({**os.environ, "PYTHONHASHSEED": seed} for seed in "12")
+    assert len({subprocess.check_output([sys.executable, "-c", code], env=environment) for environment in seeds}) == 1

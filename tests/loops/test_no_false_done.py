@@ -1,6 +1,7 @@
 """Inputs on which a repair could end green over a wrong result, each with the right one."""
 
 import json
+import os
 import shutil
 import smtplib
 import sqlite3
@@ -8,6 +9,7 @@ import sys
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -165,7 +167,7 @@ def test_an_input_that_was_edited_is_read_again_and_no_other(post, source, edite
 @pytest.mark.parametrize("kept_in", ["the assertion", "a volatile query"])
 def test_an_assertion_is_asked_again_before_a_pending_command(post, monkeypatch, kept_in):
     def balance():
-        return int(sys.modules["os"].environ["BALANCE"])
+        return int(os.environ["BALANCE"])
 
     routes = [Route(HOLDS, lambda n=None: (balance() if n is None else n) >= 100), Route(LOOK, balance, volatile=True)]
     check = step("check", HOLDS, {} if kept_in == "the assertion" else {"n_from": "balance"})
@@ -176,6 +178,33 @@ def test_an_assertion_is_asked_again_before_a_pending_command(post, monkeypatch,
     Path("down").unlink()
     run = post.bench(routes=routes).repair(execute=True)
     assert (run.status, run.problems[0].step, post.sent) == ("failed", "check", [])
+
+
+def test_an_assertion_that_the_flows_own_command_has_undone_can_be_let_stand(post):
+    bench = post.bench([ANN, mail("b", "bob@x.org", "Hi Bob")], routes=[Route(HOLDS, lambda: not post.sent)])
+    run = bench.repair(flow=[step("check", HOLDS), ANN, BOB], execute=True)
+    assert (run.status, run.problems[0].step, len(post.sent)) == ("failed", "check", 1)
+    with pytest.raises(ValueError, match="Nothing waits"):
+        bench.approve(run)
+    assert (bench.approve(run, assume_done=True).status, len(post.sent)) == ("done", 2)
+
+
+@pytest.mark.parametrize(
+    "start", [[mail_each(limit=2)], [step("check", HOLDS), {**mail_each(), "for_each": "vars.two"}]]
+)
+def test_a_later_round_does_not_shed_a_persons_limit_or_assertion(post, start):
+    plan = step("more", SEND, {"to_from": "item", "text": "again"}, for_each="vars.people")
+    bench, variables = (
+        post.bench(plan, routes=[Route(HOLDS, lambda: True)]),
+        {"people": addresses(50), "two": addresses(2)},
+    )
+    run = bench.repair(flow=start, execute=True, variables=variables, verify=lambda: False)
+    assert (run.status, len(post.sent)) == ("needs_approval", 2)
+
+
+def test_a_persons_commands_keep_their_order(post):
+    assert post.bench([ANN, mail("b", "bob@x.org", "Hi Bob")]).repair(flow=[BOB, ANN], execute=True).ok
+    assert [to for to, _ in post.sent] == ["bob@x.org", "ann@x.org"]
 
 
 LIMITED = f"- id: each\n  uri: {SEND}\n  for_each: vars.people\n  limit: 2\n  payload: {{to_from: item}}\n"
@@ -219,6 +248,7 @@ def test_a_planners_rewording_of_a_finished_command_is_discarded(post, loop):
 BLANK, NAMED = step("n", PUT, {"key": "", "value": 1}), step("n", PUT, {"key": "k", "value": 1})
 QUOTE = step("q", LOOK, {"of": "gold"})
 TELL = step("t", SEND, {"to": "a@x.org", "text_from": "q.result"})
+FOR_QUOTED = {**mail_each(), "for_each": "q.result"}
 OVERREACH = {
     "copies a pending command": ([BLANK, ANN], [NAMED, ANN, {**ANN, "id": "again"}]),
     "copies it, reworded": ([BLANK, ANN], [NAMED, ANN, mail("again", "ann@x.org", "Again")]),
@@ -232,6 +262,10 @@ OVERREACH = {
     "moves a finished one to a sibling route": ([ANN, BLANK], [{**ANN, "uri": SMS}, NAMED]),
     "moves, renames and rewords it": ([ANN, BLANK], [step("x", SMS, {"to": "Ann@x.org", "text": "Yo"}), NAMED]),
     "merges a finished one into the failing one": ([ANN, BOB], [mail("b", "ann@x.org, bob@x.org", "Hi Bob")]),
+    "has SQL invent it": ([QUOTE, TELL], [step("q", SQL, {"sql": "SELECT 1900"}), TELL]),
+    "changes what a command reads": ([BLANK, QUOTE, TELL], [NAMED, step("q", LOOK, {"of": "tin"}), TELL]),
+    "widens its list": ([BLANK, QUOTE, FOR_QUOTED], [NAMED, step("q", LOOK, {"of": "all"}), FOR_QUOTED]),
+    "only reorders commands": ([BOB, ANN], [ANN, BOB]),
     "invents the value": ([QUOTE, TELL], [step("q", NOW), mail("t", "a@x.org", "1900")]),
     "reads the clock for it": (
         [QUOTE, TELL],
@@ -290,6 +324,10 @@ def test_a_faulty_assertion_keeps_its_floor(post, check):
         Decimal("NaN"),
         pd.NA,
         "False",
+        {"valid": 0},
+        SimpleNamespace(valid=False),
+        [pd.Series([True, False])],
+        bool,
     ],
     ids=repr,
 )
@@ -298,7 +336,9 @@ def test_an_assertion_that_may_mean_no_does_not_pass(post, verdict):
     assert (codes(run), post.sent) == (["step_failed"], [])
 
 
-@pytest.mark.parametrize("verdict", [True, None, 3, "fine", (True, "enough"), [True], {"valid": True}, {"rows": 0}])
+@pytest.mark.parametrize(
+    "verdict", [True, None, 3, "fine", (True, "enough"), (True, {"twins": False}), [True], {"valid": True}, {"rows": 0}]
+)
 def test_other_true_values_pass(verdict):
     assert Workbench(routes=[Route(HOLDS, lambda: verdict)]).run(step("check", HOLDS), True).ok
 

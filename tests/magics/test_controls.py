@@ -158,6 +158,14 @@ def test_each_state_offers_its_own_buttons(front):
     assert "to: team" in inserted
 
 
+def test_a_command_that_was_cut_off_can_be_assumed_done(front):
+    front.run('@route("mail://host/outbox/command/drop")\ndef drop():\n    sent.append("x")\n    raise TimeoutError')
+    cell = front.run(f"%%flow --execute --allow mail://*\n- {{uri: mail://host/outbox/command/drop}}\n{MAIL}")
+    assert list(front.buttons(cell)) == ["Approve", "Assume done"]
+    front.click(front.buttons(cell)["Assume done"])
+    assert ("✓ Done" in card_of(cell), front.value("sent")) == (True, ["x", "team"])
+
+
 def test_approval_ends_the_cell_and_needs_no_widget(front):
     assert "needs approval" in front.run(f"%%flow --execute\n{MAIL}").text
     assert "✓ Done" in card_of(front.run("%repair --approve"))

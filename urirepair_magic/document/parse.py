@@ -133,7 +133,9 @@ class _Reader:
 
     def _refuse_run_on_item(self, event: Any) -> None:
         """YAML joins an item that is indented too far to the one above, which nobody means."""
-        if type(event) is not yaml.ScalarEvent or event.style or " - " not in event.value:
+        if (
+            getattr(event, "style", True) or " - " not in event.value
+        ):  # Only a scalar has a style, and a plain one none.
             return
         source = self._text[event.start_mark.index : event.end_mark.index]
         if found := re.search(r"\n +- ", source):

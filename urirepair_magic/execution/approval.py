@@ -10,7 +10,7 @@ from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.ledger import Doubt, place_of, version_of
 from urirepair_magic.execution.report import UNKNOWN_HINT, Report
 from urirepair_magic.execution.stamps import Stamps
-from urirepair_magic.records.content import text_digest
+from urirepair_magic.records.content import is_partial, text_digest
 from urirepair_magic.records.journal import Entry, Journal
 from urirepair_magic.records.run import Shown
 from urirepair_magic.records.values import is_table
@@ -161,8 +161,10 @@ class Approvals:
 
     def _digests(self, step: CheckedStep) -> Shown:
         digests = {"": text_digest(repr((step.route.uri, step.payload.written, step.for_each, step.step.limit)))}
-        for name in self._values(step):
-            digests[str(name)] = self._stamps.now(name) if name.source == "vars" else self._inputs.digest(name)
+        for name, value in self._values(step).items():
+            digest = self._stamps.now(name) if name.source == "vars" else self._inputs.digest(name)
+            # Of a variable whose content is unreadable, such as a figure, at least the object must be the same.
+            digests[str(name)] = f"{digest} {id(value)}" if name.source == "vars" and is_partial(digest) else digest
         return digests
 
     @cached_property

@@ -60,7 +60,8 @@ class Cache:
             self.has_reused_assertion |= call.step.is_assertion
             return entry
         call.origin = entry.origin
-        self.has_regained |= entry.value is LOST
+        if entry.value is LOST:
+            call.lost_digest, self.has_regained = entry.digest, True
         return None
 
     def passed_change(self, order: int) -> None:
@@ -87,7 +88,7 @@ class Cache:
     def _must_run(self, step: CheckedStep, entry: Entry) -> bool:
         """Whether something that no stamp shows may have changed its answer."""
         name, route = step.step.id, step.route
-        has_no_key = any(map(is_partial, [entry.key, *(entry.reads or {}).values()]))
+        has_no_key = any(map(is_partial, [entry.key, *map(self._stamps.now, entry.reads or ())]))
         if name in self._behind_guards:
             return step.is_assertion or has_no_key or route.volatile or route.origin == "remote"
         if self._settled:

@@ -12,6 +12,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
+from urirepair_magic.records.content import SCALARS
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.reads import Reads
 
@@ -41,13 +42,17 @@ class Job:
 
     def _value(self) -> Any:
         value = self.handler(**self.arguments)
-        if type(value) is dict:
+        if type(value) is dict and not holds_iterator(value):
             return value
         if inspect.isasyncgen(value):
             value = _collected(value)
         if inspect.isawaitable(value):
             value = _wait_for(value)
-        return listed(value) if is_spent_by_reading(value) and not self.stays_lazy else value
+        if self.stays_lazy or not holds_iterator(value):
+            return value
+        if isinstance(value, dict):
+            return {key: listed(part) if _gives_rows(part) else part for key, part in value.items()}
+        return listed(value)
 
     def __dask_tokenize__(self) -> str:
         """Dask would otherwise hash the arguments, and merge equal calls into one."""
@@ -72,6 +77,18 @@ def call(job: Job, timeout_ms: int | None = None, executor: futures.Executor | N
 def is_spent_by_reading(value: Any) -> bool:
     """Whether it is an iterator and no more. An open file or a cursor is passed on as it is."""
     return isinstance(value, Iterator) and not (hasattr(value, "write") or hasattr(value, "execute"))
+
+
+def holds_iterator(result: Any) -> bool:
+    """Whether a result, or one of its fields, would be spent by its first reader."""
+    if type(result) is dict:
+        return any(type(part) not in SCALARS and _gives_rows(part) for part in result.values())
+    return _gives_rows(result)
+
+
+def _gives_rows(value: Any) -> bool:
+    """A cursor that a route returns after a SELECT is as good as its rows."""
+    return is_spent_by_reading(value) or (isinstance(value, Iterator) and bool(getattr(value, "description", None)))
 
 
 def listed(iterator: Iterator[Any]) -> list[Any]:

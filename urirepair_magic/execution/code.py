@@ -3,6 +3,8 @@
 import dis
 import inspect
 import itertools
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -13,6 +15,8 @@ from urirepair_magic.records.content import Hasher, digest
 from urirepair_magic.routes.reads import LIBRARIES
 
 _ABSENT = object()
+_NAMED_IN_A_QUERY = re.compile(r"(?<![\w.])@(\w+)")
+"""pandas reads the variable `floor` for the text `price > @floor`."""
 
 
 def code_digest(value: Any) -> str:
@@ -62,20 +66,24 @@ def _function(function: FunctionType) -> list[Any]:
 
 
 def _class(kind: type) -> list[Any]:
-    members = vars(kind).items()
-    own = [(name, member) for name, member in members if isinstance(member, FunctionType) or name[0] != "_"]
-    return [kind.__qualname__, kind.__bases__, [pair for pair in own if not inspect.ismemberdescriptor(pair[1])]]
+    members = [
+        (name, member)
+        for name, member in vars(kind).items()
+        if isinstance(member, FunctionType)
+        or not (name.startswith(("__", "_abc")) or inspect.ismemberdescriptor(member))
+    ]
+    with suppress(ValueError, TypeError):  # A model or a named tuple keeps its defaults elsewhere.
+        members += [(name, parameter.default) for name, parameter in inspect.signature(kind).parameters.items()]
+    return [kind.__qualname__, kind.__bases__, members]
 
 
 def _outer_values(function: FunctionType, code: "_Code") -> Iterator[Any]:
-    """The globals and enclosed values that it reads. One that it assigns, like a counter, is its own business."""
-    for name in code.globals:
-        if name not in code.assigned:
-            yield function.__globals__.get(name)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        if name not in code.assigned:
-            with suppress(ValueError):  # It has no value yet.
-                yield cell.cell_contents
+    """The globals and enclosed values that it reads, and the modules that it imports."""
+    yield from map(function.__globals__.get, code.globals)
+    yield from (module for module in map(sys.modules.get, code.imports) if module and _is_users(module))
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # It has no value yet.
+            yield cell.cell_contents
 
 
 def _members(owner: Any, function: FunctionType) -> dict[str, Any]:
@@ -98,25 +106,26 @@ class _Code(NamedTuple):
     """Without line numbers."""
     names: tuple[str, ...]
     globals: tuple[str, ...]
-    assigned: frozenset[str]
+    imports: tuple[str, ...]
 
 
 @lru_cache(maxsize=1024)
 def _read_code(code: CodeType) -> _Code:
     operations = list(dis.get_instructions(code))
     read = [operation.argval for operation in operations if operation.opname == "LOAD_GLOBAL"]
-    assigned = {operation.argval for operation in operations if operation.opname == "STORE_GLOBAL"}
-    assigned |= {operation.argval for operation in operations if operation.opname == "STORE_DEREF"}
+    imports = [operation.argval for operation in operations if operation.opname == "IMPORT_NAME"]
     names, constants = list(code.co_names), []
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner = _read_code(constant)
-            names, read, assigned = [*names, *inner.names], [*read, *inner.globals], assigned | inner.assigned
+            names, read, imports = [*names, *inner.names], [*read, *inner.globals], [*imports, *inner.imports]
             constants.append(inner.text)
         else:
             constants.append(repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant))
+        if isinstance(constant, str):
+            read += _NAMED_IN_A_QUERY.findall(constant)
     text = repr((code.co_code, code.co_names, code.co_varnames, constants))
-    return _Code(text, tuple(names), tuple(dict.fromkeys(read)), frozenset(assigned))
+    return _Code(text, tuple(names), tuple(dict.fromkeys(read)), tuple(imports))
 
 
 def _is_users(value: Any) -> bool:

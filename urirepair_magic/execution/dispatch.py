@@ -1,10 +1,11 @@
 """One call's way out and back, with the journal written before and after. Only handlers leave the calling thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from urirepair_magic.execution.calling import is_spent_by_reading
+from urirepair_magic.execution.calling import holds_iterator
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.ledger import Ledger
 from urirepair_magic.execution.pool import Pool
@@ -61,7 +62,7 @@ class Dispatcher:
     def save(self, entry: Entry) -> None:
         exact = exact_json(entry.value)
         if entry.key and not entry.is_command:
-            entry.digest = entry.digest or self.inputs.result_digest(entry.value, exact)
+            entry.digest = entry.digest or self.inputs.result_digest(entry.value, exact, is_new=True)
         self.journal.note(entry, None if exact is None or self.report.redact.finds(exact) else exact)
 
     def _request(self, call: Call) -> Request:
@@ -102,7 +103,22 @@ class Dispatcher:
             return
         if entry.item and type(call.item) not in SCALARS:
             entry.item = list(dict.fromkeys([*entry.item, digest(call.item)]))
-        if request.stays_lazy and is_spent_by_reading(result.value):
+        if request.stays_lazy and holds_iterator(result.value):
             entry.digest = "spent"  # It equals no digest, so the query runs again for the next attempt's reader.
         self.note_done(entry, result)
         call.entry = entry
+        if call.lost_digest not in (None, entry.digest):
+            message = "Its result was lost with its process, and has come out differently this time."
+            hint = "It may be random, or read what the flow has since written. Look before you go on."
+            self.report.warnings.append(call.step.step.problem("differs", message, hint))
+
+    def note_changed_inputs(self, tasks: Iterable[Task]) -> None:
+        """Key these results by their inputs as the flow has left them, after a step changed one in place.
+
+        An input that is made anew then needs the step again, and one that stays changed is not changed twice.
+        """
+        for call in (call for task in tasks for call in task.calls):
+            with suppress(StepError):
+                key, entry = call.resolve(anew=True).key, call.entry
+                if entry and (key != entry.key or any(entry.value is given for given in call.arguments.values())):
+                    self.save(replace(entry, key=key, digest=None))

@@ -47,7 +47,7 @@ class Inputs:
         is_only_reader = self._readings[_root(reference)] == 1
         if is_only_reader and value is self._report.results.get(reference.source):
             return value
-        return self._replay(value) if is_only_reader else listed(self._replay(value))
+        return _Replayed(self._replay(value), value) if is_only_reader else listed(self._replay(value))
 
     def stays_lazy(self, step: CheckedStep) -> bool:
         """Whether an iterator that it returns is handed on unread, as its one reader may want just the start."""
@@ -88,9 +88,13 @@ class Inputs:
             self._digests[id(value)] = value, digest(value)
         return self._digests[id(value)][1]
 
-    def result_digest(self, value: Any, exact: str | None) -> str:
+    def result_digest(self, value: Any, exact: str | None, *, is_new: bool = False) -> str:
         """`exact` is the value as JSON, if it has such a form, which is then the quicker to hash."""
-        return self.content(value) if exact is None else text_digest(exact)
+        if exact is not None:
+            return text_digest(exact)
+        if is_new:  # It may be an input that the handler has changed and handed back.
+            self._digests.pop(id(value), None)
+        return self.content(value)
 
     def has_changed(self, value: Any, before: str) -> bool:
         """Whether a handler has changed in place what it was given."""
@@ -142,6 +146,22 @@ class Inputs:
         names = {name for step in self._flow.steps for name in step.references if name.source == "vars"}
         values = {name.path[-1]: self._variables.read(name) for name in names}
         return Redactor({name: value for name, value in values.items() if isinstance(value, str)})
+
+
+class _Replayed:
+    """Gives an iterator's items from the start, and is otherwise the iterator itself, as with a reader's fieldnames."""
+
+    def __init__(self, items: Iterator[Any], original: Any) -> None:
+        self._items, self._original = items, original
+
+    def __iter__(self) -> "_Replayed":
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._items)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_original"), name)
 
 
 def _root(reference: Reference) -> str:

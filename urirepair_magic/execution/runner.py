@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from pathlib import Path
 
 from urirepair_magic.document.problem import Problem
@@ -16,7 +17,7 @@ from urirepair_magic.execution.sending import Sender
 from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.execution.task import Call, Task
 from urirepair_magic.records.content import text_digest
-from urirepair_magic.records.journal import LOST, Entry, Journal
+from urirepair_magic.records.journal import Entry, Journal
 from urirepair_magic.records.progress import Listener, Progress
 from urirepair_magic.records.run import Shown
 from urirepair_magic.redaction import Redactor
@@ -83,9 +84,14 @@ class Runner:
         self._waiting: list[CheckedStep] = []
         """Once a command waits, nothing more is sent. Finished ones are still looked at, to ask about all at once."""
         self._has_sent = False
+        self._given_objects: list[Task] = []
+        """The person's queries that were given something which can be changed in place."""
+        self._has_changed_inputs = False
+        self._held_before: list[str] = []
 
     def run(self) -> dict[str, str]:
         """Returns the stamps that an unfinished flow leaves behind."""
+        cut_off_before = self._journal.cut_off()
         try:
             try:
                 self._run_steps()
@@ -94,6 +100,9 @@ class Runner:
                 for task in self._running.values():
                     if task.step.changes_things:
                         self._close_command(task)
+            self._assume_the_rest_done(cut_off_before)
+            if self._has_changed_inputs:
+                self._dispatcher.note_changed_inputs(self._given_objects)
             self._ask()
             return self._stamps.end(self._flow, is_finished=not self.report.problems)
         except OSError as error:
@@ -210,6 +219,13 @@ class Runner:
             self.report.warnings.append(step.step.problem("assumed", "It was taken as done, and not sent again."))
         return True
 
+    def _assume_the_rest_done(self, cut_off_before: list[Entry]) -> None:
+        """The answer about a cut-off command counts even if the flow has failed before it came to that one."""
+        still_cut_off = self._journal.cut_off() if self._context.assume_done else []
+        for entry in (entry for entry in still_cut_off if entry in cut_off_before):
+            if f"doubt {entry.step}" not in self.approvals.asked:
+                self._journal.note(replace(entry, state="done"))
+
     def _hand_out(self, task: Task) -> None:
         step = task.step
         self._running[step.step.id] = task
@@ -243,6 +259,8 @@ class Runner:
         step = task.step
         if step.changes_things:
             self._close_command(task)
+        if not step.runs_once and step.route.origin == "own" and (task.received or task.reused):
+            self._given_objects.append(task)
         if task.received:
             self._look_for_changed_inputs(task)
         if step.for_each:
@@ -251,7 +269,7 @@ class Runner:
             self._succeed(step, entry, reused=bool(task.reused))
         elif (error := task.calls[0].error) is None:
             self._end(step, usable=False)
-        elif not self._degrade(step, error):
+        elif not (self._degrade(step, error) or self._let_stand(step, error)):
             self.report.failure(step.step, error)
             self.report.pictures(step.step.id, error.pictures)
             self._fail(step, [error], usable=False)
@@ -275,10 +293,7 @@ class Runner:
         message = f"Its function changed {changed[0]} in place, so later steps see the changed value."
         self.report.warnings.append(task.step.step.problem("changed_input", message, "Let it work on a copy."))
         self._cache.passed_change(self._journal.order)
-        # A changed result is made again in a repair, and so this step has to change it again. A variable stays changed.
-        if not task.step.runs_once and not all(name.startswith("vars") for name in changed):
-            for entry in task.entries:
-                self._journal.note(replace(entry, value=LOST))
+        self._has_changed_inputs = True
 
     def _settle_items(self, task: Task) -> None:
         step, entries, errors = task.step, task.entries, task.errors
@@ -321,6 +336,22 @@ class Runner:
         self._inputs.origins[entry.step] = self._inputs.origins.get(spare, "")
         return True
 
+    def _let_stand(self, step: CheckedStep, error: StepError) -> bool:
+        """A command may use up the very balance that its assertion saw. Only a person can say that this is fine."""
+        if not step.is_assertion or error.kind != "verdict":
+            return False
+        later = dropwhile(lambda other: other is not step, self._flow.steps)
+        if not any(self._journal.has_effect(other.step.id) for other in later):
+            return False
+        if f"held {step.step.id}" not in self._context.approved:
+            self._held_before.append(step.step.id)
+            error.hint = "It held before the commands after it began. If they are the cause, --assume-done goes on."
+            return False
+        entry = replace(self._whole(step), is_command=False)
+        self._dispatcher.note_done(entry, Outcome(None, f"It held earlier, and was let stand. {error}"))
+        self._succeed(step, entry, reused=False)
+        return True
+
     def _succeed(self, step: CheckedStep, entry: Entry, *, reused: bool) -> None:
         record = self.report.steps[step.step.id]
         record.status, record.degraded = "reused" if reused else "done", entry.degraded
@@ -360,7 +391,10 @@ class Runner:
     def _ask(self) -> None:
         """List all that waits for a person, so that one answer settles it."""
         self.approvals.ask_about_cut_off(explained=True)
+        self.report.stuck |= bool(self._held_before)
         if not (self._waiting or self.approvals.asked):
+            # Only by itself, so that an answer about a command never waives an assertion too.
+            self.approvals.asked.update({f"held {name}": {} for name in self._held_before})
             return
         commands = {step.step.id: step for step in [*self._waiting, *self.approvals.pending()]}
         self.approvals.ask_to_send(step for step in commands.values() if not self.approvals.may_send(step))

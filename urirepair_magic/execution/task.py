@@ -32,6 +32,8 @@ class Call:
         self.step, self.index, self.item, self._inputs = step, index, item, inputs
         self.slot = index
         self.origin = 0
+        self.lost_digest: str | None = None
+        """That of the result which it runs again for, since that was lost with its process."""
         self.entry: Entry | None = None
         """Set once it has finished, in this attempt or an earlier one."""
         self.error: StepError | None = None
@@ -49,8 +51,8 @@ class Call:
     def key(self) -> str:
         return self.resolve().key
 
-    def resolve(self) -> Resolved:
-        if self._resolved is None:
+    def resolve(self, *, anew: bool = False) -> Resolved:
+        if anew or self._resolved is None:
             step, inputs, item = self.step, self._inputs, self.item
             given = arguments(step.route, step.payload, partial(inputs.read, item=item))
             digests = {str(name): inputs.digest(name, item) for name in step.inputs if name.source != "vars"}

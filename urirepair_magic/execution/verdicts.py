@@ -1,7 +1,9 @@
 """Reading a handler's answer: whether it reports a failure, and whether an assertion holds."""
 
+from collections.abc import Set, ValuesView
 from dataclasses import replace
 from numbers import Number
+from types import SimpleNamespace
 from typing import Any
 
 from urirepair_magic.document.references import declared_fields
@@ -23,10 +25,8 @@ def judge(result: Any, is_assertion: bool) -> Outcome:
     elif fields.get("simulated") is True:
         error = StepError("The route only simulated the step.", "Let it execute.", category="FAILED_PRECONDITION")
     elif is_assertion and outcome.value is not None and not holds(outcome.value):  # One that uses `assert` gives None.
-        is_pair = (
-            isinstance(outcome.value, tuple | list) and len(outcome.value) == 2 and isinstance(outcome.value[1], str)
-        )
-        error = _explained({"message": outcome.value[1]} if is_pair else fields, "The assertion does not hold.")
+        details = {"message": outcome.value[1]} if _is_pair(outcome.value) else fields
+        error = _explained(details, "The assertion does not hold.")
     elif fields.get("degraded") is True and not outcome.degraded:
         return replace(outcome, degraded="The route says that its result is degraded.")
     else:
@@ -41,32 +41,52 @@ def holds(verdict: Any) -> bool:
     """Whether a verdict says yes. Raises `StepError` for a value that is true to Python, and may well mean no."""
     if getattr(verdict, "shape", ()) != ():
         raise _no_verdict(f"a {type(verdict).__name__}", "End it with .all().")
+    if callable(verdict):
+        raise _no_verdict("a function", "Call it, with ().")
+    verdict = vars(verdict) if isinstance(verdict, SimpleNamespace) else verdict
     fields = _fields(verdict)
     if "passed" in fields:
         return holds(fields["passed"])
     if _is_missing(verdict):
         raise _no_verdict(repr(verdict))
-    if isinstance(verdict, tuple) and len(verdict) == 2 and isinstance(verdict[1], str) and not fields:
+    if _is_pair(verdict):
         return holds(verdict[0])
-    if _holds_a_no(verdict) and fields.get("ok") is not True:
+    if _holds_a_no(verdict) and not fields.get("ok"):
         if isinstance(verdict, tuple | list) and not fields:
             return False
         raise _no_verdict(str(to_json(verdict, size=_UNCUT)))
     return bool(verdict)
 
 
+def _is_pair(value: Any) -> bool:
+    """Whether it is a verdict with its reason or details, as in (False, "too low")."""
+    if not isinstance(value, tuple | list) or len(value) != 2 or _fields(value):
+        return False
+    return isinstance(value[1], str) or (isinstance(value[0], bool) and isinstance(value[1], dict))
+
+
 def _holds_a_no(value: Any, depth: int = 0) -> bool:
     if isinstance(value, str):
-        return depth == 0 and value.strip().lower() == "false"
+        return value.strip().lower() == "false"
+    if str(getattr(value, "dtype", "")).startswith("bool"):
+        return not value.all()
     fields = _fields(value)
-    if fields.get("error") or fields.get("errors"):
+    errors = (fields.get(name) for name in ("error", "errors"))
+    switches = (fields.get(name) for name in ("valid", "success", "holds"))
+    if any(isinstance(error, str | list) and error for error in errors) or 0 in filter(_is_int, switches):
         return True
-    parts = fields.values() if fields else value if isinstance(value, tuple | list | set) else ()
+    parts = fields.values() if fields else value if isinstance(value, tuple | list | Set | ValuesView) else ()
     return depth < 4 and any(is_false(part) or _is_missing(part) or _holds_a_no(part, depth + 1) for part in parts)
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {name: getattr(value, name, None) for name in declared_fields(value)}
+    if isinstance(value, dict):
+        return value
+    return {name: getattr(value, name, None) for name in declared_fields(value)}
+
+
+def _is_int(value: Any) -> bool:
+    return isinstance(value, int)
 
 
 def is_false(value: Any) -> bool:

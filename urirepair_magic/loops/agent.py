@@ -14,9 +14,9 @@ from urirepair_magic.document.references import links
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.driver import Loop
 from urirepair_magic.loops.obligations.actions import Action, next_action, review_action
-from urirepair_magic.loops.obligations.fields import StepView, views_of
 from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.rights import foreign_models
+from urirepair_magic.loops.step_view import StepView, views_of
 from urirepair_magic.planning.proposals import as_flow, done_reason
 from urirepair_magic.records.pictures import picture_bytes
 from urirepair_magic.records.run import Attempt

@@ -14,12 +14,12 @@ from urirepair_magic.drafts.draft import INPUT, Draft, TooLargeError
 from urirepair_magic.drafts.tools import APPLY, RUN, ToolCall, is_patch, skipped_problem
 from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
 from urirepair_magic.loops.obligations.blocks import dropped_blocks, unsound_blocks
-from urirepair_magic.loops.obligations.fields import views_of
 from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
 from urirepair_magic.loops.obligations.review import dropped, review
 from urirepair_magic.loops.rights import foreign_models
 from urirepair_magic.loops.session import Session
+from urirepair_magic.loops.step_view import views_of
 from urirepair_magic.planning.proposals import as_flow, done_reason
 from urirepair_magic.records.run import Attempt
 from urirepair_magic.records.values import to_json

@@ -9,7 +9,7 @@ from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
 from urirepair_magic.loops.obligations.owed import obligations, this_round
-from urirepair_magic.loops.obligations.review import Reviewed, review
+from urirepair_magic.loops.obligations.review import Reviewed, review, unguarded
 from urirepair_magic.loops.session import Session
 from urirepair_magic.planning.proposals import as_flow
 from urirepair_magic.records.run import Attempt
@@ -105,11 +105,18 @@ class RepairLoop(Loop):
             self._is_continued and accepted and accepted.has("step_failed", "invalid_value", "bad_reference")
         ):
             return False
+        notices = self.session.notices
+        notices[:] = [notice for notice in notices if notice.code != "offline"]  # That planner had no part in it.
         self.try_again(accepted)
         return True
 
     def _review(self, plan: Flow) -> Reviewed:
-        return review(plan, obligations(self.session), self.session.policy, self.run.goal)
+        session, owed = self.session, obligations(self.session)
+        flow, questions = review(plan, owed, session.policy, self.run.goal)
+        first_round = next((attempt for attempt in self.run.attempts if attempt.has("goal_not_met")), None)
+        if first_round and self.run.attempts[0].by == "author":
+            questions += unguarded(flow, session.flow_of(first_round), session.policy)
+        return Reviewed(flow, questions)
 
     def _request(self, faulty: Attempt | None) -> dict[str, Any]:
         last, attempts = self.session.last_attempt, self.run.attempts

@@ -24,7 +24,7 @@ def current(run: Run, store: RunStore) -> Run:
 def require_approvable(run: Run, seen: Run, *, assume_done: bool) -> None:
     if run.revision != seen.revision:
         raise UsageError("This run has moved on since that plan was shown. Run %repair to see what waits now.")
-    if not (run.waits or run.status == "planned"):
+    if not (run.waits or run.status == "planned" or (assume_done and run.has_doubts)):
         raise UsageError(f"Nothing waits for approval: the run is {run.status}. Run %repair to go on with it.")
     if assume_done and not run.has_doubts:
         raise UsageError("No command was cut off or is out of date, so none can be assumed done. Use --approve.")

@@ -20,9 +20,9 @@ from urirepair_magic.execution.report import INTERRUPTED
 from urirepair_magic.execution.runner import Context, Runner
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.execution.stamps import Stamps
-from urirepair_magic.loops.obligations.fields import views_of
 from urirepair_magic.loops.rights import widened, with_authors
 from urirepair_magic.loops.saving import RunSaver
+from urirepair_magic.loops.step_view import views_of
 from urirepair_magic.planning.asking import PlannerClient, Proposal
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.records.journal import Entry
@@ -181,14 +181,15 @@ class Session:
         else:
             self._hold(runner, flow)
         run.effects, run.asked = run.redact(approvals.effects), approvals.asked
-        run.approved = {name: shown for name, shown in run.approved.items() if name.startswith("send ")}
+        run.approved = {name: shown for name, shown in run.approved.items() if not name.startswith("doubt ")}
         self.assume_done = False
 
     def again(self, earlier: Attempt, *, approved: bool = False) -> None:
         """Try an attempt's flow unchanged. If it only waited, the new attempt takes its place."""
         run, flow = self.run, self.flow_of(earlier)
         attempt = Attempt(by=earlier.by, action=earlier.action, questions=earlier.questions)
-        run.approved = {**run.approved, **cut_off_commands(run.journal), **run.asked} if approved else {}
+        asked = {name: shown for name, shown in run.asked.items() if self.assume_done or not name.startswith("held ")}
+        run.approved = {**run.approved, **cut_off_commands(run.journal), **asked} if approved else {}
         has_tried = any(record.status in ("done", "failed", "unknown") for record in earlier.steps)
         if earlier is self.last_attempt and earlier.steps and not has_tried:
             run.attempts.pop()

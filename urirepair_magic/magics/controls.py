@@ -60,7 +60,7 @@ def show_controls(run: Run, actions: "Actions | None", redraw: Redraw) -> None:
 def _actions_for(run: Run) -> list[Action]:
     if run.waits:
         return [APPROVE, ASSUME_DONE] if run.has_doubts else [APPROVE]
-    return {"planned": [RUN], "done": []}.get(run.status, [REPAIR])
+    return {"planned": [RUN], "done": []}.get(run.status, [REPAIR, ASSUME_DONE] if run.has_doubts else [REPAIR])
 
 
 def _can_insert(run: Run, typed_here: bool) -> bool:

@@ -22,8 +22,6 @@ _MOST_WRITTEN_OUT = 500_000_000
 def digest(value: Any, hasher: type["Hasher"] | None = None) -> str:
     if type(value) in SCALARS and not (type(value) is int and value.bit_length() > 10_000):
         return text_digest(f"{type(value).__name__} {value}")
-    if type(value) in (set, frozenset):  # Their order differs from one process to the next.
-        value = ("set", sorted(map(digest, value)))
     for shares_parts in (False, True):
         try:
             return (hasher or Hasher)(shares_parts=shares_parts).digest(value)
@@ -67,6 +65,14 @@ class Hasher(pickle.Pickler):
     def digest(self, value: Any) -> str:
         self.dump(value)
         return self._sink.hash.hexdigest() + PARTIAL * self._is_partial
+
+    def persistent_id(self, value: Any) -> Any:
+        """A set's order differs from one process to the next, and pickle asks no other hook about a set."""
+        if type(value) is set or type(value) is frozenset:
+            parts = sorted(digest(part, type(self)) for part in value)
+            self._is_partial |= any(map(is_partial, parts))
+            return " ".join(["set", *parts])
+        return None
 
     def reducer_override(self, value: Any) -> Any:
         if value is str:

@@ -40,10 +40,10 @@ class Entry:
     origin: int = 0
     """The `order` of the first result that had the same inputs. It stands for a value whose content is unreadable."""
     degraded: str | None = None
+    digest: str | None = None
+    """Of a query's value as it was returned, to notice that it has been changed in place."""
 
     value: Any = LOST
-    digest: str | None = None
-    """Of the value as it was returned, to notice that it has been changed in place."""
     pictures: list[dict[str, Any]] = field(default_factory=list)
 
 

@@ -170,6 +170,8 @@ class Run:
     """What an approval would cover now."""
     approved: dict[str, Shown] = field(default_factory=dict)
     """What has been approved, and not yet sent."""
+    approved_plans: tuple[str, ...] = ()
+    """The names of the plans that have been approved, each of which serves once."""
     grants: list[str] | None = None
     """The `allow:` that the flow needs in order to run again with the rights that the user gave."""
     rights: Rights = field(default_factory=Rights)
@@ -200,14 +202,16 @@ class Run:
 
     @property
     def has_doubts(self) -> bool:
-        """Whether a command waits that may be assumed done."""
-        return self.waits and (any(name.startswith("doubt ") for name in self.asked) or bool(self.journal.cut_off()))
+        """Whether there is something that may be assumed done."""
+        names = (name for name in self.asked if name.startswith(("doubt ", "held ")))
+        return any(names) or (self.waits and bool(self.journal.cut_off()))
 
     @property
     def plan_name(self) -> str:
         """Names the plan and the values that the card shows, and is the same whenever they are."""
         flow = next((attempt.yaml for attempt in reversed(self.attempts) if attempt.yaml), "")
-        return text_digest(json.dumps([flow, self.effects], sort_keys=True))[:8]
+        digests = [digest.partition(" ")[0] for shown in self.asked.values() for digest in shown.values()]
+        return text_digest(json.dumps([flow, self.effects, digests], sort_keys=True))[:8]
 
     @property
     def usage(self) -> dict[str, int]:

@@ -42,12 +42,11 @@ class RunStore:
         run_id = self._latest.read_text(encoding="utf-8", errors="replace") if self._latest.exists() else ""
         return self.load(run_id) if self.has(run_id) else None
 
-    def waiting(self) -> Iterator[Run]:
-        """The runs that wait for approval, newest first."""
+    def newest_first(self) -> Iterator[Run]:
+        """The runs that can be read."""
         for run_id in sorted(self.ids(), key=self.saved_at, reverse=True):
             with suppress(UsageError):
-                if (run := self.load(run_id)).waits:
-                    yield run
+                yield self.load(run_id)
 
     def has(self, run_id: str) -> bool:
         return bool(re.fullmatch(r"[\w-]{1,80}", run_id)) and self._snapshot(run_id).exists()
@@ -140,6 +139,7 @@ def _run(data: dict[str, Any], journal: Journal) -> Run:
     data["attempts"] = [_attempt(attempt) for attempt in data["attempts"]]
     data["warnings"] = [Problem(**_tuples(warning)) for warning in data["warnings"]]
     data["rights"], data["flags"] = Rights(**_tuples(data["rights"])), Flags(**_tuples(data["flags"]))
+    data["approved_plans"] = tuple(data.get("approved_plans", ()))
     run = Run(**data, journal=journal)
     if run.status == "interrupted" and run.attempts:
         _catch_up(run.attempts[-1], journal)

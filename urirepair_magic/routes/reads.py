@@ -40,7 +40,7 @@ _FILE_NAME = re.compile(r"[^\s@]+\.[a-zA-Z]\w{0,7}")
 _EVENTS = {"open", "os.listdir", "os.scandir", "sqlite3.connect"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Reads:
     """The reads of one call. With `audited`, whatever the handler opens or lists is among them."""
 
@@ -51,24 +51,33 @@ class Reads:
     def __enter__(self) -> None:
         if self.audited:
             _listen_to_audit_events()
+            _audited.append(self)
         self._token = _current.set(self)
 
     def __exit__(self, *_: object) -> None:
         _current.reset(self._token)
+        if self.audited:
+            _audited.remove(self)
         for name in self.written:  # A handler's own scratch or cache file is no input.
             self.stamps.pop(name, None)
 
+    def add(self, name: str) -> None:
+        if name not in self.stamps:
+            self.stamps[name] = stamp(name)
+
 
 _current: ContextVar[Reads | None] = ContextVar("reads", default=None)
+_audited: list[Reads] = []
+"""The audited calls under way. A thread that one of them starts has no context, so its reads count for them all."""
 
 
 def watch_file(path: str | Path) -> None:
     """Note that the running step depends on this file, or on its absence. Call it before reading."""
-    _watch(f"file:{Path(path).absolute()}")
+    _watch(_file(path))
 
 
-def watch_listing(folder: str | Path, pattern: str = "*") -> None:
-    _watch(f"list:{Path(folder).absolute()}\0{pattern.lower()}")
+def watch_listing(folder: str | Path, pattern: str) -> None:
+    _watch(_listing(folder, pattern))
 
 
 def watch_note(store: Path, key: str) -> None:
@@ -84,7 +93,7 @@ def named_files(arguments: Iterable[Any], depth: int = 0) -> Iterator[str]:
         elif isinstance(value, str | Path) and 0 < len(text := str(value)) < 1000 and text.strip("/\\"):
             path = os.path.expanduser(text)  # noqa: PTH111  Unlike a Path's, it takes any text.
             if os.path.exists(path) or isinstance(value, Path) or _FILE_NAME.fullmatch(text):  # noqa: PTH110
-                yield f"file:{Path(path).absolute()}"
+                yield _file(path)
 
 
 def stamp(name: str, root: Path = Path()) -> str:
@@ -92,6 +101,7 @@ def stamp(name: str, root: Path = Path()) -> str:
     kind, _, place = name.partition(":")
     place, _, part = place.partition("\0")
     path = root / place
+    token = _current.set(Reads(False, {}))  # Stamping opens files too, and that is no step's read.
     try:
         if kind == "list":
             return _listing_stamp(path, part)
@@ -100,16 +110,21 @@ def stamp(name: str, root: Path = Path()) -> str:
         return _folder_stamp(path) if path.is_dir() else _file_stamp(path)
     except (OSError, ValueError):
         return MISSING
+    finally:
+        _current.reset(token)
+
+
+def _file(path: str | Path) -> str:
+    return f"file:{Path(path).absolute()}"
+
+
+def _listing(folder: str | Path, pattern: str) -> str:
+    return f"list:{Path(folder).absolute()}\0{pattern.lower()}"
 
 
 def _watch(name: str) -> None:
-    reads = _current.get()
-    if reads is not None and name not in reads.stamps:
-        token = _current.set(None)  # Stamping opens files too.
-        try:
-            reads.stamps[name] = stamp(name)
-        finally:
-            _current.reset(token)
+    if reads := _current.get():
+        reads.add(name)
 
 
 @cache
@@ -118,21 +133,26 @@ def _listen_to_audit_events() -> None:
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or (reads := _current.get()) is None or not reads.audited:
+    if event not in _EVENTS or not _audited:
+        return
+    current = _current.get()
+    if (current and not current.audited) or _is_import():
         return
     with suppress(TypeError, ValueError, OSError):  # A file descriptor, or no path at all.
-        path = Path(os.fsdecode(arguments[0] or ".")).absolute()
-        if str(path).startswith(_NOT_DATA) or path.suffix in (".py", ".pyc") or _is_import():
+        text = os.fsdecode(arguments[0] or ".")
+        path = Path(text.removeprefix("file:").partition("?")[0] if event == "sqlite3.connect" else text).absolute()
+        if str(path).startswith(_NOT_DATA) or path.suffix in (".py", ".pyc") or ".urirepair" in path.parts:
             return
-        if event == "sqlite3.connect":
-            watch_file(path)
-            watch_file(f"{path}-wal")
-        elif event != "open":
-            watch_listing(path)
-        elif arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            reads.written.add(f"file:{path}")
-        else:
-            watch_file(path)
+        for reads in [current] if current else list(_audited):
+            if event == "sqlite3.connect":
+                reads.add(_file(path))
+                reads.add(_file(f"{path}-wal"))
+            elif event != "open":
+                reads.add(_listing(path, "*"))
+            elif arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                reads.written.add(_file(path))
+            else:
+                reads.add(_file(path))
 
 
 def _is_import() -> bool:

@@ -35,6 +35,8 @@ def next_step(run: Run, place: str = "notebook") -> str | None:
         advice = f"To execute exactly this plan, run %repair --approve {run.plan_name}"
         if run.has_doubts:
             advice += f"\nTo go on without sending what may be done, run %repair --assume-done {run.plan_name}"
+    elif run.has_doubts:
+        advice = f"To go on all the same, run %repair --assume-done {run.plan_name}"
     elif any(problem.kind == "condition" for problem in run.problems):
         advice = ""
     elif run.status == "interrupted" or run.attempts[-1].stuck:

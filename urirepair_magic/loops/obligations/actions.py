@@ -6,11 +6,11 @@ from typing import NamedTuple
 from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import renamed
-from urirepair_magic.loops.obligations.fields import StepView, views_of
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
 from urirepair_magic.loops.obligations.questions import Questions, question
 from urirepair_magic.loops.obligations.review import UNCLEAR, with_earlier_options
+from urirepair_magic.loops.step_view import StepView, views_of
 from urirepair_magic.routes.space import ActionSpace
 
 
@@ -36,7 +36,7 @@ def next_action(
         old = pairs.old_of.get(name)
         action = renamed(step.step, names)
         if old is None:
-            return Action(action, list(Questions(owed, {}).about_addition(step)) if owed.persons else [])
+            return Action(action, list(Questions(owed, {}, {}).about_addition(step)) if owed.persons else [])
         doubts = [UNCLEAR] * (name in pairs.doubtful and old.is_command)
         if old.id not in done:
             return Action(action, doubts, old.id)
@@ -61,8 +61,12 @@ def review_action(
     old = owed.steps[action.stands_for] if action.stands_for in owed.persons else pairs.old_of.get(new.id)
     doubts = list(action.doubts)
     if old:
-        doubts += [UNCLEAR] * (not action.stands_for and new.id in pairs.doubtful and old.is_command)
-        doubts += Questions(owed, done).about(new, old)
+        questions = Questions(owed, done, {name: step for name, step in done.items() if name in owed.persons})
+        asked = list(questions.about(new, old))
+        if asked and not (old.is_command or action.stands_for):  # It only looks around, and replaces nothing.
+            old = None
+        else:
+            doubts += [*asked, *[UNCLEAR] * (not action.stands_for and new.id in pairs.doubtful and old.is_command)]
     doubts += _repeats(new, old, owed)
     step = with_earlier_options(new.step, old, replace(owed, steps={}))
     step = step._replace(id=old.id if old else free_id, catch=None, degrade=None, fallback=None)
@@ -72,13 +76,10 @@ def review_action(
 def _repeats(new: StepView, old: StepView | None, owed: Obligations) -> list[str]:
     """An action may not take up a value that only one of the person's finished commands has."""
     persons = [step for name, step in owed.steps.items() if name in owed.persons and step.is_command]
-    for fact in new.facts - (old.facts if old else frozenset()) if new.is_command else ():
+    if not new.is_command or len(persons) < 2:
+        return []
+    for fact in new.facts - (old.facts if old else frozenset()):
         holders = [step for step in persons if fact in step.facts]
-        if (
-            len(holders) == 1
-            and holders[0].id in owed.effects
-            and holders[0].content != new.content
-            and len(persons) > 1
-        ):
+        if len(holders) == 1 and holders[0].id in owed.effects and holders[0].content != new.content:
             return [f"This may be the finished command {holders[0].id!r} again."]
     return []

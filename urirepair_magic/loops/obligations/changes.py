@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from urirepair_magic.document.keys import STEP_KEYS, near_key
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX
-from urirepair_magic.loops.obligations.fields import StepView, spelling
 from urirepair_magic.loops.obligations.owed import Obligations
+from urirepair_magic.loops.step_view import StepView, spelling
 from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.payload import Payload
 

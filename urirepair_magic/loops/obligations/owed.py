@@ -6,8 +6,8 @@ from functools import cached_property
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.salvage import salvage
-from urirepair_magic.loops.obligations.fields import StepView, views_of
 from urirepair_magic.loops.session import Session
+from urirepair_magic.loops.step_view import StepView, views_of
 from urirepair_magic.records.run import Attempt
 
 _NOT_FAULTS = ("needs_approval", "outcome_unknown", "interrupted")

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 
 from urirepair_magic.loops.obligations.changes import Changes
-from urirepair_magic.loops.obligations.fields import StepView
 from urirepair_magic.loops.obligations.owed import Obligations
+from urirepair_magic.loops.step_view import StepView
 
 _NUMBERED = re.compile(r"(step|s)?[_-]?\d+")
 """Planners number their steps anew when they leave one out, so such an id yields to other evidence."""

@@ -8,8 +8,9 @@ from urirepair_magic.document.flow import Step
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import WRAPPERS, Reference
 from urirepair_magic.loops.obligations.changes import Changes
-from urirepair_magic.loops.obligations.fields import StepView
 from urirepair_magic.loops.obligations.owed import Obligations
+from urirepair_magic.loops.obligations.sources import Sources
+from urirepair_magic.loops.step_view import StepView
 
 _WORDS = re.compile(r"""[^\s,;"<>\[\]]+""")
 
@@ -24,9 +25,9 @@ def is_elsewhere(new: StepView, old: StepView) -> bool:
 
 
 class Questions:
-    """`old_of` pairs the plan's ids with the earlier steps."""
+    """`plan` has the plan's steps, and `old_of` pairs their ids with the earlier ones."""
 
-    def __init__(self, owed: Obligations, old_of: Mapping[str, StepView]) -> None:
+    def __init__(self, owed: Obligations, plan: Mapping[str, StepView], old_of: Mapping[str, StepView]) -> None:
         self._owed, self._old_of = owed, old_of
         commands = [step for step in owed.steps.values() if step.is_command]
         self._values = Counter(
@@ -34,7 +35,7 @@ class Questions:
         )
         guarded = [step for step in commands if step.id in owed.effects or owed.is_held(step)]
         self._kinds = {kind for step in guarded for kind in (step.uri, _field_names(step)) if kind}
-        self._read = {link.source for step in owed.steps.values() for link in _sources(step)}
+        self._sources = Sources(owed, plan, old_of)
 
     def about(self, new: StepView, old: StepView) -> Iterator[str]:
         """Why the plan's step cannot take the old one's place unasked."""
@@ -47,8 +48,9 @@ class Questions:
             yield from self._about_route(changes)
             yield from self._about_items(changes)
             yield from self._about_values(changes)
-        elif new.is_filler and _scheme(new) != _scheme(old) and old.id in self._read and old.id in owed.failing:
-            yield f"The plan makes up the result of {old.id!r}, where that step asked {old.uri}."
+            yield from self._sources.about_command(new, old)
+        elif not old.is_command:
+            yield from self._sources.about_query(new, old)
 
     def about_addition(self, new: StepView) -> Iterator[str]:
         """A command on a route that the flow uses, or with the same fields as one of its commands, may be a copy."""
@@ -60,7 +62,7 @@ class Questions:
         if old.uri == new.uri or new.route is None:
             return
         if old.route is None:  # Its URI is to blame, so the same values may go to the route that was meant.
-            is_same_scheme = _scheme(old) == _scheme(new)
+            is_same_scheme = old.scheme == new.scheme
             is_same_payload = old.literals == new.literals and old.references.keys() == new.references.keys()
             keeps_values = sorted(old.literals.values()) == sorted(new.literals.values())
             if (is_same_payload and bool(old.facts)) or (is_same_scheme and keeps_values):
@@ -91,13 +93,11 @@ class Questions:
             yield f"The plan changes {', '.join(paths)}, which no problem blames."
         errors = " ".join(problem.with_hint for problem in self._owed.failing.get(old.id, ())).casefold()
         for path in changes.literals():
-            for part in sorted(_parts(new.literals.get(path, "")) - _parts(old.literals.get(path, ""))):
-                if self._values[old.uri, path, part] == 1 and part not in errors:
+            before = old.literals.get(path, "").casefold()
+            for part in sorted(_parts(new.literals.get(path, "")) - _parts(before)):
+                completes_it = bool(before) and part.startswith(before)
+                if self._values[old.uri, path, part] == 1 and part not in errors and not completes_it:
                     yield f"The plan gives {path} the value {part!r}, which is another command's."
-
-
-def _scheme(step: StepView) -> str:
-    return step.uri.partition(":")[0]
 
 
 def _field_names(step: StepView) -> frozenset[str]:
@@ -107,11 +107,6 @@ def _field_names(step: StepView) -> frozenset[str]:
 def _parts(value: str) -> set[str]:
     """The value and its words, since two commands can be merged into one that has both recipients."""
     return {value.casefold(), *_WORDS.findall(value.casefold())}
-
-
-def _sources(step: StepView) -> list[Reference]:
-    links = [link for links in step.references.values() for link in links]
-    return [*links, Reference(step.step.for_each)] if step.step.for_each else links
 
 
 def _path(reference: Reference) -> list[str]:

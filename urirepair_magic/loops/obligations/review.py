@@ -11,11 +11,11 @@ from urirepair_magic.document.load import free_id, load
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX, links, renamed
 from urirepair_magic.loops.obligations.changes import Changes
-from urirepair_magic.loops.obligations.fields import StepView, spelling, views_of
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
 from urirepair_magic.loops.obligations.questions import Questions, is_elsewhere, question
 from urirepair_magic.loops.rights import foreign_models
+from urirepair_magic.loops.step_view import StepView, spelling, views_of
 from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.policy import Policy
 
@@ -38,6 +38,24 @@ def review(plan: Flow, owed: Obligations, policy: Policy, goal: str) -> Reviewed
     problems = [*flow.problems, *reviewer.refusals(), *foreign_models(flow, before, policy)]
     flow = replace(flow, problems=tuple(problems), warnings=(*flow.warnings, *reviewer.warnings()))
     return Reviewed(flow, list(reviewer.questions()))
+
+
+def unguarded(plan: Flow, persons: Flow, policy: Policy) -> Iterator[Problem]:
+    """In a later round: the commands that go without the assertion or the limit that the person gave their route."""
+    steps = views_of(plan.steps, policy.space).values()
+    asserted = {(step.uri, *sorted(step.literals.items())) for step in steps if step.is_assertion}
+    left_out, guarded, limits = False, set(), {}
+    for old in views_of(persons.steps, policy.space).values():
+        left_out |= old.is_assertion and (old.uri, *sorted(old.literals.items())) not in asserted
+        if old.is_command and left_out:
+            guarded.add(old.uri)
+        if old.is_command and old.step.limit:
+            limits[old.uri] = old.step.limit
+    for new in steps:
+        if new.uri in guarded:
+            yield question(new.id, "The plan sends this command without the assertion that you put before it.")
+        if new.uri in limits and new.step.for_each and not 0 < (new.step.limit or 0) <= limits[new.uri]:
+            yield question(new.id, f"The plan sends this command without your limit of {limits[new.uri]}.")
 
 
 def dropped(pairs: Pairs, plan: dict[str, StepView], owed: Obligations) -> Iterator[Problem]:
@@ -89,7 +107,7 @@ class _Reviewer:
     def __init__(self, plan: Flow, owed: Obligations, policy: Policy) -> None:
         self._owed, self._plan = owed, views_of(plan.steps, policy.space)
         self._pairs = Pairs(self._plan.values(), owed)
-        self._questions = Questions(owed, self._pairs.old_of)
+        self._questions = Questions(owed, self._plan, self._pairs.old_of)
         self._sent = owed.finished & owed.effects
         finished = {owed.steps[name].content: name for name in self._sent}
         self._copies = {name: finished[new.content] for name, new in self._pairs.new.items() if new.content in finished}
@@ -99,7 +117,7 @@ class _Reviewer:
             if old.id in self._sent and is_elsewhere(self._plan[name], old)
         }
         self._names = self._choose_names()
-        self._assertion_questions: list[Problem] = []
+        self._asked: list[Problem] = []
 
     def steps(self) -> tuple[Step, ...]:
         owed, free, fixed = self._owed, [], {name: self._owed.steps[name].step for name in self._sent}
@@ -119,7 +137,7 @@ class _Reviewer:
             name: old for name, old in self._pairs.left_out.items() if name not in present and not owed.is_held(old)
         }
         fixed |= {name: spare[name].step for name in self._sources_of([*fixed.values(), *free], spare)}
-        return self._placed(free, fixed)
+        return self._placed(self._in_persons_order(free), fixed)
 
     def refusals(self) -> Iterator[Problem]:
         owed = self._owed
@@ -137,7 +155,7 @@ class _Reviewer:
         yield from dropped(self._pairs, self._plan, owed)
 
     def questions(self) -> Iterator[Problem]:
-        yield from self._assertion_questions
+        yield from self._asked
         owed = self._owed
         for name, old in self._pairs.old_of.items():
             if name in self._pairs.doubtful and old.is_command and (owed.effects or old.id in owed.persons):
@@ -149,6 +167,8 @@ class _Reviewer:
                 yield from (question(self._names[name], message) for message in self._questions.about_addition(new))
 
     def warnings(self) -> Iterator[Problem]:
+        steps = self._owed.steps
+        asserted = self._sources_of([steps[name].step for name in self._owed.assertions], steps)
         for name, old in self._pairs.old_of.items():
             new = self._plan[name]
             if old.id in self._sent and name not in self._moved and (new.literals, new.uri) != (old.literals, old.uri):
@@ -156,6 +176,9 @@ class _Reviewer:
                 yield Problem(code="reworded", step=old.id, message=message)
             elif old.id in self._owed.persons and old.route and new.uri != old.uri and not old.is_command:
                 yield Problem(code="replaced", step=self._names[name], message=f"It takes the place of {old.uri}.")
+            elif old.id in asserted and new.literals != old.literals:
+                message = "The plan has changed what your assertion looks at."
+                yield Problem(code="replaced", step=self._names[name], message=message)
 
     def _refusal(self, name: str, message: str, hint: str) -> Problem:
         return Problem(code="denied", message=message, hint=hint, step=self._names[name], uri=self._plan[name].uri)
@@ -201,7 +224,7 @@ class _Reviewer:
             if path not in new.declared and old.literals[path] not in map(spelling, payload.values())
         ]
         if lost and new.declared:
-            self._assertion_questions.append(question(old.id, f"The plan changes this assertion's {lost[0]}."))
+            self._asked.append(question(old.id, f"The plan changes this assertion's {lost[0]}."))
         uri = old.uri if old.route else step.uri
         return old.step._replace(uri=uri, payload=payload, extra=step.extra)
 
@@ -212,6 +235,23 @@ class _Reviewer:
         now = {other.id: self._names[name] for name, other in self._pairs.old_of.items()} if old.step.depends_on else {}
         waits = [now[name] for name in old.step.depends_on if name in now]
         return step._replace(depends_on=tuple(dict.fromkeys([*step.depends_on, *waits])))
+
+    def _in_persons_order(self, steps: list[Step]) -> list[Step]:
+        """A person's pending commands keep their order. If another order is the whole repair, it is asked about."""
+        owed, pairs = self._owed, self._pairs.old_of.items()
+        rank = {name: index for index, name in enumerate(owed.steps)}
+        ranks = {self._names[name]: rank[old.id] for name, old in pairs if old.id in owed.persons and owed.is_held(old)}
+        commands = [step for step in steps if step.id in ranks]
+        in_order = sorted(commands, key=lambda step: ranks[step.id])
+        if commands == in_order:
+            return steps
+        if owed.has_run and not (
+            self._pairs.new or any(self._plan[name].content != old.content for name, old in pairs)
+        ):
+            self._asked.append(question(commands[0].id, "The plan sends your commands in another order."))
+            return steps
+        remaining = iter(in_order)
+        return [next(remaining) if step.id in ranks else step for step in steps]
 
     def _placed(self, free: list[Step], fixed: dict[str, Step]) -> tuple[Step, ...]:
         """The plan's steps in its own order, and before each, those put back that used to come before it."""

@@ -38,6 +38,14 @@ class StepView:
         return not (self._seems("query") or self.is_assertion or self.uri.startswith("llm://"))
 
     @property
+    def scheme(self) -> str:
+        return self.uri.partition(":")[0]
+
+    @property
+    def list_source(self) -> str:
+        return Reference(self.step.for_each).source if self.step.for_each else ""
+
+    @property
     def is_filler(self) -> bool:
         return self.uri.startswith(_STAND_FOR_NOTHING)
 

@@ -1,0 +1,69 @@
+"""A person's pending command is also changed by changing what it reads."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from urirepair_magic.loops.obligations.owed import Obligations
+from urirepair_magic.loops.step_view import StepView
+
+_READS_A_FILE = ("file://", "table://host/file/", "llm://host/vision/")
+
+
+class Sources:
+    """`plan` has the plan's steps, and `old_of` pairs their ids with the earlier ones."""
+
+    def __init__(self, owed: Obligations, plan: Mapping[str, StepView], old_of: Mapping[str, StepView]) -> None:
+        self._owed, self._plan, self._old_of = owed, plan, old_of
+        pending = [step for name, step in owed.steps.items() if name in owed.persons and owed.is_held(step)]
+        self._behind_commands = _behind(pending, owed.steps)
+        self._behind_failures = _behind((owed.steps[name] for name in owed.failing), owed.steps)
+        self._behind_assertions = _behind((owed.steps[name] for name in owed.assertions), owed.steps)
+        lists = [owed.steps[step.list_source] for step in pending if step.list_source in owed.steps]
+        self._behind_lists = {step.id for step in lists} | _behind(lists, owed.steps)
+        self._sent_values = {value for step in pending for value in step.literals.values()}
+
+    def about_query(self, new: StepView, old: StepView) -> Iterator[str]:
+        """A query may be changed to mend itself or a step that reads it. It may not be made up."""
+        if old.id in self._owed.failing:
+            if old.id in self._behind_commands and self._is_made_up(new, old):
+                yield f"The plan makes up the result of {old.id!r}, where that step asked {old.uri}."
+        elif (new.uri, new.literals) == (old.uri, old.literals):
+            return
+        elif old.id in self._behind_lists:
+            yield "The plan changes the list that a command is sent for."
+        elif old.id in self._behind_commands and old.id not in self._behind_failures:
+            yield "The plan changes what a pending command reads, and no problem blames this step."
+        elif old.id in self._behind_assertions:
+            for value in self._sent_values.intersection(old.literals.values()) - {*new.literals.values()}:
+                yield f"The assertion would no longer look at {value!r}, which a command is sent with."
+
+    def about_command(self, new: StepView, old: StepView) -> Iterator[str]:
+        for path, links in new.references.items() if old.id in self._owed.persons else ():
+            sources = (self._plan[link.source] for link in links if link.source in self._plan)
+            if path in old.references and any(self._is_made_up(step, self._old_of.get(step.id)) for step in sources):
+                yield f"The plan makes up the value of {path}."
+
+    def _is_made_up(self, new: StepView, old: StepView | None) -> bool:
+        """Whether its result comes only from our own routes and the planner's literals, as SELECT 42 does."""
+        if old and old.scheme == new.scheme:
+            return False
+        steps = [(new, old), *((self._plan[name], self._old_of.get(name)) for name in _behind([new], self._plan))]
+        return not any(_looks_outside(step) or (earlier and earlier.scheme == step.scheme) for step, earlier in steps)
+
+
+def _looks_outside(step: StepView) -> bool:
+    if step.route is None or step.route.origin != "builtin" or step.uri.startswith(_READS_A_FILE):
+        return True
+    return any(link.source == "vars" for links in step.references.values() for link in links)
+
+
+def _behind(steps: Iterable[StepView], flow: Mapping[str, StepView]) -> set[str]:
+    """The steps that these read, directly or through each other."""
+    found: set[str] = set()
+    todo = list(steps)
+    while todo:
+        step = todo.pop()
+        for name in {step.list_source, *(link.source for links in step.references.values() for link in links)}:
+            if name in flow and name not in found:
+                found.add(name)
+                todo.append(flow[name])
+    return found
