@@ -1,53 +1,24 @@
-"""Running a checked flow: which step starts when, and what its failure means for the others."""
+"""Running a checked flow: reuse what is finished, ask where there is doubt, and send the rest."""
 
-from collections import defaultdict, deque
-from dataclasses import dataclass, field, replace
-from itertools import dropwhile
-from pathlib import Path
+from dataclasses import replace
 
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.execution.approval import Approvals
 from urirepair_magic.execution.cache import Cache
+from urirepair_magic.execution.context import Context
 from urirepair_magic.execution.dispatch import Dispatcher
+from urirepair_magic.execution.endings import Endings, whole_step
 from urirepair_magic.execution.inputs import Inputs
-from urirepair_magic.execution.ledger import Ledger, Twins
+from urirepair_magic.execution.ledger import Ledger
 from urirepair_magic.execution.pool import Pool
 from urirepair_magic.execution.report import INTERRUPTED, Report
-from urirepair_magic.execution.sending import Sender
+from urirepair_magic.execution.schedule import Schedule
 from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.execution.task import Call, Task
-from urirepair_magic.records.content import text_digest
-from urirepair_magic.records.journal import Entry, Journal
-from urirepair_magic.records.progress import Listener, Progress
-from urirepair_magic.records.run import Shown
-from urirepair_magic.redaction import Redactor
+from urirepair_magic.records.journal import Entry
+from urirepair_magic.records.progress import Progress
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
-from urirepair_magic.routes.outcome import Outcome, StepError
-from urirepair_magic.routes.policy import Policy
-from urirepair_magic.routes.variables import Variables
-
-_MOST_PROBLEMS = 100
-
-
-@dataclass(kw_only=True)
-class Context:
-    """All that one execution of a flow is given."""
-
-    policy: Policy
-    variables: Variables
-    workspace: Path
-    sender: Sender
-    redact: Redactor
-    progress: Listener
-    journal: Journal = field(default_factory=Journal)
-    attempt: int = 0
-    jobs: int = 1
-    approved: dict[str, Shown] = field(default_factory=dict)
-    assume_done: bool = False
-    fresh: bool = False
-    settled: bool = False
-    """See `Cache`."""
-    are_twins: Twins = lambda step, entry: True
+from urirepair_magic.routes.outcome import StepError
 
 
 class Runner:
@@ -75,19 +46,14 @@ class Runner:
             sender=context.sender,
             pool=self._pool,
         )
-        self._ready: deque[CheckedStep] = deque()
-        self._parked: defaultdict[str, list[CheckedStep]] = defaultdict(list)
-        self._running: dict[str, Task] = {}
-        self._usable: dict[str, bool] = {}
-        """For each step that has ended: whether later steps can go on from it."""
-        self._stopped = False
+        self._schedule = Schedule()
+        self._endings = Endings(flow, context, self._inputs, self.report, self._dispatcher, self._schedule)
         self._waiting: list[CheckedStep] = []
         """Once a command waits, nothing more is sent. Finished ones are still looked at, to ask about all at once."""
         self._has_sent = False
         self._given_objects: list[Task] = []
         """The person's queries that were given something which can be changed in place."""
         self._has_changed_inputs = False
-        self._held_before: list[str] = []
 
     def run(self) -> dict[str, str]:
         """Returns the stamps that an unfinished flow leaves behind."""
@@ -96,8 +62,8 @@ class Runner:
             try:
                 self._run_steps()
             except KeyboardInterrupt:
-                self._cut_short(INTERRUPTED)
-                for task in self._running.values():
+                self._endings.cut_short(INTERRUPTED)
+                for task in self._schedule.running.values():
                     if task.step.changes_things:
                         self._close_command(task)
             self._assume_the_rest_done(cut_off_before)
@@ -107,7 +73,7 @@ class Runner:
             return self._stamps.end(self._flow, is_finished=not self.report.problems)
         except OSError as error:
             message = f"The journal cannot be written: {error.strerror}."
-            self._cut_short(Problem(code="step_failed", message=message, hint="Make room, then run %repair."))
+            self._endings.cut_short(Problem(code="step_failed", message=message, hint="Make room, then run %repair."))
             self._ask()
             return {}
         finally:
@@ -138,36 +104,32 @@ class Runner:
         self._drain()
 
     def _drain(self) -> None:
-        while self._ready or self._pool.busy:
-            if self._ready:
-                self._start(self._ready.popleft())
+        while self._schedule.ready or self._pool.busy:
+            if self._schedule.ready:
+                self._start(self._schedule.ready.popleft())
             else:
                 self._pool.collect()
 
     def _start(self, step: CheckedStep) -> None:
         self._pool.make_room()
-        for other in step.after:
-            if other not in self._usable:
-                self._parked[other].append(step)
-                return
+        if self._schedule.park_if_early(step):
+            return
         is_needless = self._waiting and step.step.id not in self._cache.behind_effects
-        if self._stopped or is_needless or not all(map(self._usable.get, step.needs)):
-            self._end(step, usable=False)
+        if is_needless or not self._schedule.can_run(step):
+            self._endings.skip(step)
             return
         try:
             task = self._task(step)
             may_go_on = self._take_finished(task)
         except StepError as error:
-            if not self._degrade(step, error):
-                self.report.failure(step.step, error)
-                self._fail(step, [error], usable=False)
+            self._endings.fail_unsent(step, error)
             return
         if may_go_on:
             self._hand_out(task)
         else:
             self._waiting.append(step)
             self.report.steps[step.step.id].items = task.counts() if step.for_each else None
-            self._end(step, usable=False)
+            self._endings.skip(step)
 
     def _task(self, step: CheckedStep) -> Task:
         if step.for_each is None:
@@ -228,16 +190,16 @@ class Runner:
 
     def _hand_out(self, task: Task) -> None:
         step = task.step
-        self._running[step.step.id] = task
+        self._schedule.running[step.step.id] = task
         if task.reused < len(task.calls):
-            self._context.progress(Progress("step", step.step.id, len(self._usable), len(self._flow.steps)))
+            self._context.progress(Progress("step", step.step.id, len(self._schedule.ended), len(self._flow.steps)))
             if step.runs_once and step.for_each:
                 self._ledger.begin(task)
             if step.changes_things:
                 task.files_before = self._stamps.before_command()
         for call in task.calls:
             self._pool.make_room()
-            if task.is_halted or self._stopped:
+            if task.is_halted or self._schedule.is_stopped:
                 break
             if call.entry is None:
                 task.under_way += 1
@@ -263,16 +225,7 @@ class Runner:
             self._given_objects.append(task)
         if task.received:
             self._look_for_changed_inputs(task)
-        if step.for_each:
-            self._settle_items(task)
-        elif entry := task.calls[0].entry:
-            self._succeed(step, entry, reused=bool(task.reused))
-        elif (error := task.calls[0].error) is None:
-            self._end(step, usable=False)
-        elif not (self._degrade(step, error) or self._let_stand(step, error)):
-            self.report.failure(step.step, error)
-            self.report.pictures(step.step.id, error.pictures)
-            self._fail(step, [error], usable=False)
+        self._endings.settle(task)
 
     def _close_command(self, task: Task) -> None:
         step = task.step
@@ -284,7 +237,7 @@ class Runner:
         if step.runs_once or task.errors:
             self.approvals.use_up(step)
         if step.runs_once and step.for_each:
-            self._journal.note(replace(self._whole(step), state="failed"))
+            self._journal.note(replace(whole_step(step), state="failed"))
 
     def _look_for_changed_inputs(self, task: Task) -> None:
         changed = [name for value, name, before in task.received.values() if self._inputs.has_changed(value, before)]
@@ -295,106 +248,13 @@ class Runner:
         self._cache.passed_change(self._journal.order)
         self._has_changed_inputs = True
 
-    def _settle_items(self, task: Task) -> None:
-        step, entries, errors = task.step, task.entries, task.errors
-        name, total = step.step.id, len(task.calls)
-        self.report.steps[name].items = task.counts()
-        origin = text_digest(repr([entry.origin for entry in entries]))
-        if len(entries) == total:
-            whole = self._whole(step)
-            self._dispatcher.note_done(whole, task.outcome())
-            self._succeed(step, whole, reused=0 < task.reused == total)
-        elif not errors:
-            self._end(step, usable=False)
-        elif not self._degrade(step, max(errors, key=lambda error: error.unanswered)):
-            if not step.runs_once:
-                self._journal.note(replace(self._whole(step), state="failed"))
-            failed = [(call, call.error) for call in task.calls if call.error]
-            for count, (call, error) in enumerate(failed):
-                if count < _MOST_PROBLEMS or error.unanswered:
-                    self.report.failure(step.step, error, call.label)
-            rest = task.outcome()
-            self.report.result(name, rest.value, rest.pictures)
-            usable = step.step.catch == "continue" and task.ended == total and bool(entries)
-            if usable:
-                message = f"{len(errors):,} of {total:,} items failed, and later steps get the rest."
-                self.report.warnings.append(step.step.problem("partial", message, "%repair runs only those again."))
-            self._fail(step, errors, usable=usable)
-        self._inputs.origins[name] = origin
-
-    def _whole(self, step: CheckedStep) -> Entry:
-        """An entry for a step as a whole, where its result is not that of one call."""
-        return Entry(step=step.step.id, uri=step.route.uri, is_command=step.runs_once, reads={})
-
-    def _degrade(self, step: CheckedStep, error: StepError) -> bool:
-        spare = step.step.degrade
-        if spare not in self.report.results or error.unanswered or self._journal.has_effect(step.step.id):
-            return False
-        entry = replace(self._whole(step), is_command=False)
-        self._dispatcher.note_done(entry, Outcome(self.report.results[spare], f"Took the result of {spare}. {error}"))
-        self._succeed(step, entry, reused=False)
-        self._inputs.origins[entry.step] = self._inputs.origins.get(spare, "")
-        return True
-
-    def _let_stand(self, step: CheckedStep, error: StepError) -> bool:
-        """A command may use up the very balance that its assertion saw. Only a person can say that this is fine."""
-        if not step.is_assertion or error.kind != "verdict":
-            return False
-        later = dropwhile(lambda other: other is not step, self._flow.steps)
-        if not any(self._journal.has_effect(other.step.id) for other in later):
-            return False
-        if f"held {step.step.id}" not in self._context.approved:
-            self._held_before.append(step.step.id)
-            error.hint = "It held before the commands after it began. If they are the cause, --assume-done goes on."
-            return False
-        entry = replace(self._whole(step), is_command=False)
-        self._dispatcher.note_done(entry, Outcome(None, f"It held earlier, and was let stand. {error}"))
-        self._succeed(step, entry, reused=False)
-        return True
-
-    def _succeed(self, step: CheckedStep, entry: Entry, *, reused: bool) -> None:
-        record = self.report.steps[step.step.id]
-        record.status, record.degraded = "reused" if reused else "done", entry.degraded
-        self.report.result(record.id, entry.value, entry.pictures)
-        self._inputs.origins[record.id] = str(entry.origin)
-        if reused and step.route.volatile and step.route.origin != "builtin" and not self._context.settled:
-            message = "This volatile step keeps its earlier result, since a finished command rests on it."
-            self.report.warnings.append(step.step.problem("stale", message, "To ask it again, add --fresh."))
-        self._end(step, usable=True)
-
-    def _fail(self, step: CheckedStep, errors: list[StepError], *, usable: bool) -> None:
-        is_unanswered = any(error.unanswered for error in errors)
-        self.report.steps[step.step.id].status = "unknown" if is_unanswered else "failed"
-        self._stopped = self._stopped or step.step.catch != "continue" or is_unanswered
-        self._end(step, usable=usable)
-
-    def _end(self, step: CheckedStep, *, usable: bool) -> None:
-        self._usable[step.step.id] = usable
-        self._running.pop(step.step.id, None)
-        self._inputs.next_step()
-        if self._parked:
-            self._ready.extend(self._parked.pop(step.step.id, ()))
-
-    def _cut_short(self, problem: Problem) -> None:
-        self.report.problems.append(problem)
-        self.report.stuck = True
-        cut_off = {entry.step: entry for entry in self._journal.cut_off()}
-        for name, task in self._running.items():
-            record = self.report.steps[name]
-            if entry := cut_off.get(name):
-                error = StepError("The command was cut off as it ran.", unanswered=True)
-                next((call for call in task.calls if call.slot == entry.slot), task.calls[0]).error = error
-                record.status = "unknown"
-                self.report.failure(task.step.step, error, entry.label)
-            record.items = task.counts() if task.step.for_each else None
-
     def _ask(self) -> None:
         """List all that waits for a person, so that one answer settles it."""
         self.approvals.ask_about_cut_off(explained=True)
-        self.report.stuck |= bool(self._held_before)
+        self.report.stuck |= bool(self._endings.held_before)
         if not (self._waiting or self.approvals.asked):
             # Only by itself, so that an answer about a command never waives an assertion too.
-            self.approvals.asked.update({f"held {name}": {} for name in self._held_before})
+            self.approvals.asked.update({f"held {name}": {} for name in self._endings.held_before})
             return
         commands = {step.step.id: step for step in [*self._waiting, *self.approvals.pending()]}
         self.approvals.ask_to_send(step for step in commands.values() if not self.approvals.may_send(step))

@@ -14,10 +14,11 @@ from urirepair_magic.document.problem import Problem, ProblemError, UsageError
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.execution.approval import cut_off_commands
+from urirepair_magic.execution.context import Context
 from urirepair_magic.execution.failures import user_frames
 from urirepair_magic.execution.ledger import Twins
 from urirepair_magic.execution.report import INTERRUPTED
-from urirepair_magic.execution.runner import Context, Runner
+from urirepair_magic.execution.runner import Runner
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.loops.rights import widened, with_authors

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import ipywidgets as widgets
 from IPython.core.display_functions import display
@@ -11,29 +11,14 @@ from IPython.core.error import UsageError as MagicUsageError
 from IPython.core.getipython import get_ipython
 
 from urirepair_magic.document.problem import UsageError
+from urirepair_magic.magics.actions import Action, Actions, actions_for
 from urirepair_magic.magics.insertion import insertion
 from urirepair_magic.magics.pagers import picture_pager, pictures_of, transcript_browser
 from urirepair_magic.magics.progress import close, ticking, widget_bundle
 from urirepair_magic.records.run import Run
 
-if TYPE_CHECKING:
-    from urirepair_magic.magics.display import Actions
-
 Redraw = Callable[[Run, str], None]
 
-
-class Action(NamedTuple):
-    label: str
-    method: str
-    twin: str
-    """How to do the same with no widget."""
-    icon: str
-
-
-RUN = Action("Run", "execute", "add --execute", "play")
-APPROVE = Action("Approve", "approve", "run %repair --approve", "check")
-ASSUME_DONE = Action("Assume done", "assume_done", "run %repair --assume-done", "forward")
-REPAIR = Action("Repair", "repair", "run %repair", "wrench")
 
 _LIVE_BARS = 20
 _bars: dict[str, "Bar"] = {}
@@ -42,25 +27,19 @@ _busy = threading.Lock()
 """Some kernels deliver each click on a thread of its own."""
 
 
-def show_controls(run: Run, actions: "Actions | None", redraw: Redraw) -> None:
+def show_controls(run: Run, actions: Actions | None, redraw: Redraw) -> None:
     request = get_ipython().get_parent()  # type: ignore[union-attr]
     code = request.get("content", {}).get("code", "")
     cell = request.get("metadata", {}).get("cellId") or code
     if cell in _bars:
         _bars.pop(cell).close()
     typed_here = code.lstrip().startswith("%%flow")
-    if not (actions and _actions_for(run)) and not _can_insert(run, typed_here) and not _panels_for(run):
+    if not (actions and actions_for(run)) and not _can_insert(run, typed_here) and not _panels_for(run):
         return
     if len(_bars) >= _LIVE_BARS:
         _bars.pop(next(iter(_bars))).close()
     _bars[cell] = Bar(run, actions, redraw, typed_here)
     display(widget_bundle(_bars[cell].box), raw=True)
-
-
-def _actions_for(run: Run) -> list[Action]:
-    if run.waits:
-        return [APPROVE, ASSUME_DONE] if run.has_doubts else [APPROVE]
-    return {"planned": [RUN], "done": []}.get(run.status, [REPAIR, ASSUME_DONE] if run.has_doubts else [REPAIR])
 
 
 def _can_insert(run: Run, typed_here: bool) -> bool:
@@ -82,7 +61,7 @@ def _panels_for(run: Run) -> dict[str, Callable[[Run], Any]]:
 class Bar:
     """A row of buttons; under it, whatever they have opened or printed."""
 
-    def __init__(self, run: Run, actions: "Actions | None", redraw: Redraw, typed_here: bool) -> None:
+    def __init__(self, run: Run, actions: Actions | None, redraw: Redraw, typed_here: bool) -> None:
         self._actions, self._redraw, self._typed_here = actions, redraw, typed_here
         self._row = widgets.HBox(layout={"flex_flow": "row wrap"})
         self._output: Any = None
@@ -100,7 +79,7 @@ class Bar:
         """New buttons for each state of the run, so that the second half of a double click finds none."""
         self._run, old = run, self._row.children
         buttons: list[Any] = []
-        for action in _actions_for(run) if self._actions else ():
+        for action in actions_for(run) if self._actions else ():
             style = "" if buttons else "primary"
             buttons.append(
                 self._button(action.label, partial(self._act, action), f"Or {action.twin}", action.icon, style)

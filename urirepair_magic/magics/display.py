@@ -5,30 +5,18 @@ PNG output, whose bytes change with matplotlib's version, while it compares ever
 """
 
 import sys
-from typing import Any, Protocol
+from typing import Any
 
 from IPython.core.display_functions import display
 
+from urirepair_magic.magics.actions import Actions
 from urirepair_magic.magics.progress import NOTHING, has_widgets, live_progress
-from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Run
 from urirepair_magic.views.card import card, figures
 from urirepair_magic.views.pictures import figure_png
 from urirepair_magic.views.text import transcript
 
-__all__ = ["Actions", "live_progress", "show"]
-
-
-class Actions(Protocol):
-    """What the buttons do. Each displays nothing, and raises `UsageError` if the run is no longer the latest."""
-
-    def execute(self, run: Run, *, progress: Listener) -> Run: ...
-
-    def approve(self, run: Run, *, progress: Listener) -> Run: ...
-
-    def assume_done(self, run: Run, *, progress: Listener) -> Run: ...
-
-    def repair(self, run: Run, *, progress: Listener) -> Run: ...
+__all__ = ["live_progress", "show"]
 
 
 def show(run: Run, actions: Actions | None) -> None:

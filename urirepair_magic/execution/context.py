@@ -1,0 +1,34 @@
+"""What a loop hands to the runner."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from urirepair_magic.execution.ledger import Twins
+from urirepair_magic.execution.sending import Sender
+from urirepair_magic.records.journal import Journal
+from urirepair_magic.records.progress import Listener
+from urirepair_magic.records.run import Shown
+from urirepair_magic.redaction import Redactor
+from urirepair_magic.routes.policy import Policy
+from urirepair_magic.routes.variables import Variables
+
+
+@dataclass(kw_only=True)
+class Context:
+    """All that one execution of a flow is given."""
+
+    policy: Policy
+    variables: Variables
+    workspace: Path
+    sender: Sender
+    redact: Redactor
+    progress: Listener
+    journal: Journal = field(default_factory=Journal)
+    attempt: int = 0
+    jobs: int = 1
+    approved: dict[str, Shown] = field(default_factory=dict)
+    assume_done: bool = False
+    fresh: bool = False
+    settled: bool = False
+    """See `Cache`."""
+    are_twins: Twins = lambda step, entry: True
