@@ -1,4 +1,4 @@
-"""What the first release showed in its manual, and what it left in a workspace, keeps working."""
+"""What the first release showed in its manual keeps working, and so does a workspace in each stored format."""
 
 import shutil
 from pathlib import Path
@@ -16,11 +16,15 @@ def test_the_examples_of_its_manual_run(bare_shell, page):
     run_examples(bare_shell, page.read_text(encoding="utf-8"))
 
 
-@pytest.fixture
-def saved(workspace):
-    """The release's runs by their goals, in a workspace that has moved since."""
-    shutil.copytree(RELEASE / "workspace", workspace, dirs_exist_ok=True)
+def unpack(folder):
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
     Path("state").rename(".urirepair")
+
+
+@pytest.fixture(params=[RELEASE / "workspace", FIXTURES / "format-2"], ids=["format 1", "format 2"])
+def saved(workspace, request):
+    """The saved runs by their goals, in a workspace that has moved since."""
+    unpack(request.param)
     return {run.goal: run for run in Workbench().runs()}
 
 
@@ -62,12 +66,14 @@ def test_its_killed_run_names_the_item_that_was_cut_off(saved, assume_done, sent
     assert logged() == ["mailing", "mailed"]
 
 
-def test_its_recordings_replay(saved):
+def test_its_recordings_replay(workspace):
+    unpack(RELEASE / "workspace")
     run = Workbench(recording="replay").repair("keep the answer", execute=True)
     assert ([attempt.replayed for attempt in run.attempts], notes()) == ([True, True], {"answer": 42})
 
 
-def test_its_workflow_opens_as_a_cell(saved, bare_shell):
+def test_its_workflow_opens_as_a_cell(workspace, bare_shell):
+    unpack(RELEASE / "workspace")
     [stored] = Path(".urirepair/workflows").iterdir()
     bare_shell.run_cell(f"%load_ext urirepair_magic\n%flow --execute --workflow {stored.stem}").raise_error()
     bare_shell.run_cell(bare_shell.rl_next_input.replace("input={}", 'input={"name":"Ada"}')).raise_error()

@@ -44,3 +44,17 @@ def test_in_data_all_else_is_a_guess(typed, name):
 )
 def test_another_name_is_no_match(match, typed, names):
     assert match(typed, names) is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "sure"),
+    [
+        ("gte", "get", True),
+        ("writ", "write", True),
+        ("cut", "put", False),
+        ("form", "from", True),
+        ("trial", "trail", False),
+    ],
+)
+def test_in_grammar_a_slip_is_sure_unless_it_gives_a_word_that_people_use(typed, name, sure):
+    assert match_in_grammar(typed, [name, "other"]) == Match(name, sure)

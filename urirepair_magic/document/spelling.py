@@ -16,7 +16,7 @@ _PREFIXES = ("un", "non", "in", "im", "de", "dis", "re", "pre", "sub")
 _FLOW_WORDS = frozenset(["host", "query", "command", "assertion", "result", "vars", "item", "from"])
 """Where one of these belongs, no other word could have been meant."""
 _RARE = 2e-6
-"""A word's share of English text, below which it is likelier a cut-off word than one of its own, as `writ` is."""
+"""A word's share of English text, below which it is likelier a slip than a word of its own, as `writ` and `gte` are."""
 
 
 class Match(NamedTuple):
@@ -156,7 +156,8 @@ def _is_another_word(typed: str, word: str) -> bool:
         return False
     if not (_is_word(typed) and _is_word(word)):
         return False
-    return not (word.startswith(typed) and _dictionary().word_usage_frequency(typed) < _RARE)
+    is_cut_or_swapped = word.startswith(typed) or sorted(typed) == sorted(word)
+    return not (is_cut_or_swapped and _dictionary().word_usage_frequency(typed) < _RARE)
 
 
 def _are_abbreviations(typed: str, word: str) -> bool:

@@ -37,7 +37,6 @@ class CheckedStep:
 
     def __post_init__(self) -> None:
         route, fallback = self.route, self.fallback[0] if self.fallback else self.route
-        self.routes = [route, fallback] if self.fallback else [route]
         self.runs_once = route.runs_once or fallback.runs_once
         self.changes_things = route.changes_things or fallback.changes_things
         self.is_query = route.is_query and fallback.is_query
@@ -45,6 +44,10 @@ class CheckedStep:
         self.references = [*self.inputs, self.for_each] if self.for_each else self.inputs
         self.after = [*self.needs, self.step.degrade] if self.step.degrade else self.needs
         """The steps that must have been tried first."""
+
+    @property
+    def routes(self) -> list[Route]:
+        return [self.route, self.fallback[0]] if self.fallback else [self.route]
 
 
 @dataclass(frozen=True)
