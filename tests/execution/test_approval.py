@@ -132,3 +132,13 @@ def test_a_row_that_was_edited_after_it_was_sent_is_out_of_date(assume_done, amo
     run = bench.repair(execute=True, variables={"people": pd.DataFrame({"to": ["ann@x", "bob@x"], "n": [10, 2]})})
     assert (codes(run), paid) == (["needs_approval"], [1])
     assert (bench.approve(run, assume_done=assume_done).status, paid) == ("done", amounts)
+
+
+def test_the_card_says_when_a_change_lies_beyond_its_preview():
+    send = Spy(SEND)
+    bench = Workbench(routes=[send.route], allow=[SEND])
+    steps = [step("export", SEND, {"table_from": "vars.table"}), step("terms", READ, {"path": "terms.txt"})]
+    failed = bench.run(steps, True, {"table": pd.DataFrame({"n": range(100)})})
+    run = bench.repair(flow=failed, execute=True, variables={"table": pd.DataFrame({"n": [*range(99), -1]})})
+    assert (run.status, len(send.calls)) == ("needs_approval", 1)
+    assert "has changed in a part that is not shown" in card(run)

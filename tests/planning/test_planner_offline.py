@@ -224,6 +224,17 @@ def test_it_does_not_swap_what_the_goal_asks_for_with_something_that_works(bench
     assert "no other value for path" in run.reason
 
 
+def test_it_offers_no_word_of_the_goal_in_place_of_bad_data(workspace):
+    @route("mail://host/outbox/query/check")
+    def check(to: str) -> dict:
+        raise ValueError(f"cannot write to {to}")
+
+    steps = [{"id": "check", "uri": "mail://host/outbox/query/check", "payload": {"to_from": "vars.to"}}]
+    flow = {"task": 'check the outbox to "Ann"', "steps": steps}
+    run = Workbench(routes=[check]).repair(flow=flow, execute=True, variables={"to": "bob"})
+    assert (run.status, len(run.attempts)) == ("failed", 1)
+
+
 def test_it_takes_the_word_that_an_error_offers():
     @route("paint://host/wall/query/colour")
     def colour(shade: str) -> str:

@@ -159,7 +159,9 @@ def effect_values(effect: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         if send["before"] is not None:
             yield f"{subject} was sent with", send["before"]
         if send["now"] is not None:
-            yield f"{subject} would be sent with", send["now"]
+            is_alike = send["now"] == send["before"]
+            wording = "has changed in a part that is not shown here:" if is_alike else "would be sent with"
+            yield f"{subject} {wording}", send["now"]
 
 
 def _capped(lines: list[str], most: int, of: list[Any] | None = None) -> list[str]:

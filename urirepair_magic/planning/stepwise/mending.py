@@ -129,6 +129,8 @@ def _blames(problem: Problem, slot: Slot, step: Step) -> bool:
     """Whether a problem names the slot or, with no field of its own, its message has the slot's name or value."""
     if problem.field:
         return problem.code != "unknown_field" and f"{problem.field.removesuffix(SUFFIX)}.".startswith(f"{slot.name}.")
+    if slot.path[0] + SUFFIX in step.payload:  # The fault is in the data, and no word of the goal can stand in for it.
+        return False
     held, message = _held(step, slot), f" {' '.join(split(problem.message))} "
     names = [" ".join(split(text)) for text in (slot.name, held) if isinstance(text, str)]
     return problem.code == "step_failed" and held is not None and any(f" {name} " in message for name in names if name)
