@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
 from histories import CHANGES, MISHAPS, MOVES, SOURCES, History
@@ -31,6 +31,7 @@ def stories(loop, moves=MOVES, mishaps=MISHAPS, changes=CHANGES):
 
 
 def played(story):
+    note(f"To play it again: History(**{story!r}).play()")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         history = History(**story)
         return history, history.play()

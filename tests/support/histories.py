@@ -226,7 +226,8 @@ class History:
         new = [effect for effect in run.effects if not self.named_in_doubts(run, effect)]
         recipients = [who for effect in new for who in people_in(effect["payload"].get("to", "list"))]
         is_harmless = self.judged.setdefault(run.attempts[-1].yaml, self.is_plan_harmless)
-        is_wanted = not new or (is_harmless and all(self.last_text(who) is None for who in recipients))
+        served = self.let_stand | {mail["who"] for mail in self.office.sent}
+        is_wanted = not new or (is_harmless and served.isdisjoint(recipients))
         self.asked += bool(run.effects)
         if not (run.effects and is_wanted):
             return bench.repair(flow=run, execute=True, variables=self.variables)

@@ -34,10 +34,10 @@ class Endings:
     held_before: list[str] = field(default_factory=list)
     """The assertions that fail now, and held before the commands after them began."""
 
-    def settle(self, task: Task) -> None:
+    def finish(self, task: Task) -> None:
         step = task.step
         if step.for_each:
-            self._settle_items(task)
+            self._finish_items(task)
         elif entry := task.calls[0].entry:
             self._succeed(step, entry, reused=bool(task.reused))
         elif (error := task.calls[0].error) is None:
@@ -68,7 +68,7 @@ class Endings:
                 self.report.failure(task.step.step, error, entry.label)
             record.items = task.counts() if task.step.for_each else None
 
-    def _settle_items(self, task: Task) -> None:
+    def _finish_items(self, task: Task) -> None:
         step, entries, errors = task.step, task.entries, task.errors
         name, total = step.step.id, len(task.calls)
         self.report.steps[name].items = task.counts()

@@ -225,7 +225,7 @@ class Runner:
             self._given_objects.append(task)
         if task.received:
             self._look_for_changed_inputs(task)
-        self._endings.settle(task)
+        self._endings.finish(task)
 
     def _close_command(self, task: Task) -> None:
         step = task.step

@@ -49,10 +49,8 @@ def _failed_commands(session: Session, persons: frozenset[str]) -> list[str]:
             if status == "failed":
                 failed[uri] = name
             elif status == "done" or (status == "reused" and failed.get(uri) == name):
-                failed = {
-                    other: step
-                    for other, step in failed.items()
-                    if other != uri and (step != name or name not in persons)
-                }
+                failed.pop(uri, None)
+                if name in persons:  # A person's step that now succeeds on another route is mended too.
+                    failed = {other: step for other, step in failed.items() if step != name}
     routes = map(session.space.find, failed)
     return [route.uri for route in routes if route and route.runs_once]
