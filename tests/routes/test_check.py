@@ -1,6 +1,7 @@
 import dataclasses
 import datetime
 import enum
+import gc
 import http.server
 import threading
 from pathlib import Path
@@ -215,3 +216,14 @@ def test_a_template_formats_numbers(bench):
 def test_a_note_is_found_however_its_accents_were_typed(bench):
     steps = [step("a", PUT, {"key": "z\u0307o\u0301", "value": 1}), step("b", GET, {"key": "żó"})]
     assert bench.run(steps, True).results["b"] == {"value": 1}
+
+
+@pytest.mark.parametrize("uri", ["time://host/clock/query/now", "nowhere://host/clock/query/now"])
+@pytest.mark.parametrize("is_on", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(bench, uri, is_on):
+    (gc.enable if is_on else gc.disable)()
+    try:
+        bench.run({"uri": uri})
+        assert gc.isenabled() == is_on
+    finally:
+        gc.enable()
