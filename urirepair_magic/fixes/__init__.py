@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
+from urirepair_magic.document.garbage import collector_paused
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.fields import fix_fields
@@ -24,6 +25,7 @@ class Fixed(NamedTuple):
     """What was guessed, a sentence each. With any, the flow must not run without approval."""
 
 
+@collector_paused()
 def fix(
     flow: Flow, problems: Sequence[Problem], policy: Policy, variables: Variables, *, may_guess: bool = False
 ) -> Fixed | None:

@@ -1,12 +1,11 @@
 """The whole-flow check. It settles routes, types, references and order, or reports every problem at once."""
 
-import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.garbage import collector_paused
 from urirepair_magic.document.keys import near_key
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.references import SUFFIX, PathError, Reference, follow_result
@@ -70,19 +69,7 @@ class CheckedFlow:
         return {**untyped(replace(self.flow, steps=()).to_dict()), "steps": steps}
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """All that a check builds stays alive, so a long flow would set off full collections that find nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def check(flow: Flow, policy: Policy, variables: Variables) -> CheckedFlow:
     """Raises `ProblemError`. A missing grant is not a problem here: see `Policy.grants`."""
     checker = _Checker(flow, policy, variables)

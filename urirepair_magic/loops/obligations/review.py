@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.garbage import collector_paused
 from urirepair_magic.document.keys import is_condition
 from urirepair_magic.document.load import free_id, load
 from urirepair_magic.document.problem import Problem
@@ -28,6 +29,7 @@ class Reviewed(NamedTuple):
     questions: list[Problem]
 
 
+@collector_paused()
 def review(plan: Flow, owed: Obligations, policy: Policy, goal: str) -> Reviewed:
     if plan.problems:
         return Reviewed(plan, [])
