@@ -84,8 +84,11 @@ class Command:
         if not self.flags.to:
             raise UsageError("Say where to export, with --to FOLDER.")
         flow = load(file)
-        policy = self.bench.wiring(Flags(registry=registry_of(file, flow))).policy()
-        return export(flow, Path(self.flags.to).expanduser(), policy, self._variables())
+        wiring = self.bench.wiring(Flags(file=str(file.resolve()), registry=registry_of(file, flow)))
+        policy = wiring.policy()
+        return export(
+            wiring.inner_flows(policy.space).expand(flow), Path(self.flags.to).expanduser(), policy, self._variables()
+        )
 
     def workflow(self, workflow_id: str) -> str:
         """A stored workflow's flow. A cell has a person's rights, so it must first pass the check without them."""

@@ -17,6 +17,7 @@ from urirepair_magic.records.recordings import Recordings
 from urirepair_magic.records.run import Flags, Rights, Run
 from urirepair_magic.records.store import RunStore
 from urirepair_magic.redaction import Redactor
+from urirepair_magic.routes.inner_flows import InnerFlows
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.space import ActionSpace
@@ -31,6 +32,14 @@ def registry_of(source: object, flow: Flow | None) -> str | None:
     if flow is None or flow.registry is None:
         return None
     return str(source.resolve().parent / flow.registry) if isinstance(source, Path) else flow.registry
+
+
+def file_of(source: object, workspace: str | Path) -> str | None:
+    """A flow's file, by a name that outlasts a move of the workspace."""
+    if not isinstance(source, Path):
+        return None
+    file = source.resolve()
+    return (file.relative_to(workspace) if file.is_relative_to(workspace) else file).as_posix()
 
 
 class Wiring:
@@ -69,6 +78,9 @@ class Wiring:
         models = [self.model] if self.model else []
         return widened(rights, allow=self._settings.allow, deny=self._settings.deny, models=models)
 
+    def inner_flows(self, space: ActionSpace) -> InnerFlows:
+        return InnerFlows(self.workspace, space, self.workspace.root / self._flags.file if self._flags.file else None)
+
     def workflows(self) -> WorkflowStore:
         return WorkflowStore(self.workspace, self.policy())
 
@@ -89,6 +101,7 @@ class Wiring:
             run=run,
             space=space,
             workspace=self.workspace.root,
+            inner_flows=self.inner_flows(space),
             saver=RunSaver(run, RunStore(self.workspace), claimed=claimed),
             planner=PlannerClient(settings.planner, model, self._recordings),
             variables=variables,

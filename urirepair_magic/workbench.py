@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self
 
+from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.document.spelling import suggest
@@ -29,7 +30,7 @@ from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import Settings, one_of
 from urirepair_magic.sources.connections import Connections
-from urirepair_magic.wiring import Wiring, registry_of
+from urirepair_magic.wiring import Wiring, file_of, registry_of
 from urirepair_magic.workspace import Workspace
 
 FlowSource = str | Path | dict[str, Any] | list[Any]
@@ -80,7 +81,7 @@ class Workbench:
     ) -> Run:
         """Check a flow and, with `execute`, run it. Nothing in the flow is changed."""
         start = load(flow)
-        run = Run(flags=Flags(execute=bool(execute), jobs=_count("jobs", jobs), registry=registry_of(flow, start)))
+        run = Run(flags=Flags(execute=bool(execute), jobs=_count("jobs", jobs), **self._files(flow, start)))
         with self._session(run, variables, execute=execute) as session:
             Loop(session).go(start)
         return run
@@ -124,7 +125,7 @@ class Workbench:
                     _loop(session).go()
             return run
         start = None if flow is None else load(flow)
-        run = Run(goal=goal or "", flags=Flags(**changes, registry=registry_of(flow, start)))
+        run = Run(goal=goal or "", flags=Flags(**changes, **self._files(flow, start)))
         with self._session(run, variables, execute=execute, verify=verify) as session:
             _loop(session).go(start)
         return run
@@ -216,6 +217,9 @@ class Workbench:
         with self._session(run, {INPUT: given}, execute=False) as session:
             PatchLoop(session, workflow.draft).submit()
         return run
+
+    def _files(self, source: object, flow: Flow | None) -> dict[str, Any]:
+        return {"file": file_of(source, self.settings.workspace), "registry": registry_of(source, flow)}
 
     def _choices(self) -> dict[str, Any]:
         """What `with_options` chose, as a run remembers it. A function or a password is not remembered."""

@@ -6,8 +6,23 @@ from typing import Any, NamedTuple
 
 from urirepair_magic.document.problem import Problem
 
-OPTIONS = ("depends_on", "for_each", "limit", "retry", "fallback", "degrade", "catch", "timeout_ms", "kind")
+OPTIONS = (
+    *("depends_on", "when", "for_each", "limit", "flatten", "flow"),
+    *("retry", "fallback", "degrade", "catch", "timeout_ms", "kind"),
+)
 """The keys of a step beside its id, URI and payload."""
+INSIDE = "/"
+"""The step `load` of the inner flow of `data` has the id `data/load`."""
+
+ForEach = str | list[Any] | dict[str, Any]
+
+
+class Origin(NamedTuple):
+    """Where a step of an inner flow was written."""
+
+    file: str
+    line: int | None
+    """That of the `flow:` in the outermost flow."""
 
 
 class Step(NamedTuple):
@@ -17,8 +32,11 @@ class Step(NamedTuple):
     uri: str
     payload: dict[str, Any]
     depends_on: tuple[str, ...] = ()
-    for_each: str | None = None
+    when: str | None = None
+    for_each: ForEach | None = None
     limit: int | None = None
+    flatten: bool = False
+    flow: str | None = None
     retry: dict[str, Any] | None = None
     fallback: str | None = None
     degrade: str | None = None
@@ -27,10 +45,11 @@ class Step(NamedTuple):
     kind: str | None = None
     extra: Mapping[str, Any] = {}
     lines: Mapping[str, int] = {}
+    origin: Origin | None = None
 
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {"id": self.id, "uri": self.uri, "payload": self.payload}
-        if any(options := self[3:-2]):
+        if any(options := self[3:-3]):
             data.update((key, value) for key, value in zip(OPTIONS, options, strict=True) if value)
             if self.depends_on:
                 data["depends_on"] = list(self.depends_on)
@@ -44,6 +63,8 @@ class Step(NamedTuple):
             lines = getattr(holder, "lines", {})
             line = lines.get(key) or lines.get(f"{key}_from") or line
             holder = holder.get(key) if isinstance(holder, dict) else None
+        if self.origin:
+            message, line = f"{message} ({self.origin.file}, line {line})", self.origin.line
         return Problem(code=code, message=message, hint=hint, step=self.id, uri=self.uri, field=field, line=line)
 
 
@@ -55,6 +76,8 @@ class Flow:
     task: dict[str, Any] = field(default_factory=dict)
     allow: tuple[str, ...] | None = None
     registry: str | None = None
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """The defaults of variables, as written."""
     extra: dict[str, Any] = field(default_factory=dict)
     text: str = field(default="", compare=False)
     problems: tuple[Problem, ...] = field(default=(), compare=False)
@@ -71,4 +94,6 @@ class Flow:
             data["registry"] = self.registry
         if self.allow is not None:
             data["allow"] = list(self.allow)
+        if self.inputs:
+            data["inputs"] = self.inputs
         return {**data, **self.extra, "steps": [step.to_dict() for step in self.steps]}

@@ -8,7 +8,7 @@ from urirepair_magic.document.flow import OPTIONS
 from urirepair_magic.document.scalars import as_boolean
 from urirepair_magic.document.spelling import near_matches, slips, words
 
-FLOW_KEYS = ("task", "allow", "registry", "steps")
+FLOW_KEYS = ("task", "allow", "registry", "inputs", "steps")
 STEP_KEYS = ("id", "uri", "payload", *OPTIONS)
 ALIASES = {
     **dict.fromkeys(("url", "route", "action", "tool"), "uri"),
@@ -17,6 +17,8 @@ ALIASES = {
 }
 _NEVER_IDLE = {"url": "uri", "params": "payload", "args": "payload", "retries": "retry", "timeout": "timeout_ms"}
 """These are problems wherever they stand. Other aliases may be an author's own keys. No fix knows timeout's unit."""
+_NO_NEAR_MISSES = ("flow", "inputs", "when")
+"""Too many of an author's own keys are a letter away from these, as `slow`, `input` and `then` are."""
 
 _CONDITIONS = ("when", "if", "unless", "condition", "conditions", "onlyif", "runif", "skipif", "onlywhen", "runwhen")
 _SWITCHES = {
@@ -31,7 +33,7 @@ def near_key(key: str, known: tuple[str, ...]) -> str | None:
     """The known key that `key` is a near miss of."""
     glued = re.split(r":|\s+[{\[]", key)[0]  # YAML reads payload:{a: 1} as the key "payload:{a".
     readings = (_NEVER_IDLE.get(key), glued, *near_matches(key, known, 0.75))
-    return next((reading for reading in readings if reading in known), None)
+    return next((reading for reading in readings if reading in known and reading not in _NO_NEAR_MISSES), None)
 
 
 def is_condition(key: str, value: Any, *, of_step: bool = True) -> bool:

@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from urirepair_magic.document.conditions import WANTED, parse_condition
 from urirepair_magic.document.dump import to_yaml
-from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.flow import Flow, ForEach, Step
 from urirepair_magic.document.keys import STEP_KEYS, is_condition, near_key
 from urirepair_magic.document.parse import MAX_BYTES, Lined, parse, refuse_size, tidy
 from urirepair_magic.document.problem import Problem, ProblemError, UsageError
 from urirepair_magic.document.references import RESERVED
-from urirepair_magic.document.scalars import Plain, untyped
+from urirepair_magic.document.scalars import Plain, as_boolean, untyped
+from urirepair_magic.document.sweep import Sweep
 
 MAX_STEPS = 10_000
+FLOW_ENDINGS = (".yaml", ".yml")
 _EXAMPLE = "A step looks like: - {id: now, uri: time://host/clock/query/now, payload: {}}"
 
 
@@ -93,6 +96,24 @@ def _retry(value: Any) -> dict[str, Any]:
         raise ValueError("like {max: 2, backoff_ms: 500, on: [UNAVAILABLE]}, with max at most 100") from None
 
 
+def _switch(value: Any) -> bool:
+    switch = as_boolean(value) if isinstance(value, str) else None
+    if switch is None:
+        raise ValueError("true or false")
+    return switch
+
+
+def _when(value: Any) -> str:
+    if _is_null(value) or not isinstance(value, str):
+        raise ValueError(WANTED)
+    parse_condition(text := value.strip())
+    return text
+
+
+def _for_each(value: Any) -> ForEach:
+    return Sweep(value.strip() if isinstance(value, str) else value).written
+
+
 def _task(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"title": _text(value)}
 
@@ -101,13 +122,17 @@ _FLOW_READERS: dict[str, Callable[[Any], Any]] = {
     "task": _task,
     "allow": _texts,
     "registry": _text,
+    "inputs": _mapping,
     "steps": lambda steps: steps if isinstance(steps, list) else [steps],
 }
 _STEP_READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(STEP_KEYS, _text),
     "payload": _mapping,
     "depends_on": _texts,
+    "when": _when,
+    "for_each": _for_each,
     "limit": _whole,
+    "flatten": _switch,
     "timeout_ms": _whole,
     "retry": _retry,
     "catch": _catch,
@@ -121,9 +146,9 @@ class _Normaliser:
 
     def flow(self, data: Any, text: str) -> Flow:
         if isinstance(data, str) and not _is_null(data):
-            hint = "To read a file, pass a Path." if data.endswith((".yaml", ".yml")) else _EXAMPLE
+            hint = "To read a file, pass a Path." if data.endswith(FLOW_ENDINGS) else _EXAMPLE
             raise ProblemError(Problem(code="shape", line=1, message="This is plain text, not a flow.", hint=hint))
-        if isinstance(data, Lined) and "uri" not in data:
+        if isinstance(data, Lined) and "uri" not in data and not _names_a_flow(data):
             keys, extra = self._keys(data, _FLOW_READERS, None)
         else:
             keys, extra = {"steps": [] if _is_null(data) else _FLOW_READERS["steps"](data)}, {}
@@ -148,8 +173,12 @@ class _Normaliser:
                 name = free_id(f"step{number}", given)
             keys, extra = self._keys(entry, _STEP_READERS, name)
             step = Step(**{"id": name, "uri": "", "payload": {}, **keys}, extra=extra, lines=entry.lines)
-            if not step.uri and not any(near_key(key, ("uri",)) for key in extra):
+            if not (step.uri or step.flow) and not any(near_key(key, ("uri",)) for key in extra):
                 self.problems.append(step.problem("shape", "The step has no uri.", _EXAMPLE))
+            if step.uri and step.flow:
+                self.problems.append(
+                    step.problem("shape", "The step has both uri and flow.", "Keep one.", field="flow")
+                )
             if step.id in seen:
                 cause = "is reserved" if step.id in RESERVED else "is used twice"
                 problem = step.problem("shape", f"The id {step.id!r} {cause}.", "Rename it.", field="id")
@@ -164,16 +193,17 @@ class _Normaliser:
         """The known keys, read, and the unknown ones, kept."""
         known, extra = {}, {}
         for key, value in data.items():
-            if key not in readers:
+            if key not in readers or _is_label(key, value, data):
                 problem = _unknown_key(key, value, tuple(readers), of_step=step is not None)
             else:
                 try:
-                    if not _is_null(value):
+                    if key == "when" or not _is_null(value):
                         known[key] = readers[key](value)
                     continue
                 except ValueError as wanted:
                     message = f"{key} cannot be {untyped(value)!r:.80}."
                     problem = Problem(code="shape", message=message, hint=f"It must be {wanted}.")
+                    problem = replace(problem, kind="condition") if key == "when" else problem
             extra[key] = value
             problem = replace(problem, step=step, field=key, line=data.lines.get(key))
             if problem.code == "unknown_key":
@@ -183,15 +213,27 @@ class _Normaliser:
         return known, extra
 
 
+def _names_a_flow(data: dict[str, Any]) -> bool:
+    return "steps" not in data and str(data.get("flow")).lower().endswith(FLOW_ENDINGS)
+
+
+def _is_label(key: str, value: Any, data: dict[str, Any]) -> bool:
+    """Whether a known key is used for a note of the author's own, as in `flow: billing` or `inputs: [a, b]`."""
+    if key == "flow":
+        return "uri" in data and not _names_a_flow(data)
+    return key == "inputs" and not (isinstance(value, dict) or _is_null(value))
+
+
 def _unknown_key(key: str, value: Any, known: tuple[str, ...], *, of_step: bool) -> Problem:
     if is_condition(key, value, of_step=of_step):
         message = f"Flows have no {key!r}, so it would not keep anything from running."
-        hint = "Remove the key to run it, or comment out what must not run."
+        hint = "Remove the key, or give the step a condition, as in when: vars.publish or when: false."
         return Problem(code="shape", kind="condition", message=message, hint=hint)
     if meant := near_key(key, known):
         message = f"{key!r} is not a known key."
         return Problem(code="shape", kind="misspelt_key", message=message, hint=f"Did you mean {meant}?")
-    return Problem(code="unknown_key", message=f"The key {key!r} has no effect.")
+    advice = "Defaults go under inputs, as in inputs: {region: north}." if not of_step and "input" in key else None
+    return Problem(code="unknown_key", message=f"The key {key!r} has no effect.", hint=advice)
 
 
 def free_id(wanted: str, taken: set[str]) -> str:

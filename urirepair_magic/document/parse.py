@@ -35,6 +35,12 @@ class Lined(dict[str, Any]):
     line: int
     lines: dict[str, int]
 
+    def holding(self, values: dict[str, Any]) -> "Lined":
+        """Other values, on the same lines."""
+        other = Lined(values)
+        other.line, other.lines = self.line, self.lines
+        return other
+
 
 def tidy(text: str) -> str:
     """Drop what pasting adds (a BOM, CRLF, a code fence, a common indent), and keep every line's number."""

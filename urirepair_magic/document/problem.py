@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["repeated_key", "misspelt_key", "repeated_id", "condition", "whole_result", "verdict"]
+Kind = Literal["repeated_key", "misspelt_key", "repeated_id", "condition", "whole_result", "verdict", "inner_flow"]
 """The cases within a code that code has to tell apart, so that it never reads a message's English."""
 _PUBLIC = ("code", "message", "step", "uri", "field", "line", "hint")
 

@@ -7,11 +7,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from urirepair_magic.document.flow import Step
+from urirepair_magic.document.conditions import rewrite_condition
+from urirepair_magic.document.flow import ForEach, Step
+from urirepair_magic.document.parse import Lined
+from urirepair_magic.document.scalars import Plain
 from urirepair_magic.document.spelling import suggest
 
 SUFFIX = "_from"
 RESERVED = ("vars", "item")
+EACH = "each"
+"""`fit.each.auc` is the result of `fit` for the same item, where two steps have the same `for_each`."""
 WRAPPERS = ("result", "value")
 """Segments of urirun's envelope. They are skipped where the value has no such key."""
 
@@ -113,12 +118,13 @@ def is_instance(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def rewrite(step: Step, change: Callable[[str], str]) -> Step:
+def rewrite(step: Step, change: Callable[[str], Any]) -> Step:
     """The step with `change` applied to every text that could name another step. It needs no schema."""
 
     def within(value: Any, referring: bool) -> Any:
         if isinstance(value, dict):
-            return {key: within(item, key.endswith(SUFFIX)) for key, item in value.items()}
+            changed = {key: within(item, key.endswith(SUFFIX)) for key, item in value.items()}
+            return value.holding(changed) if isinstance(value, Lined) else changed
         if isinstance(value, list):
             return [within(item, referring) for item in value]
         return change(value) if referring and isinstance(value, str) else value
@@ -126,9 +132,19 @@ def rewrite(step: Step, change: Callable[[str], str]) -> Step:
     return step._replace(
         payload=within(step.payload, False),
         depends_on=tuple(dict.fromkeys(map(change, step.depends_on))),
-        for_each=step.for_each and change(step.for_each),
+        when=step.when and rewrite_condition(step.when, change),
+        for_each=step.for_each and rewrite_lists(step.for_each, change),
         degrade=step.degrade and change(step.degrade),
     )
+
+
+def rewrite_lists(for_each: ForEach, change: Callable[[str], str]) -> ForEach:
+    if isinstance(for_each, dict):
+        return {
+            axis: values if type(values) is Plain else rewrite_lists(values, change)
+            for axis, values in for_each.items()
+        }
+    return change(for_each) if isinstance(for_each, str) else for_each
 
 
 def renamed(step: Step, names: Mapping[str, str]) -> Step:

@@ -26,7 +26,7 @@ def salvage(text: str) -> Flow:
     taken: set[str] = set()
     for chunk in _chunks(text):
         sound = load(chunk)
-        is_sound = sound.steps and all(step.uri for step in sound.steps)
+        is_sound = sound.steps and all(step.uri or step.flow for step in sound.steps)
         for step, repeated in [(step, []) for step in sound.steps] if is_sound else _scan(chunk):
             name = free_id(step.id if "id" in step.lines else f"step{len(steps) + 1}", taken)
             taken.add(name)
@@ -41,7 +41,7 @@ def _chunks(text: str) -> list[str]:
     dashes = list(_DASH.finditer(body))
     indent = min((len(dash[1]) for dash in dashes), default=0)
     starts = [0, *(dash.start() for dash in dashes if len(dash[1]) == indent), len(body)]
-    return [body[start:end] for start, end in pairwise(starts) if "uri" in body[start:end]]
+    return [body[start:end] for start, end in pairwise(starts) if re.search("uri|flow:", body[start:end])]
 
 
 def _scan(chunk: str) -> list[tuple[Step, list[str]]]:
@@ -53,7 +53,7 @@ def _scan(chunk: str) -> list[tuple[Step, list[str]]]:
             if is_next_step and pair not in groups[-1]:
                 groups.append([])
             groups[-1].append(pair)
-    return [_step(pairs) for pairs in groups if "uri" in dict(pairs)]
+    return [_step(pairs) for pairs in groups if dict(pairs).keys() & {"uri", "flow"}]
 
 
 def _step(pairs: list[tuple[str, str]]) -> tuple[Step, list[str]]:
@@ -64,7 +64,7 @@ def _step(pairs: list[tuple[str, str]]) -> tuple[Step, list[str]]:
     first = {key: _read(texts[0]) for key, texts in values.items() if texts}
     own = {key: value for key, value in first.items() if key in STEP_KEYS or is_condition(key, value)}
     payload = {key: value for key, value in first.items() if key not in own}
-    [step] = load(to_yaml({**own, "payload": payload})).steps
+    [step] = load(to_yaml([{**own, "payload": payload}])).steps
     return step, [key for key, texts in values.items() if len(texts) > 1]
 
 

@@ -64,3 +64,8 @@ def untyped(value: Any) -> Any:
     if isinstance(value, Plain):
         return value.value
     return str(value) if isinstance(value, Braces) else value
+
+
+def loses_digits(value: Any) -> bool:
+    """Whether it is a number that would not come back as it was typed, as 1.10 would not."""
+    return type(value) is Plain and type(value.value) in (int, float) and str(value.value) != value

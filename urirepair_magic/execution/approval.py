@@ -67,11 +67,7 @@ class Approvals:
         """The commands that are still to send in this attempt."""
         records, is_sent = self._report.steps, self._journal.is_sent
         commands = (step for step in self._flow.steps if not step.is_query)
-        return [
-            step
-            for step in commands
-            if records[step.step.id].status in ("planned", "skipped", "unknown") and not is_sent(step.step.id)
-        ]
+        return [step for step in commands if records[step.step.id].is_open and not is_sent(step.step.id)]
 
     def may_send(self, step: CheckedStep) -> bool:
         """Whether it is granted or approved, and has the values that were approved, if any were."""
@@ -141,11 +137,13 @@ class Approvals:
 
     def _effect(self, step: CheckedStep, uri: str) -> dict[str, Any]:
         effect: dict[str, Any] = {"step": step.step.id, "uri": uri, "payload": step.payload.written}
+        values = self._values(step)
+        if step.step.when:
+            effect["when"] = step.step.when
         if step.for_each:
             effect["for_each"] = str(step.for_each)
-        values = self._values(step)
-        if step.for_each in values and step.step.limit:
-            values[step.for_each] = _head(values[step.for_each], step.step.limit)
+            for source in values.keys() & step.for_each.references if step.step.limit else ():
+                values[source] = _head(values[source], step.step.limit or 0)
         if values:
             effect["values"] = {str(name): self._inputs.shown(value) for name, value in values.items()}
         return effect
@@ -160,7 +158,8 @@ class Approvals:
         return values
 
     def _digests(self, step: CheckedStep) -> Shown:
-        digests = {"": text_digest(repr((step.route.uri, step.payload.written, step.for_each, step.step.limit)))}
+        written = step.route.uri, step.payload.written, step.step.for_each, step.step.limit
+        digests = {"": text_digest(repr(written) + (step.step.when or ""))}
         for name, value in self._values(step).items():
             digest = self._stamps.now(name) if name.source == "vars" else self._inputs.digest(name)
             # Of a variable whose content is unreadable, such as a figure, at least the object must be the same.

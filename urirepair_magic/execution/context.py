@@ -10,7 +10,6 @@ from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Shown
 from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.policy import Policy
-from urirepair_magic.routes.variables import Variables
 
 
 @dataclass(kw_only=True)
@@ -18,7 +17,6 @@ class Context:
     """All that one execution of a flow is given."""
 
     policy: Policy
-    variables: Variables
     workspace: Path
     sender: Sender
     redact: Redactor
@@ -30,5 +28,5 @@ class Context:
     assume_done: bool = False
     fresh: bool = False
     settled: bool = False
-    """See `Cache`."""
+    """See `Reuse`."""
     are_twins: Twins = lambda step, entry: True

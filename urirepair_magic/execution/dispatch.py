@@ -69,7 +69,7 @@ class Dispatcher:
         step, given = call.step, call.arguments
         request = Request(step.step, step.route, given, stays_lazy=self.inputs.stays_lazy(step))
         if step.fallback:
-            read = partial(self.inputs.read, item=call.item)
+            read = partial(self.inputs.read, item=call.item, index=call.index)
             request.fallback = step.fallback[0], arguments(*step.fallback, read)
         if step.route.origin != "builtin" and not step.changes_things:
             request.stamps = {name: self.stamps.now(name) for name in named_files(given.values())}
@@ -84,7 +84,7 @@ class Dispatcher:
 
     def _note_received(self, task: Task, call: Call) -> None:
         for reference in call.step.inputs:
-            value = self.inputs.find(reference, call.item)
+            value = self.inputs.find(reference, call.item, call.index)
             if type(value) not in SCALARS:
                 task.received[id(value)] = value, reference, self.inputs.content(value)
 

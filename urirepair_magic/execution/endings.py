@@ -1,5 +1,6 @@
 """How a step ends once its calls have: done, degraded, failed or unknown, and what that means for later steps."""
 
+import time
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 
@@ -32,27 +33,43 @@ class Endings:
     dispatcher: Dispatcher
     schedule: Schedule
     held_before: list[str] = field(default_factory=list)
-    """The assertions that fail now, and held before the commands after them began."""
+    """The assertions and conditions that fail now, and held before the commands that they guard began."""
 
     def finish(self, task: Task) -> None:
         step = task.step
+        self.report.steps[step.step.id].seconds = round(time.perf_counter() - task.started, 6)
         if step.for_each:
-            self._finish_items(task)
+            try:
+                self._finish_items(task)
+            except StepError as error:
+                self.fail(step, error)
         elif entry := task.calls[0].entry:
             self._succeed(step, entry, reused=bool(task.reused))
-        elif (error := task.calls[0].error) is None:
+        elif task.errors:
+            self.fail(step, task.errors[0])
+        else:
             self.skip(step)
-        elif not (self._degrade(step, error) or self._let_stand(step, error)):
-            self.report.failure(step.step, error)
-            self.report.pictures(step.step.id, error.pictures)
-            self._fail(step, [error], usable=False)
 
     def skip(self, step: CheckedStep) -> None:
         self._end(step, usable=False)
 
-    def fail_unsent(self, step: CheckedStep, error: StepError) -> None:
-        if not self._degrade(step, error):
+    def leave_out(self, step: CheckedStep, reason: str) -> None:
+        """Skip a step for a condition. A command that has been sent cannot be, so a person must say that it stands."""
+        name, journal = step.step.id, self.context.journal
+        if journal.has_effect(name) and f"held {name}" not in self.context.approved:
+            self.held_before.append(name)
+            message = f"This command has been sent, but would be skipped now. {reason}"
+            self.fail(step, StepError(message, "If that is fine, --assume-done goes on.", "when"))
+        elif journal.is_sent(name) and (entry := journal.whole(name)):
+            self._succeed(step, entry, reused=True)
+        else:
+            self.report.leave_out(name, reason)
+            self._end(step, usable=True)
+
+    def fail(self, step: CheckedStep, error: StepError) -> None:
+        if not (self._degrade(step, error) or self._let_stand(step, error)):
             self.report.failure(step.step, error)
+            self.report.pictures(step.step.id, error.pictures)
             self._fail(step, [error], usable=False)
 
     def cut_short(self, problem: Problem) -> None:
@@ -72,6 +89,8 @@ class Endings:
         step, entries, errors = task.step, task.entries, task.errors
         name, total = step.step.id, len(task.calls)
         self.report.steps[name].items = task.counts()
+        if name in self.inputs.by_item:
+            self.inputs.by_item[name] = {call.index or 0: call.entry.value for call in task.calls if call.entry}
         origin = text_digest(repr([entry.origin for entry in entries]))
         if len(entries) == total:
             whole = whole_step(step)

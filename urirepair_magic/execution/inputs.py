@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import count, islice
+from itertools import count, islice, product
+from math import prod
 from typing import Any
 
-from urirepair_magic.document.references import PathError, Reference, child_of, follow, follow_result
+from urirepair_magic.document.references import EACH, PathError, Reference, child_of, follow, follow_result
+from urirepair_magic.document.scalars import untyped
+from urirepair_magic.document.sweep import Sweep
 from urirepair_magic.execution.calling import MAX_ITEMS, is_spent_by_reading, listed, refuse_too_many
 from urirepair_magic.execution.report import Report
 from urirepair_magic.records.content import PARTIAL, SCALARS, digest, is_partial, text_digest
@@ -16,21 +19,24 @@ from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.arguments import leads_nowhere
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.variables import Variables
 
 
 class Inputs:
-    def __init__(self, flow: CheckedFlow, variables: Variables, report: Report, journal: Journal) -> None:
-        self._flow, self._variables, self._report, self._journal = flow, variables, report, journal
+    def __init__(self, flow: CheckedFlow, report: Report, journal: Journal) -> None:
+        self._flow, self._variables, self._report, self._journal = flow, flow.variables, report, journal
         self.origins: dict[str, str] = {}
         """For each step that has ended, what stands for the unreadable parts of its result."""
+        self.by_item: dict[str, dict[int, Any]] = {name: {} for step in flow.steps for name in step.in_step_with}
+        """For each step that another follows item by item: its results, by the item's place in the list."""
         self._found: dict[Reference, Any] = {}
         self._digests: dict[int, tuple[Any, str]] = {}
 
-    def find(self, reference: Reference, item: Any = None) -> Any:
+    def find(self, reference: Reference, item: Any = None, index: int | None = None) -> Any:
         """The value as it lies. Raises `PathError`, or `StepError` if its step has left no result."""
         if reference.source == "item":
             return follow(item, reference.path, child_of)
+        if reference.source in self.by_item and reference.path[:1] == (EACH,):
+            return self._for_item(reference, index)
         if reference not in self._found:  # A frame gives a new object for each look at a column.
             self._found[reference] = self._look_up(reference)
         return self._found[reference]
@@ -39,9 +45,9 @@ class Inputs:
         """A handler may have changed what a reference leads to."""
         self._found.clear()
 
-    def read(self, reference: Reference, item: Any = None) -> Any:
+    def read(self, reference: Reference, item: Any = None, index: int | None = None) -> Any:
         """The value for a handler. An iterator is kept from being spent before its last reader."""
-        value = self.find(reference, item)
+        value = self.find(reference, item, index)
         if type(value) in SCALARS or not is_spent_by_reading(value):
             return value
         is_only_reader = self._readings[_root(reference)] == 1
@@ -53,9 +59,18 @@ class Inputs:
         """Whether an iterator that it returns is handed on unread, as its one reader may want just the start."""
         return step.route.is_query and not (step.for_each or step.is_assertion) and self._readings[step.step.id] == 1
 
-    def items(self, step: CheckedStep, source: Reference) -> list[Any]:
-        """A list's elements or a table's rows, up to the step's limit."""
-        most = min(step.step.limit or MAX_ITEMS + 1, MAX_ITEMS + 1)
+    def items(self, sweep: Sweep, limit: int | None) -> list[Any]:
+        """A list's elements, a table's rows or a grid's points, with the last axis changing fastest."""
+        most = min(limit or MAX_ITEMS + 1, MAX_ITEMS + 1)
+        lists = [self._elements(values, most) for values in sweep.lists.values()]
+        if not sweep.is_grid:
+            return lists[0]
+        refuse_too_many(min(prod(map(len, lists)), most), "for_each")
+        return [dict(zip(sweep.lists, point, strict=True)) for point in islice(product(*lists), most)]
+
+    def _elements(self, source: Reference | list[Any], most: int) -> list[Any]:
+        if isinstance(source, list):
+            return list(untyped(source[:most]))
         try:
             value = self.find(source)
         except PathError as error:
@@ -76,9 +91,9 @@ class Inputs:
         refuse_too_many(len(items), "for_each")
         return items
 
-    def digest(self, reference: Reference, item: Any = None) -> str:
+    def digest(self, reference: Reference, item: Any = None, index: int | None = None) -> str:
         """Of a result or an item. Variables are stamped instead."""
-        content = self.content(self.find(reference, item))
+        content = self.content(self.find(reference, item, index))
         return f"{content}{self.origins.get(reference.source, '')}{PARTIAL}" if is_partial(content) else content
 
     def content(self, value: Any) -> str:
@@ -104,8 +119,20 @@ class Inputs:
         self._found.clear()
         return True
 
+    def forget_digests(self) -> None:
+        """A handler may have changed any value in place."""
+        self._digests.clear()
+
     def shown(self, value: Any, size: int = 600) -> Any:
         return self._secret_variables(to_json(value, self._report.redact, size=size, rows=5))
+
+    def _for_item(self, reference: Reference, index: int | None) -> Any:
+        """With no index, the values for all the items, as an approval shows them."""
+        results = self.by_item[reference.source]
+        self._look_up(Reference(reference.source))
+        if index is not None:
+            return follow_result(results[index], reference.path[1:], child_of)
+        return [self._for_item(reference, index) for index in results]
 
     def _look_up(self, reference: Reference) -> Any:
         if reference.source == "vars":
@@ -134,8 +161,10 @@ class Inputs:
             recurs = step.for_each or step.step.retry or step.fallback or step.route.origin != "own"
             for reference in step.inputs:
                 readings[_root(reference)] += 2 if recurs else 1
-            if step.for_each:
-                readings[_root(step.for_each)] += 1 if step.step.limit else 2
+            for reference in step.for_each.references if step.for_each else ():
+                readings[_root(reference)] += 1 if step.step.limit else 2
+            for reference in step.conditions:
+                readings[_root(reference)] += 2
             if step.step.degrade:
                 readings[step.step.degrade] += 2
         return readings

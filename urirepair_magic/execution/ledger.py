@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from urirepair_magic.document.references import PathError, Reference
+from urirepair_magic.document.references import Reference
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.items import ItemPairs
 from urirepair_magic.execution.stamps import Stamps
@@ -127,8 +127,8 @@ class Ledger:
                 if self._stamps.now(name) and not self._stamps.holds(name, recorded, entry.order):
                     return True
             elif not (reference.source == "item" and is_same_item):
-                with suppress(PathError, StepError):
-                    if self._inputs.digest(reference, call.item) != recorded:
+                with suppress(LookupError, StepError):
+                    if self._inputs.digest(reference, call.item, call.index) != recorded:
                         return True
         return False
 

@@ -42,6 +42,9 @@ class Report:
             record.preview = to_json(value, self.redact, size=self._preview_size, rows=10)
         self.pictures(name, pictures)
 
+    def leave_out(self, name: str, reason: str) -> None:
+        self.steps[name].status, self.steps[name].left_out = "skipped", self.shortened(reason)
+
     def pictures(self, name: str, pictures: Sequence[dict[str, Any]]) -> None:
         if len(pictures) > _MOST_PICTURES:
             pictures = sorted(pictures, key=lambda picture: (not picture.get("error"), picture.get("confidence") or 1))

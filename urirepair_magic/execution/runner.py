@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.execution.approval import Approvals
-from urirepair_magic.execution.cache import Cache
 from urirepair_magic.execution.context import Context
 from urirepair_magic.execution.dispatch import Dispatcher
 from urirepair_magic.execution.endings import Endings, whole_step
@@ -12,7 +11,9 @@ from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.ledger import Ledger
 from urirepair_magic.execution.pool import Pool
 from urirepair_magic.execution.report import INTERRUPTED, Report
+from urirepair_magic.execution.reuse import Reuse
 from urirepair_magic.execution.schedule import Schedule
+from urirepair_magic.execution.skipping import Skipping
 from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.execution.task import Call, Task
 from urirepair_magic.records.journal import Entry
@@ -27,15 +28,17 @@ class Runner:
     def __init__(self, flow: CheckedFlow, context: Context) -> None:
         self._flow, self._context, self._journal = flow, context, context.journal
         self.report = Report(flow, "skipped", context.redact)
-        self._inputs = Inputs(flow, context.variables, self.report, self._journal)
-        self._stamps = Stamps(self._journal, context.policy.space, context.variables, context.workspace)
+        self._inputs = Inputs(flow, self.report, self._journal)
+        self._skipping = Skipping(self._inputs, self.report)
+        self._skipping.foresee(flow, self._journal)
+        self._stamps = Stamps(self._journal, context.policy.space, flow.variables, context.workspace)
         parts = self._journal, self._inputs, self._stamps
         self._ledger = Ledger(*parts, context.attempt, context.are_twins)
         self.approvals = Approvals(flow, context.policy, *parts, self.report, context.approved)
         pending = {step.step.id for step in flow.steps if step.changes_things and self._may_be_sent(step)}
-        self._cache = Cache(flow, *parts, pending, context.settled)
+        self._reuse = Reuse(flow, *parts, pending, context.settled)
         if context.fresh:
-            self._cache.clear()
+            self._reuse.clear()
         self._pool = Pool(context.jobs)
         self._dispatcher = Dispatcher(
             journal=self._journal,
@@ -84,7 +87,8 @@ class Runner:
         """Run nothing, and list the commands that need approval or, for a plan that does, all that it would send."""
         approvals = self.approvals
         for name, record in self.report.steps.items():
-            record.status = "reused" if self._journal.is_sent(name) else "planned"
+            if not record.left_out:
+                record.status = "reused" if self._journal.is_sent(name) else "planned"
         approvals.ask_about_cut_off(explained=False)
         approvals.ask_to_send(step for step in approvals.pending() if all_commands or not approvals.may_send(step))
 
@@ -114,15 +118,19 @@ class Runner:
         self._pool.make_room()
         if self._schedule.park_if_early(step):
             return
-        is_needless = self._waiting and step.step.id not in self._cache.behind_effects
-        if is_needless or not self._schedule.can_run(step):
+        is_needless = self._waiting and step.step.id not in self._reuse.behind_effects
+        left_out = self.report.steps[step.step.id].left_out
+        if not left_out and (is_needless or not self._schedule.can_run(step)):
             self._endings.skip(step)
             return
         try:
+            if reason := left_out or self._skipping.reason(step):
+                self._endings.leave_out(step, reason)
+                return
             task = self._task(step)
             may_go_on = self._take_finished(task)
         except StepError as error:
-            self._endings.fail_unsent(step, error)
+            self._endings.fail(step, error)
             return
         if may_go_on:
             self._hand_out(task)
@@ -134,17 +142,19 @@ class Runner:
     def _task(self, step: CheckedStep) -> Task:
         if step.for_each is None:
             return Task(step, [Call(step, self._inputs)])
-        items = self._inputs.items(step, step.for_each)
-        return Task(step, [Call(step, self._inputs, index, item) for index, item in enumerate(items)])
+        items = self._inputs.items(step.for_each, step.step.limit)
+        takes = self._skipping.takes
+        calls = [Call(step, self._inputs, index, item) for index, item in enumerate(items) if takes(step, index, item)]
+        return Task(step, calls, left_out=len(items) - len(calls))
 
     def _take_finished(self, task: Task) -> bool:
         """Give the calls that need not be sent their entries. False if the others have to wait for a person."""
         step, is_settled = task.step, True
         if step.runs_once:
             is_settled = self._settle_doubts(task)
-        elif self._cache.has_entries:
+        elif self._reuse.has_entries:
             for call in task.calls:
-                self._reuse(call)
+                self._take_earlier(call)
         elif step.is_query:
             return True
         task.reused = task.ended = len(task.entries)
@@ -155,9 +165,9 @@ class Runner:
         self._has_sent = not self._waiting and all(map(self.approvals.may_send, [step, *others]))
         return self._has_sent
 
-    def _reuse(self, call: Call) -> None:
+    def _take_earlier(self, call: Call) -> None:
         try:
-            entry = self._cache.take(call)
+            entry = self._reuse.take(call)
         except StepError:  # Sending it will say why.
             return
         if entry and (entry.step, entry.slot) != (call.step.step.id, call.slot):
@@ -167,8 +177,8 @@ class Runner:
 
     def _settle_doubts(self, task: Task) -> bool:
         step, assume_done = task.step, self._context.assume_done
-        doubts = self._ledger.review(task, doubts_new_items=self._cache.has_reused_assertion)
-        any_version = assume_done and self._cache.has_regained
+        doubts = self._ledger.review(task, doubts_new_items=self._reuse.has_reused_assertion)
+        any_version = assume_done and self._reuse.has_regained
         if not all(self.approvals.covers(step, doubt, any_version=any_version) for doubt in doubts):
             self.approvals.ask_about(step, doubts)
             if any(doubt.reason == "cut_off" for doubt in doubts):
@@ -230,10 +240,10 @@ class Runner:
     def _close_command(self, task: Task) -> None:
         step = task.step
         if task.files_before is None:
-            self._cache.passed_change(max((entry.order for entry in task.entries), default=0))
+            self._reuse.passed_change(max((entry.order for entry in task.entries), default=0))
             return
         self._stamps.after_command(task.files_before)
-        self._cache.passed_change(self._journal.order)
+        self._reuse.passed_change(self._journal.order)
         if step.runs_once or task.errors:
             self.approvals.use_up(step)
         if step.runs_once and step.for_each:
@@ -245,7 +255,7 @@ class Runner:
             return
         message = f"Its function changed {changed[0]} in place, so later steps see the changed value."
         self.report.warnings.append(task.step.step.problem("changed_input", message, "Let it work on a copy."))
-        self._cache.passed_change(self._journal.order)
+        self._reuse.passed_change(self._journal.order)
         self._has_changed_inputs = True
 
     def _ask(self) -> None:
@@ -259,5 +269,5 @@ class Runner:
         commands = {step.step.id: step for step in [*self._waiting, *self.approvals.pending()]}
         self.approvals.ask_to_send(step for step in commands.values() if not self.approvals.may_send(step))
         for record in self.report.steps.values() if self._waiting else ():
-            if record.status == "skipped":
+            if record.status == "skipped" and not record.left_out:
                 record.status = "planned"

@@ -1,12 +1,14 @@
 """One step's work in one attempt: a single call, or one for each item."""
 
 import hashlib
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 from urirepair_magic.execution.inputs import Inputs
+from urirepair_magic.execution.sweeps import gathered
 from urirepair_magic.records.content import PARTIAL, is_partial, text_digest
 from urirepair_magic.records.journal import LOST, Entry
 from urirepair_magic.records.values import exact_json, to_json
@@ -54,8 +56,10 @@ class Call:
     def resolve(self, *, anew: bool = False) -> Resolved:
         if anew or self._resolved is None:
             step, inputs, item = self.step, self._inputs, self.item
-            given = arguments(step.route, step.payload, partial(inputs.read, item=item))
-            digests = {str(name): inputs.digest(name, item) for name in step.inputs if name.source != "vars"}
+            given = arguments(step.route, step.payload, partial(inputs.read, item=item, index=self.index))
+            digests = {
+                str(name): inputs.digest(name, item, self.index) for name in step.inputs if name.source != "vars"
+            }
             key = _command_key(step, given, inputs) if step.runs_once else _query_key(step, digests)
             self._resolved = Resolved(given, digests, key)
         return self._resolved
@@ -92,6 +96,9 @@ def _command_key(step: CheckedStep, given: dict[str, Any], inputs: Inputs) -> st
 class Task:
     step: CheckedStep
     calls: list[Call]
+    left_out: int = 0
+    """How many items it has no call for, as a condition or an earlier step has dropped them."""
+    started: float = field(default_factory=time.perf_counter)
     reused: int = 0
     ended: int = 0
     under_way: int = 1
@@ -113,16 +120,15 @@ class Task:
     def counts(self) -> dict[str, int]:
         counts = Counter({"done": len(self.entries) - self.reused, "reused": self.reused})
         counts.update("unknown" if error.unanswered else "failed" for error in self.errors)
-        counts["skipped"] = len(self.calls) - counts.total()
+        counts["skipped"] = len(self.calls) + self.left_out - counts.total()
         return dict(+counts)
 
     def outcome(self) -> Outcome:
-        """The finished items' results, in order, each mapping with its item beside it."""
+        """The finished items' results, in order. Raises `StepError` if they cannot be flattened."""
         pairs = [(call.item, call.entry.value) for call in self.calls if call.entry]
-        results = [{"item": item, **value} if isinstance(value, dict) else value for item, value in pairs]
         endings = (call.entry or call.error for call in self.calls)
         return Outcome(
-            LOST if any(result is LOST for result in results) else results,
+            LOST if any(result is LOST for _, result in pairs) else gathered(self.step, pairs),
             degraded=next((entry.degraded for entry in self.entries if entry.degraded), None),
             pictures=[picture for ending in endings if ending for picture in ending.pictures],
         )

@@ -47,7 +47,7 @@ def holds(verdict: Any) -> bool:
     fields = _fields(verdict)
     if "passed" in fields:
         return holds(fields["passed"])
-    if _is_missing(verdict):
+    if is_missing(verdict):
         raise _no_verdict(repr(verdict))
     if _is_pair(verdict):
         return holds(verdict[0])
@@ -76,7 +76,7 @@ def _holds_a_no(value: Any, depth: int = 0) -> bool:
     if any(isinstance(error, str | list) and error for error in errors) or 0 in filter(_is_int, switches):
         return True
     parts = fields.values() if fields else value if isinstance(value, tuple | list | Set | ValuesView) else ()
-    return depth < 4 and any(is_false(part) or _is_missing(part) or _holds_a_no(part, depth + 1) for part in parts)
+    return depth < 4 and any(is_false(part) or is_missing(part) or _holds_a_no(part, depth + 1) for part in parts)
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def is_false(value: Any) -> bool:
     return value is False or (type(value).__name__ in ("bool", "bool_") and not value)  # NumPy has its own.
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     """NaN, of any number type, or one of pandas' missing values."""
     return type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Number) and value != value)
 

@@ -7,7 +7,7 @@ from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.garbage import collector_paused
 from urirepair_magic.document.problem import Problem
-from urirepair_magic.fixes.candidate import Candidate
+from urirepair_magic.fixes.candidate import Candidate, Expand
 from urirepair_magic.fixes.fields import fix_fields
 from urirepair_magic.fixes.layout import fix_layout
 from urirepair_magic.fixes.links import fix_links
@@ -27,7 +27,13 @@ class Fixed(NamedTuple):
 
 @collector_paused()
 def fix(
-    flow: Flow, problems: Sequence[Problem], policy: Policy, variables: Variables, *, may_guess: bool = False
+    flow: Flow,
+    problems: Sequence[Problem],
+    policy: Policy,
+    variables: Variables,
+    *,
+    may_guess: bool = False,
+    expand: Expand = lambda flow: flow,
 ) -> Fixed | None:
     """The flow mended as far as code can, or None if there is nothing to offer.
 
@@ -35,7 +41,7 @@ def fix(
     """
     if not flow.text and not flow.steps:
         return None
-    original = current = Candidate(flow.text or dump(flow), policy, variables, may_guess=may_guess)
+    original = current = Candidate(flow.text or dump(flow), policy, variables, expand, may_guess=may_guess)
     if not current.problems:
         current = current.edited(fix_names(current, problems)) or current
     seen = {original.text, current.text}

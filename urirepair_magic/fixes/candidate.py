@@ -1,28 +1,33 @@
 """One version of a flow's text on its way to being mended, with what the check says of it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from urirepair_magic.document.flow import Step
+from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.document.references import Reference
 from urirepair_magic.fixes.places import Edit, Place, apply, root_of
 from urirepair_magic.routes.check import check
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.variables import Variables
 
+Expand = Callable[[Flow], Flow]
+"""Writes a flow's inner flows out."""
+
 
 class Candidate:
-    def __init__(self, text: str, policy: Policy, variables: Variables, *, may_guess: bool) -> None:
+    def __init__(self, text: str, policy: Policy, variables: Variables, expand: Expand, *, may_guess: bool) -> None:
         self.flow = load(text)
         self.text = self.flow.text
-        self.policy, self.variables, self._may_guess = policy, variables, may_guess
+        self.policy, self._given, self._expand, self._may_guess = policy, variables, expand, may_guess
+        self.variables = variables.with_inputs(self.flow.inputs)
         self.parses = not any(problem.code in ("syntax", "limit") for problem in self.flow.problems)
         self.guesses: tuple[str, ...] = ()
 
     def with_text(self, text: str) -> "Candidate":
-        other = Candidate(text, self.policy, self.variables, may_guess=self._may_guess)
+        other = Candidate(text, self.policy, self._given, self._expand, may_guess=self._may_guess)
         other.guesses = self.guesses
         return other
 
@@ -39,7 +44,7 @@ class Candidate:
     @cached_property
     def problems(self) -> list[Problem]:
         try:
-            check(self.flow, self.policy, self.variables)
+            check(self._expand(self.flow), self.policy, self._given)
         except ProblemError as error:
             return error.problems
         return []
@@ -59,11 +64,18 @@ class Candidate:
     def by_id(self) -> dict[str, Step]:
         return {step.id: step for step in self.flow.steps}
 
+    def default_of(self, text: str) -> Place | None:
+        """Where the value of a reference to an input was typed, unless a variable overrides it."""
+        reference = Reference(text)
+        if reference.source != "vars" or not reference.path or self._given.is_passed(reference.path[0]):
+            return None
+        return self.root.at(".".join(["inputs", *reference.path]))
+
     def faulty(self, *codes: str) -> Iterator[tuple[Step, Place, list[Problem]]]:
         """The steps that have problems of these codes. Steps that share an id cannot be told apart."""
         found: dict[str | None, list[Problem]] = {}
         for problem in self.problems:
             if problem.code in codes:
                 found.setdefault(problem.step, []).append(problem)
-        uses = Counter(step.id for step in self.flow.steps)
+        uses = Counter(step.id for step in self.flow.steps if not step.flow)
         return ((step, place, found[step.id]) for step, place in self.steps if step.id in found and uses[step.id] == 1)

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
+from urirepair_magic.document.conditions import parse_condition, rewrite_condition
 from urirepair_magic.document.flow import Step
-from urirepair_magic.document.references import SUFFIX, TEMPLATE, PathError, Reference, follow_result, links
+from urirepair_magic.document.references import RESERVED, SUFFIX, TEMPLATE, PathError, Reference, follow_result, links
 from urirepair_magic.document.spelling import Match, match_in_data, match_in_grammar
 from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.places import Edit, Place
 from urirepair_magic.routes.route import Schema
-from urirepair_magic.routes.schemas import result_schema, schema_child
+from urirepair_magic.routes.schemas import item_schema, result_schema, schema_child
 
 _OTHER_WRAPPERS = ("output", "outputs", "results")
 _MOST_COMPARED = 200_000
@@ -25,14 +26,30 @@ def fix_links(current: Candidate) -> Iterator[Edit]:
         for field in dict.fromkeys(problem.field or "" for problem in problems):
             if field in ("depends_on", "degrade") and (names := place[field]):
                 yield from _fix_step_names(current, step, names)
+            elif field == "when" and (condition := place[field]):
+                yield from _fix_condition(current, step, condition)
             elif holder := place[field] if field == "for_each" else place.at(f"payload.{field}{SUFFIX}"):
                 is_whole = any(problem.field == field and problem.kind == "whole_result" for problem in problems)
-                for item in holder.items():
+                for item in _lists(holder) if field == "for_each" else holder.items():
                     typed = item.node.value
                     if item.is_scalar and (match := _Reference(current, step).match(typed, field, is_whole=is_whole)):
                         yield item.set(match.name).matching(typed, match)
     if any(problem.code == "cycle" for problem in current.problems):
         yield from _spurious_dependency(current)
+
+
+def _lists(for_each: Place) -> list[Place]:
+    """The places in a `for_each` that may hold a reference."""
+    return [axis for _, axis in for_each.entries()] or [for_each]
+
+
+def _fix_condition(current: Candidate, step: Step, place: Place) -> Iterator[Edit]:
+    """One reference a round. A lone word is left, as it is as likely a text that lacks its quotes."""
+    for typed in parse_condition(step.when).references if step.when else ():
+        if "." in typed and (match := _Reference(current, step).match(typed, "when", is_whole=False)):
+            condition = rewrite_condition(step.when or "", lambda text: {typed: match.name}.get(text, text))  # noqa: B023
+            yield place.set(condition).matching(typed, match)
+            return
 
 
 def _fix_step_names(current: Candidate, step: Step, place: Place) -> Iterator[Edit]:
@@ -114,7 +131,7 @@ class _Reference:
 
     def _path(self, source: str, path: list[str]) -> list[str] | None:
         """The path with its typos mended, if it then leads somewhere."""
-        schema, path = _output(self._current, source), list(path)
+        schema, path = item_schema(self._step) if source == "item" else _output(self._current, source), list(path)
         for _ in range(len(path) + 1):
             try:
                 if source == "vars":
@@ -133,7 +150,7 @@ class _Reference:
         return None
 
     def _segment(self, error: PathError, source: str, *, is_first: bool) -> str | None:
-        if source == "vars":
+        if source in RESERVED:
             return self._take(match_in_data(error.segment, error.names))
         name = self._take(match_in_grammar(error.segment, [*error.names, "result"] if is_first else error.names))
         return name or ("result" if is_first and error.segment in _OTHER_WRAPPERS else None)

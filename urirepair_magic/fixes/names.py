@@ -17,7 +17,7 @@ def fix_names(current: Candidate, problems: Sequence[Problem]) -> Iterator[Edit]
         step = places.get(problem.step or "")
         if not (step and problem.field and problem.word):
             continue
-        holder, match = _holder(step, problem), match_in_data(problem.word, problem.candidates)
+        holder, match = _holder(current, step, problem), match_in_data(problem.word, problem.candidates)
         if holder is None or match is None:
             continue
         change = partial(_replace, problem.word, match.name, is_sql=problem.field == "sql")
@@ -26,11 +26,14 @@ def fix_names(current: Candidate, problems: Sequence[Problem]) -> Iterator[Edit]
                 yield place.change(change).matching(problem.word, match)
 
 
-def _holder(step: Place, problem: Problem) -> Place | None:
+def _holder(current: Candidate, step: Place, problem: Problem) -> Place | None:
     """Where the word was typed."""
-    if problem.field == "for_each":
-        return step["for_each"]
-    return step.at(f"payload.{problem.field}{SUFFIX if problem.code == 'bad_reference' else ''}")
+    if problem.field in ("for_each", "when") and problem.code == "bad_reference":
+        return step[problem.field]
+    linked = step.at(f"payload.{problem.field}{SUFFIX}")
+    if problem.code == "bad_reference":
+        return linked
+    return current.default_of(linked.source) if linked else step.at(f"payload.{problem.field}")
 
 
 def _replace(word: str, name: str, text: str, *, is_sql: bool) -> str:

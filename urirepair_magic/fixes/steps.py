@@ -36,7 +36,7 @@ def fix_keys(current: Candidate) -> Iterator[Edit]:
 def _rename_keys(place: Place, known: tuple[str, ...]) -> Iterator[Edit]:
     for key, value in place.entries():
         name = None if key in known or is_condition(key, value.source) else ALIASES.get(key) or nearest(key, known)
-        if name is None or name not in known or place[name]:
+        if name is None or name not in known or place[name] or (name == "uri" and place["flow"]):
             continue
         # The loader only warns of some near misses, and those may be the author's own keys.
         fits = {"uri": "://" in value.source, "payload": value.is_mapping, "id": True, "steps": True}

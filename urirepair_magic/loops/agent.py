@@ -24,6 +24,9 @@ from urirepair_magic.records.run import Attempt
 _REPEATS = 2
 """How often an action may give the same outcome, with no command in between, before it counts as a circle."""
 _NOT_FOR_THE_PLANNER = ("limit", "interrupted", "model_unavailable")
+_ONLY_ACTIONS = Problem(
+    code="shape", message="An action has no when, flow or inputs.", hint="Look at the result, and then choose the next."
+)
 
 
 class AgentLoop(Loop):
@@ -32,15 +35,14 @@ class AgentLoop(Loop):
     default_tries = 8
 
     def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
-        owed = obligations(self.session)
+        owed, start = obligations(self.session), start and self.session.inner_flows.expand(start)
         persons = (
             views_of(start.steps, self.session.space) if start else {name: owed.steps[name] for name in owed.persons}
         )
         for step in persons.values():
-            if step.is_assertion:
-                raise UsageError(
-                    f"The step {step.id!r} is an assertion, which an agent could pass by. Use the repair loop."
-                )
+            if step.is_assertion or step.step.when:
+                guard = "is an assertion" if step.is_assertion else "has a condition"
+                raise UsageError(f"The step {step.id!r} {guard}, which an agent could pass by. Use the repair loop.")
         super().go(start, approved=approved)
 
     def claims_done(self) -> bool:
@@ -76,6 +78,8 @@ class AgentLoop(Loop):
         if reason := done_reason(proposal.answer):
             return self._finish(attempt, reason)
         plan = as_flow(proposal.answer)
+        if not plan.problems and (plan.inputs or any(step.flow or step.when for step in plan.steps)):
+            plan = replace(plan, problems=(_ONLY_ACTIONS,))
         if plan.problems:
             attempt.action = {"unreadable": self.run.redact(plan.text[:2000])}
             session.refuse(attempt, [replace(problem, line=None) for problem in plan.problems])
@@ -165,7 +169,8 @@ class AgentLoop(Loop):
         return free_id(f"step{len(done) + 1}" if step.id == "step1" else step.id, done | begun | reserved)
 
     def _flow(self, steps: list[Step]) -> Flow:
-        return load(dump(Flow(task={"title": self.run.goal} if self.run.goal else {}, steps=tuple(steps))))
+        task = {"title": self.run.goal} if self.run.goal else {}
+        return load(dump(Flow(task=task, inputs=obligations(self.session).flow.inputs, steps=tuple(steps))))
 
     def _observe(self, attempt: Attempt) -> None:
         if attempt.problems:
@@ -179,7 +184,7 @@ class AgentLoop(Loop):
         last, latest = self.session.last_attempt, self.session.last_with_flow
         record = latest.steps[-1] if latest and latest.steps else None
         return {
-            "previous": latest and latest.yaml,
+            "previous": latest and latest.whole_yaml,
             "problems": [problem for problem in last.problems if problem.code not in _NOT_FOR_THE_PLANNER]
             if last
             else [],

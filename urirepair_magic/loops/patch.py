@@ -159,6 +159,9 @@ class PatchLoop(Loop):
 
     def _difference(self, plan: Flow, current: _Round) -> list[dict[str, Any]]:
         """A whole flow is reviewed first, since it may have renamed or reworded the finished steps."""
+        if plan.inputs or any(step.flow for step in plan.steps):
+            hint = "Write the values and the steps out."
+            raise ProblemError(Problem(code="shape", message="A workflow has no inputs or inner flows.", hint=hint))
         flow, questions = review(plan, obligations(self.session), self.session.policy, self.run.goal)
         if flow.problems:
             raise ProblemError(*flow.problems)
@@ -281,6 +284,8 @@ def _refusal(problems: list[Problem]) -> dict[str, Any]:
 
 
 def _require_blocks(flow: Flow) -> Flow:
+    if flow.inputs or any(step.origin for step in flow.steps):
+        raise UsageError("A patch cannot hold this flow's inputs or inner flows. Use the repair loop.")
     for step in flow.steps:
         if option := next((key for key in OPTIONS if key != "depends_on" and getattr(step, key)), None):
             raise UsageError(f"The step {step.id!r} has {option}, which a patch cannot hold. Use the repair loop.")

@@ -1,8 +1,10 @@
 """The repair loop, cheapest first: the flow unchanged, then the fixes that code makes, then the planner."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
+from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError
@@ -60,16 +62,27 @@ class RepairLoop(Loop):
         session, faulty = self.session, self._faulty()
         if not self._fixes or faulty is None or faulty.has("goal_not_met", "dropped_step"):
             return False
-        fixed = fix(session.flow_of(faulty), faulty.problems, session.policy, session.readable, may_guess=may_guess)
+        given = self._to_mend(faulty), faulty.problems, session.policy, session.readable
+        fixed = fix(*given, may_guess=may_guess, expand=session.inner_flows.expand)
         if fixed is None:
             return False
-        flow, questions = Reviewed(load(fixed.text), []) if self.run.authored else self._review(load(fixed.text))
+        flow = session.inner_flows.expand(load(fixed.text))
+        flow, questions = Reviewed(flow, []) if self.run.authored else self._review(flow)
         if _identity(flow) in self._seen or (fixed.guesses and not self._passes(flow)):
             return False
         guesses = [Problem(code="needs_approval", message=guess, hint=_GUESS_HINT) for guess in fixed.guesses]
         self._fixes -= 1
         self.try_flow(flow, Attempt(by="fixes", questions=[*guesses, *questions]))
         return True
+
+    def _to_mend(self, faulty: Attempt) -> Flow:
+        """The flow as it was written or, for a fault inside an inner flow, with those written out. No file changes."""
+        flow = self.session.flow_of(faulty)
+        if not faulty.inlined:
+            return flow
+        written = load(flow.text)
+        outer = {None, *(step.id for step in written.steps if not step.flow)}
+        return written if all(problem.step in outer for problem in faulty.problems) else load(dump(flow))
 
     def _passes(self, flow: Flow) -> bool:
         try:
@@ -90,7 +103,7 @@ class RepairLoop(Loop):
         if proposal.problems:
             session.refuse(attempt, proposal.problems, proposal.exception)
             return not attempt.stuck
-        flow, attempt.questions = self._review(as_flow(proposal.answer))
+        flow, attempt.questions = self._review(session.inner_flows.expand(as_flow(proposal.answer)))
         if faulty and not this_round(self.run.attempts):  # The goal was not met, so this is new work.
             session.retire(self.run.journal.commands, forget_results=True)
         elif _identity(flow) in self._seen:
@@ -127,8 +140,10 @@ class RepairLoop(Loop):
             # It never ran, so the failure that it was meant to mend still stands.
             problems += [problem for problem in ran.problems if problem.code == "step_failed"]
         probed = next((attempt for attempt in reversed(attempts) if attempt.has("goal_not_met")), None)
+        if faulty and faulty.inlined:  # Their lines are those of the outer flow.
+            problems = [replace(problem, line=None) for problem in problems]
         return {
-            "previous": faulty and faulty.yaml,
+            "previous": faulty and faulty.whole_yaml,
             "problems": problems,
             "history": self.session.history(),
             "observation": probed and probed.observed,
@@ -138,4 +153,4 @@ class RepairLoop(Loop):
 
 def _identity(flow: Flow) -> str:
     steps = [untyped(step.to_dict()) for step in flow.steps]
-    return json.dumps(steps, sort_keys=True) if steps else flow.text
+    return json.dumps([steps, untyped(flow.inputs)], sort_keys=True) if steps else flow.text

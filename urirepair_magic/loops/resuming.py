@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
+from numbers import Number
 from typing import Any
 
+from urirepair_magic.document.flow import INSIDE
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.records.run import Run
 from urirepair_magic.records.store import RunStore
-from urirepair_magic.records.values import exact_json
-from urirepair_magic.redaction import looks_secret
+from urirepair_magic.records.values import exact_json, to_json
+from urirepair_magic.redaction import MASK, Redactor, looks_secret
+from urirepair_magic.routes.check import CheckedFlow
 from urirepair_magic.routes.variables import Variables
 
 _ABSENT = object()
@@ -41,7 +45,9 @@ def continuation(old: Run, goal: str | None, flags: dict[str, Any]) -> Run:
 def variables_of(run: Run, given: Mapping[str, Any] | None) -> Variables:
     """The variables given now, over those that the run was given before."""
     known = {**run.flags.variables, **run.live.variables}
-    return Variables({**known, **(given or {})}, given.namespace if isinstance(given, Variables) else None)
+    variables = Variables({**known, **(given or {})}, given.namespace if isinstance(given, Variables) else None)
+    variables.passed_before = run.flags.passed
+    return variables
 
 
 def remember_variables(run: Run, variables: Variables) -> None:
@@ -52,4 +58,18 @@ def remember_variables(run: Run, variables: Variables) -> None:
         name: own[name] for name, text in texts.items() if not (run.redact.finds(text) or looks_secret(name, text))
     }
     run.live.variables = own
-    run.flags = replace(run.flags, variables=plain)
+    run.flags = replace(run.flags, variables=plain, passed=tuple(dict.fromkeys([*run.flags.passed, *variables])))
+
+
+def shown_inputs(flow: CheckedFlow, redact: Redactor) -> dict[str, Any]:
+    """What tells two runs of a flow apart: its inputs, and the numbers and short texts among its other variables."""
+    variables = flow.variables
+    declared = {name: variables[name] for name in flow.flow.inputs if name in variables}
+    references = {name for step in flow.steps for name in step.references if name.source == "vars"}
+    read = {".".join(name.path): variables.read(name) for name in sorted(references)}
+    scalars = {name: value for name, value in read.items() if isinstance(value, Number | str | date)}
+    shown = {name: value for name, value in (declared | scalars).items() if INSIDE not in name}
+    return {
+        name: MASK if isinstance(value, str) and looks_secret(name, value) else to_json(value, redact, size=200, rows=0)
+        for name, value in shown.items()
+    }

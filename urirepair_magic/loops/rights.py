@@ -29,11 +29,12 @@ def with_authors(rights: Rights, flow: Flow) -> Rights:
         references = [Reference(text) for text in re.findall(r"\bvars\.[\w.]*\w", flow.text)]
         if lines := re.search(r"^allow:.*(\n[ \t-].*)*", flow.text, re.MULTILINE):
             allow = load(lines[0]).allow or ()  # A syntax error elsewhere must not bring back the default grants.
+    paths = [link.path for link in references if link.source == "vars" and link.path]
     models = (step.payload.get("model") for step in flow.steps)
     return widened(
         replace(rights, defaults=rights.defaults and allow is None),
         allow=allow or (),
-        variables=[".".join(link.path) for link in references if link.source == "vars" and link.path],
+        variables=[".".join(path) for path in paths if path[0] not in flow.inputs],
         models=[str(model) for model in models if isinstance(model, str)],
     )
 

@@ -1,5 +1,6 @@
 """What every loop shares: ask the planner, try a flow under the run's rights, and keep the record."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError, UsageError
@@ -21,6 +23,7 @@ from urirepair_magic.execution.report import INTERRUPTED
 from urirepair_magic.execution.runner import Runner
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.execution.stamps import Stamps
+from urirepair_magic.loops.resuming import shown_inputs
 from urirepair_magic.loops.rights import widened, with_authors
 from urirepair_magic.loops.saving import RunSaver
 from urirepair_magic.loops.step_view import views_of
@@ -32,6 +35,7 @@ from urirepair_magic.records.run import Attempt, Run, RunStatus
 from urirepair_magic.records.values import describe
 from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep, check
+from urirepair_magic.routes.inner_flows import InnerFlows
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
@@ -39,6 +43,10 @@ from urirepair_magic.routes.variables import Variables
 _EXECUTOR_JOBS = 64
 """How much to keep in an executor's queue when `jobs` is not set."""
 _WAITS = ("needs_approval", "outcome_unknown")
+_WRITTEN_OUT = Problem(
+    code="inlined",
+    message="The repair has the inner flows written out. Their files are unchanged, and this run no longer reads them.",
+)
 
 
 @dataclass(kw_only=True)
@@ -48,6 +56,7 @@ class Session:
     run: Run
     space: ActionSpace
     workspace: Path
+    inner_flows: InnerFlows
     saver: RunSaver
     planner: PlannerClient
     variables: Variables
@@ -105,11 +114,17 @@ class Session:
             self.saver.save()
 
     def flow_of(self, attempt: Attempt) -> Flow:
-        """An attempt's flow, with the secrets that its record hides."""
-        flows = self.run.live.flows
-        if attempt.attempt not in flows and MASK in attempt.yaml:
+        """An attempt's flow, with its inner flows as they were then, and with the secrets that its record hides."""
+        if flow := self.run.live.flows.get(attempt.attempt):
+            return flow
+        if MASK in attempt.whole_yaml:
             raise UsageError("This flow held a secret, which is never saved. Run it again from its cell or file.")
-        return flows.get(attempt.attempt) or load(attempt.yaml)
+        return replace(load(attempt.whole_yaml), text=attempt.yaml)
+
+    def reread(self, attempt: Attempt) -> Flow:
+        """An attempt's flow, with its inner flows as their files are now."""
+        flow = self.flow_of(attempt)
+        return self.inner_flows.expand(load(flow.text)) if attempt.inlined else flow
 
     def ask(self, *, observed: Any = None, **request: Any) -> tuple[Proposal, Attempt]:
         """The planner's proposal, and an attempt for it that is not yet part of the run.
@@ -162,11 +177,12 @@ class Session:
         self.run.frames = self.run.redact(user_frames(exception)) if exception else None
 
     def attempt(self, flow: Flow, attempt: Attempt, *, approved: bool = False, settled: bool = False) -> None:
-        """Check a flow and, if it may, run it. For `settled`, see `Cache`."""
+        """Check a flow and, if it may, run it. For `settled`, see `Reuse`."""
         run = self.run
         # An approval outlives sure fixes only, so that a flow with two typos asks once.
         if not (approved or (attempt.by == "fixes" and not attempt.questions)):
             run.approved = {}
+        flow = self.inner_flows.expand(flow)
         checked = self._check(flow, attempt)
         if checked is None:
             return
@@ -187,7 +203,10 @@ class Session:
 
     def again(self, earlier: Attempt, *, approved: bool = False) -> None:
         """Try an attempt's flow unchanged. If it only waited, the new attempt takes its place."""
-        run, flow = self.run, self.flow_of(earlier)
+        run, flow = self.run, self.reread(earlier)
+        if earlier.inlined and self._inlined(flow) != earlier.inlined:
+            approved = False
+            flow = replace(flow, problems=(*flow.problems, *self._edits_to_sent_commands(flow)))
         attempt = Attempt(by=earlier.by, action=earlier.action, questions=earlier.questions)
         asked = {name: shown for name, shown in run.asked.items() if self.assume_done or not name.startswith("held ")}
         run.approved = {**run.approved, **cut_off_commands(run.journal), **asked} if approved else {}
@@ -199,13 +218,15 @@ class Session:
 
     def inputs_have_changed(self, attempt: Attempt) -> bool:
         """Whether the user has since mended, or may have, a function, variable or file that the attempt's flow uses."""
+        if attempt.inlined and self._inlined(self.reread(attempt)) != attempt.inlined:
+            return True
         try:
-            check(self.flow_of(attempt), self.policy, self.readable)
+            checked = check(self.reread(attempt), self.policy, self.readable)
         except ProblemError:
             return bool(attempt.steps)
         if attempt.stamps is None:
             return True
-        stamps = Stamps(self.run.journal, self.space, self.readable, self.workspace)
+        stamps = Stamps(self.run.journal, self.space, checked.variables, self.workspace)
         return any(stamps.now(name) != left for name, left in attempt.stamps.items())
 
     def retire(self, steps: Iterable[str], *, forget_results: bool = False) -> None:
@@ -221,7 +242,6 @@ class Session:
         jobs = self.run.flags.jobs
         return Context(
             policy=self.policy,
-            variables=self.readable,
             workspace=self.workspace,
             sender=self.new_sender(),
             redact=self.run.redact,
@@ -234,10 +254,12 @@ class Session:
 
     def _check(self, flow: Flow, attempt: Attempt) -> CheckedFlow | None:
         run = self.run
-        attempt.yaml = run.redact(flow.text)
+        attempt.yaml, attempt.inlined = run.redact(flow.text), self._inlined(flow)
         self._add(attempt)
         run.live.flows[attempt.attempt] = flow
         run.warnings = list(flow.warnings)
+        if not attempt.inlined and any(earlier.inlined for earlier in run.attempts):
+            run.warnings.append(_WRITTEN_OUT)
         if run.authored:
             run.goal = run.goal or run.redact(flow.goal)
             run.rights = with_authors(run.rights, flow)
@@ -251,13 +273,28 @@ class Session:
             if flow.steps and run.journal.is_empty:
                 run.flow = run.redact(untyped(flow.to_dict()))
             self.conclude(error.problems)
-            has_condition = any(problem.kind == "condition" for problem in error.problems)
-            attempt.stuck = run.authored and (has_condition or attempt.has("denied", "limit"))
+            is_for_the_author = any(problem.kind in ("condition", "inner_flow") for problem in error.problems)
+            attempt.stuck = run.authored and (is_for_the_author or attempt.has("denied", "limit"))
             return None
-        run.flow = run.redact(checked.to_dict())
+        run.flow, run.inputs = run.redact(checked.to_dict()), shown_inputs(checked, run.redact)
         run.warnings += checked.warnings
         run.grants = self.policy.as_allow(route for step in checked.steps for route in step.routes)
         return checked
+
+    def _inlined(self, flow: Flow) -> str | None:
+        return self.run.redact(dump(flow)) if any(step.origin or step.flow for step in flow.steps) else None
+
+    def _edits_to_sent_commands(self, flow: Flow) -> Iterator[Problem]:
+        """The ledger knows a command by its id, which an edited file may have given to another."""
+        ran = next((attempt for attempt in reversed(self.run.attempts) if attempt.steps), None)
+        if ran is None or flow.problems:
+            return
+        now = views_of(flow.steps, self.space)
+        for name, old in views_of(self.flow_of(ran).steps, self.space).items():
+            if self.run.journal.has_effect(name) and not (name in now and now[name].sends_as(old)):
+                message = "This command has been sent, and its inner flow has since changed or removed it."
+                hint = "Put it back and run %repair or, to start afresh, run the flow's cell again."
+                yield replace(old.step.problem("shape", message, hint), kind="inner_flow")
 
     def _hold(self, runner: Runner, flow: Flow) -> None:
         """Run nothing, and list what waits. In a dry run only a question is a problem."""
@@ -281,7 +318,9 @@ class Session:
         attempt.steps = list(report.steps.values())
         self.conclude([INTERRUPTED])  # What stays on disk if the process is killed.
         self.saver.checkpoint(before_commands=any(step.runs_once for step in checked.steps))
+        started = time.perf_counter()
         attempt.stamps = runner.run()
+        attempt.seconds = round(time.perf_counter() - started, 6)
         self.fresh = False  # What has just run is fresh.
         run.results, run.warnings = report.results, run.warnings + report.warnings
         attempt.calls, attempt.stuck = attempt.calls + report.calls, report.stuck

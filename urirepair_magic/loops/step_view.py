@@ -7,9 +7,10 @@ from typing import Any
 
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.keys import ALIASES, near_key
-from urirepair_magic.document.references import RESERVED, SUFFIX, WRAPPERS, Reference
+from urirepair_magic.document.references import RESERVED, SUFFIX, WRAPPERS, Reference, rewrite_lists
 from urirepair_magic.document.scalars import Plain
 from urirepair_magic.document.spelling import slips
+from urirepair_magic.document.sweep import Sweep
 from urirepair_magic.routes.space import ActionSpace
 
 _STAND_FOR_NOTHING = ("log://", "time://", "text://")
@@ -42,8 +43,8 @@ class StepView:
         return self.uri.partition(":")[0]
 
     @property
-    def list_source(self) -> str:
-        return Reference(self.step.for_each).source if self.step.for_each else ""
+    def list_sources(self) -> list[str]:
+        return [name.source for name in Sweep(self.step.for_each).references] if self.step.for_each else []
 
     @property
     def is_filler(self) -> bool:
@@ -80,13 +81,21 @@ class StepView:
         facts = set(self.literals.items())
         facts |= {(path, self._described(link)) for path, links in self.references.items() for link in links}
         if self.step.for_each:
-            facts.add(("for_each", self._described(Reference(self.step.for_each))))
+            facts.add(("for_each", spelling(rewrite_lists(self.step.for_each, self._described_text))))
         return frozenset(facts)
 
     @property
     def content(self) -> tuple[str, frozenset[tuple[str, str]]]:
         """What the step does, whatever it and the steps before it are called."""
         return self.uri, self.facts
+
+    def sends_as(self, other: "StepView") -> bool:
+        """Whether it is written the same, whatever has become of the steps that it reads."""
+        ours, theirs = ((view.uri, view.literals, view.references, view.step.for_each) for view in (self, other))
+        return ours == theirs
+
+    def _described_text(self, text: str) -> str:
+        return self._described(Reference(text))
 
     def _described(self, reference: Reference) -> str:
         path = [segment for segment in reference.path if segment not in WRAPPERS]

@@ -38,7 +38,7 @@ def find_probe(session: Session, given: Any, in_files: Callable[[str], Any]) -> 
 
 def _checked(session: Session, probe: Flow) -> CheckedFlow:
     try:
-        checked = check(probe, session.policy, session.variables)
+        checked = check(session.inner_flows.expand(probe), session.policy, session.variables)
     except ProblemError as error:
         raise UsageError(f"The verify flow is not valid: {error}") from None
     if command := next((route for step in checked.steps for route in step.routes if not route.is_query), None):
@@ -77,7 +77,7 @@ def _call(session: Session, probe: Callable[[], Any]) -> tuple[bool, Any, Any]:
 
 
 def _run_flow(session: Session, probe: CheckedFlow) -> tuple[bool, Any, Any]:
-    runner = Runner(probe, replace(session.context(), variables=session.variables))
+    runner = Runner(probe, session.context())
     runner.run()
     report = runner.report
     if any(problem.code == "interrupted" for problem in report.problems):
@@ -87,4 +87,5 @@ def _run_flow(session: Session, probe: CheckedFlow) -> tuple[bool, Any, Any]:
     observed = {record.id: record.preview for record in report.steps.values() if record.status == "done"}
     observed |= {problem.step or "": {"error": problem.message} for problem in report.problems}
     steady = {name: seen for name, seen in observed.items() if not report.steps[name].volatile}
-    return not report.problems and not is_false(report.results[probe.steps[-1].step.id]), observed, steady
+    verdict = report.results.get(probe.steps[-1].step.id, False)  # A skipped step vouches for nothing.
+    return not report.problems and not is_false(verdict), observed, steady

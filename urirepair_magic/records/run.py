@@ -38,6 +38,20 @@ class StepRecord:
     items: dict[str, int] | None = None
     """For `for_each`: how many items there are of each status."""
     pictures: list[dict[str, Any]] = field(default_factory=list)
+    left_out: str | None = None
+    """Why a `when` has skipped it. A step that is skipped for any other reason leaves the run unfinished."""
+    seconds: float | None = field(default=None, compare=False)
+    cache: str | None = None
+    """With the cache on: that it came from there, or why it ran."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its turn is still to come, or its end is unknown."""
+        return self.status in ("planned", "skipped", "unknown") and not self.left_out
+
+    @property
+    def went_well(self) -> bool:
+        return self.status in ("done", "reused") or bool(self.left_out)
 
 
 @dataclass(kw_only=True)
@@ -66,6 +80,14 @@ class Attempt:
     """What a fix has guessed, or a plan has changed beyond its rights. Nothing runs until a person approves."""
     stamps: dict[str, str] | None = None
     """Of the code, variables and files as an unfinished execution left them."""
+    inlined: str | None = None
+    """If the flow has inner flows: the same flow with their steps written out, as they were then."""
+    seconds: float = field(default=0.0, compare=False)
+    """How long its steps took to run."""
+
+    @property
+    def whole_yaml(self) -> str:
+        return self.inlined or self.yaml
 
     @property
     def executed(self) -> bool:
@@ -125,6 +147,11 @@ class Flags:
     """The probe: `{flow: YAML}` or `{function: name}`."""
     variables: dict[str, Any] = field(default_factory=dict)
     """The given variables that JSON can hold exactly."""
+    passed: tuple[str, ...] = ()
+    """The names of all the given variables."""
+    file: str | None = None
+    """The flow's file, from which its inner flows are found."""
+    cache: bool = False
     workflow: str | None = None
     """The stored workflow that a client of the server ran."""
 
@@ -158,6 +185,8 @@ class Run:
     status: RunStatus = "interrupted"
     reason: str | None = None
     flow: dict[str, Any] = field(default_factory=lambda: {"task": {}, "steps": []})
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """The values of the flow's inputs and of the other scalar variables that it reads, as redacted JSON."""
     attempts: list[Attempt] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)
@@ -209,9 +238,13 @@ class Run:
     @property
     def plan_name(self) -> str:
         """Names the plan and the values that the card shows, and is the same whenever they are."""
-        flow = next((attempt.yaml for attempt in reversed(self.attempts) if attempt.yaml), "")
+        flow = next((attempt.whole_yaml for attempt in reversed(self.attempts) if attempt.yaml), "")
         digests = [digest.partition(" ")[0] for shown in self.asked.values() for digest in shown.values()]
         return text_digest(json.dumps([flow, self.effects, digests], sort_keys=True))[:8]
+
+    @property
+    def seconds(self) -> float:
+        return sum(attempt.seconds for attempt in self.attempts)
 
     @property
     def usage(self) -> dict[str, int]:

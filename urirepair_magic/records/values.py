@@ -155,3 +155,9 @@ def describe(value: Any) -> dict[str, Any]:
     if is_table(value):
         summary["columns"] = [str(column) for column in islice(value.columns, 200)]
     return summary
+
+
+def brief(data: Any) -> str:
+    """JSON data in a few characters, for the middle of a sentence."""
+    text = f"{data:.6g}" if type(data) is float else json.dumps(data, ensure_ascii=False)
+    return text if len(text) <= 80 else f"{text[:80]}…"

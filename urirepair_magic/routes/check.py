@@ -1,27 +1,29 @@
 """The whole-flow check. It settles routes, types, references and order, or reports every problem at once."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
-from urirepair_magic.document.flow import Flow, Step
+from urirepair_magic.document.conditions import parse_condition
+from urirepair_magic.document.flow import INSIDE, Flow, Step
 from urirepair_magic.document.garbage import collector_paused
 from urirepair_magic.document.keys import near_key
+from urirepair_magic.document.order import running_order
 from urirepair_magic.document.problem import Problem, ProblemError
-from urirepair_magic.document.references import SUFFIX, PathError, Reference, follow_result
+from urirepair_magic.document.references import SUFFIX, PathError, Reference, links
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.document.spelling import near_matches, suggest
-from urirepair_magic.routes.arguments import build, conform
+from urirepair_magic.document.spelling import near_matches
+from urirepair_magic.document.sweep import Sweep
+from urirepair_magic.routes.arguments import build
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.payload import Link, Payload
 from urirepair_magic.routes.policy import Policy
+from urirepair_magic.routes.reference_check import ReferenceCheck
 from urirepair_magic.routes.route import Route
-from urirepair_magic.routes.schemas import is_scalar, result_schema, schema_child, types_of
 from urirepair_magic.routes.variables import Variables
 
 _MOST_HINTS = 30
 """Near matches are slow to find, and nobody reads a thousand of them."""
-_LONGEST_PATH = 20
 
 
 @dataclass
@@ -30,11 +32,15 @@ class CheckedStep:
     route: Route
     payload: Payload
     fallback: tuple[Route, Payload] | None
-    for_each: Reference | None
+    for_each: Sweep | None
     inputs: list[Reference]
     """The references in the payload."""
     needs: list[str]
     """The steps that must succeed first."""
+    conditions: list[Reference]
+    """The references in its `when`."""
+    in_step_with: list[str]
+    """The steps with the same `for_each` that must have succeeded for an item, before this one gets it."""
 
     def __post_init__(self) -> None:
         route, fallback = self.route, self.fallback[0] if self.fallback else self.route
@@ -42,7 +48,7 @@ class CheckedStep:
         self.changes_things = route.changes_things or fallback.changes_things
         self.is_query = route.is_query and fallback.is_query
         self.is_assertion = route.is_assertion or self.step.kind == "assertion"
-        self.references = [*self.inputs, self.for_each] if self.for_each else self.inputs
+        self.references = [*self.inputs, *(self.for_each.references if self.for_each else ()), *self.conditions]
         self.after = [*self.needs, self.step.degrade] if self.step.degrade else self.needs
         """The steps that must have been tried first."""
 
@@ -57,6 +63,8 @@ class CheckedFlow:
     steps: list[CheckedStep]
     """In running order."""
     warnings: list[Problem]
+    variables: Variables
+    """With the flow's inputs."""
 
     def to_dict(self) -> dict[str, Any]:
         """The flow, in its written order, with its URIs resolved and its scalars typed."""
@@ -65,7 +73,7 @@ class CheckedFlow:
         for step in self.flow.steps:
             data = step.to_dict()
             data["uri"], data["payload"] = checked[step.id].route.uri, checked[step.id].payload.written
-            steps.append(untyped(data) if step.extra else data)
+            steps.append(untyped(data) if step.extra or step.for_each else data)
         return {**untyped(replace(self.flow, steps=()).to_dict()), "steps": steps}
 
 
@@ -75,20 +83,24 @@ def check(flow: Flow, policy: Policy, variables: Variables) -> CheckedFlow:
     checker = _Checker(flow, policy, variables)
     steps = [checked for step in flow.steps if (checked := checker.step(step))]
     ordered = checker.order(steps)
+    checker.problems += _misspelt_inputs(flow, variables)
     if checker.problems:
         raise ProblemError(*sorted(dict.fromkeys(checker.problems), key=lambda problem: problem.line or 0))
-    return CheckedFlow(flow, ordered, checker.warnings)
+    return CheckedFlow(flow, ordered, checker.warnings, checker.variables)
 
 
 class _Checker:
     def __init__(self, flow: Flow, policy: Policy, variables: Variables) -> None:
         self.problems = list(flow.problems)
         self.warnings: list[Problem] = []
-        self._policy, self._variables = policy, variables
+        self._policy, self.variables = policy, variables.with_inputs(flow.inputs)
         self._steps = {step.id: step for step in flow.steps}
-        self._found: dict[tuple[Route, bool, tuple[str, ...]], Any] = {}
+        defaults = {name: value for name, value in flow.inputs.items() if not variables.is_passed(name)}
+        self._references = ReferenceCheck(self._steps, policy.space, self.variables, defaults)
 
     def step(self, step: Step) -> CheckedStep | None:
+        if step.flow and not self.problems:
+            self._report(step, "shape", "flow", "An inner flow cannot be used here.", "Write its steps out.")
         route = self._route(step, step.uri, None) if step.uri else None
         fallback = self._route(step, step.fallback, "fallback") if step.fallback else None
         for name in step.depends_on:
@@ -104,22 +116,45 @@ class _Checker:
                 self._forget_condition(step, key)
                 self._report(step, "shape", key, f"The field {key!r} is outside the payload.", "Move it into payload.")
         inputs = [reference for link in payload.links for reference in _references(link)]
-        if for_each := Reference(step.for_each) if step.for_each else None:
-            self._reference(step._replace(for_each=None), "for_each", for_each)
-        elif step.limit:
-            self._report(step, "shape", "limit", "limit needs for_each.", "A route's own limit goes in the payload.")
-        references = [*inputs, for_each] if for_each else inputs
+        for_each = self._sweep(step)
+        conditions = [Reference(text) for text in parse_condition(step.when).references] if step.when else []
+        for reference in conditions:
+            self._reference(step, "when", reference)
+        references = [*inputs, *(for_each.references if for_each else ()), *conditions]
         sources = [reference.source for reference in references if reference.source in self._steps]
         needs = list(dict.fromkeys([*sources, *step.depends_on]))
         second = (fallback, self._payload(step, fallback)) if fallback else None
-        return CheckedStep(step, route, payload, second, for_each, inputs, needs)
+        in_step_with = self._in_step_with(step, references) if for_each else []
+        return CheckedStep(step, route, payload, second, for_each, inputs, needs, conditions, in_step_with)
+
+    def _sweep(self, step: Step) -> Sweep | None:
+        if not step.for_each:
+            for key in (key for key in ("limit", "flatten") if getattr(step, key)):
+                self._report(step, "shape", key, f"{key} needs for_each.", f"A route's own {key} goes in the payload.")
+            return None
+        sweep, outside = Sweep(step.for_each), step._replace(for_each=None)
+        for reference in sweep.references:
+            self._reference(outside, "for_each", reference)
+        listed = (value for values in sweep.lists.values() if isinstance(values, list) for value in values)
+        if text := next(
+            (text for text in listed if type(text) is str and self._reads_as_reference(text, outside)), None
+        ):
+            message = f"A plain list holds no references, so {text!r} would be an item as it is written."
+            self._report(step, "bad_reference", "for_each", message, "Gather the values in a step or a variable.")
+        return sweep
+
+    def _in_step_with(self, step: Step, references: list[Reference]) -> list[str]:
+        """Those whose results it reads item by item, and those of its own inner flow that it waits for."""
+        read = [reference.source for reference in references if self._references.is_by_item(reference)]
+        siblings = [name for name in step.depends_on if name.partition(INSIDE)[0] == step.id.partition(INSIDE)[0]]
+        return list(dict.fromkeys([*read, *(name for name in siblings if self._references.has_same_items(step, name))]))
 
     def _report(self, step: Step, code: str, field: str | None, message: str, hint: str | None) -> None:
         self.problems.append(step.problem(code, message, hint, field=field))
 
     def _named_step(self, step: Step, key: str, name: str) -> None:
         if name not in self._steps:
-            self._report(step, "bad_reference", key, f"There is no step {name!r}.", self._other_steps(step, name))
+            self._report(step, "bad_reference", key, f"There is no step {name!r}.", self._references.hint(step, name))
 
     def _forget_condition(self, step: Step, key: str) -> None:
         """A key like `skip` is no condition where the route has a field of that name."""
@@ -127,11 +162,6 @@ class _Checker:
         self.problems = [
             problem for problem in self.problems if (problem.kind, problem.step, problem.field) != condition
         ]
-
-    def _other_steps(self, step: Step, name: str) -> str | None:
-        if len(self.problems) > _MOST_HINTS:
-            return None
-        return suggest(name, [other for other in self._steps if other != step.id], "other steps")
 
     def _route(self, step: Step, uri: str, field: str | None) -> Route | None:
         route = self._policy.space.find(uri)
@@ -172,78 +202,47 @@ class _Checker:
     def _reads_as_reference(self, text: str, step: Step) -> bool:
         source, *path = text[:200].split(".")
         if source == "vars":
-            return self._variables.reaches(tuple(path))
+            return self.variables.reaches(tuple(path))
         return bool(step.for_each) if source == "item" else source in self._steps and path[:1] == ["result"]
 
     def _reference(self, step: Step, field: str, reference: Reference, link: Link | None = None) -> None:
         try:
-            if len(reference.path) > _LONGEST_PATH:
-                raise StepError(f"A reference has at most {_LONGEST_PATH} parts.", code="limit")
-            if reference.source == "vars":
-                self._variable(reference, link)
-            elif reference.source == "item":
-                if not step.for_each:
-                    raise StepError("item has a value only in the payload of a step with for_each.")
-            elif source := self._steps.get(reference.source):
-                self._result(source, reference, link)
-            elif self._variables.reaches((reference.source,)):
-                raise StepError(f"There is no step {reference.source!r}.", f"Did you mean vars.{reference}?")
-            else:
-                raise StepError(f"There is no step {reference.source!r}.", self._other_steps(step, reference.source))
+            self._references.check(step, reference, link)
         except PathError as error:
             self._report(step, "bad_reference", field, *error.explain(reference))
         except StepError as error:
             code = "bad_reference" if error.code == "step_failed" else error.code
             self.problems.append(replace(step.problem(code, error.message, error.hint, field=field), kind=error.kind))
 
-    def _variable(self, reference: Reference, link: Link | None) -> None:
-        if not self._variables.reaches(reference.path):
-            name = ".".join(reference.path[:1])
-            near = near_matches(name, self._variables.names(), 0.75)
-            if not self._variables.is_limited:
-                hint = (
-                    f"Did you mean vars.{near[0]}?" if near else "Run the cell that defines it, or pass it with --var."
-                )
-                raise StepError(f"vars.{name} is not defined.", hint)
-            hint = f"Did you mean vars.{near[0]}?" if near else "Define it, and pass it with --var or variables=."
-            raise StepError(f"{reference} is not a variable that this flow may read.", hint)
-        value = self._variables.read(reference)
-        if link:
-            conform(value, link, convert=False)
-
-    def _result(self, source: Step, reference: Reference, link: Link | None) -> None:
-        route = self._policy.space.find(source.uri)
-        if route is None or not (schema := result_schema(source, route)):
-            return
-        place = route, bool(source.for_each), reference.path
-        if place not in self._found:
-            self._found[place] = follow_result(schema, reference.path, schema_child(route.output_schema or {}))
-        found = self._found[place]
-        if found is schema and link and "properties" in schema and is_scalar(types_of(link.options)):
-            fields = ", ".join(f"{source.id}.result.{name}" for name in schema["properties"])
-            message = f"{reference} is a whole mapping, and {link.field} takes one value."
-            raise StepError(message, f"Pick from: {fields}.", kind="whole_result")
-
     def order(self, steps: list[CheckedStep]) -> list[CheckedStep]:
-        """File order, with dependencies pulled forward. No recursion, as a chain may be 10,000 long."""
-        waiting = {checked.step.id: checked for checked in steps}
-        ordered: list[CheckedStep] = []
-        for first in steps:
-            path: dict[str, tuple[CheckedStep, Iterator[str]]] = {}
-            if waiting.pop(first.step.id, None):
-                path[first.step.id] = first, iter(first.after)
-            while path:
-                current, needs = path[next(reversed(path))]
-                name = next(needs, None)
-                if name is None:
-                    ordered.append(path.popitem()[1][0])
-                elif needed := waiting.pop(name, None):
-                    path[name] = needed, iter(needed.after)
-                elif name in path and len(self.problems) < _MOST_HINTS:
-                    ring = [*list(path)[list(path).index(name) :][:20], name]
-                    message = f"These steps wait for each other: {' → '.join(ring)}."
-                    self._report(current.step, "cycle", None, message, f"Remove one depends_on or {SUFFIX} field.")
-        return ordered
+        """File order, with dependencies pulled forward. An inner flow's last step comes after all of its others."""
+        inside: defaultdict[str, list[str]] = defaultdict(list)
+        for checked in steps:
+            name = checked.step.id
+            if name in inside:
+                checked.after = [*inside[name], *checked.after]
+            if INSIDE in name:
+                inside[name.rpartition(INSIDE)[0]].append(name)
+        by_id = {checked.step.id: checked for checked in steps}
+        names, rings = running_order({name: checked.after for name, checked in by_id.items()})
+        for ring in rings:
+            message = f"These steps wait for each other: {' → '.join([*ring[:20], ring[0]])}."
+            self._report(by_id[ring[-1]].step, "cycle", None, message, f"Remove one depends_on or {SUFFIX} field.")
+        return [by_id[name] for name in names]
+
+
+def _misspelt_inputs(flow: Flow, variables: Variables) -> list[Problem]:
+    """A variable that nothing reads, beside an input of nearly its name. The default would be used in silence."""
+    defaults = [name for name in flow.inputs if INSIDE not in name and not variables.is_passed(name)]
+    if not (defaults and variables):
+        return []
+    read = {link.path[0] for step in flow.steps for link in links(step) if link.source == "vars" and link.path}
+    problems = []
+    for name in variables:
+        if name not in read and name not in flow.inputs and (near := near_matches(name, defaults, 0.8)):
+            message = f"The variable {name!r} was passed, but the flow has no such input."
+            problems.append(Problem(code="bad_reference", message=message, hint=f"Did you mean {near[0]}?"))
+    return problems
 
 
 def _references(link: Link) -> list[Reference]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.references import PathError
+from urirepair_magic.document.sweep import Sweep
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.signature import OBJECT
 
@@ -85,8 +86,16 @@ def result_schema(step: Step, route: Route | None) -> Schema:
     schema = route.output_schema if route and not (step.fallback or step.degrade) else None
     if not (schema and step.for_each):
         return schema or {}
+    if step.flatten or Sweep(step.for_each).gives_columns:
+        return {}
     item = {**schema, "properties": {**schema["properties"], "item": {}}} if "properties" in schema else schema
     return {"type": "array", "items": item, "$defs": schema.get("$defs", {})}
+
+
+def item_schema(step: Step) -> Schema:
+    """What is known of a step's items: in a grid, their fields."""
+    sweep = Sweep(step.for_each) if isinstance(step.for_each, dict) else None
+    return {"type": "object", "properties": {axis: {} for axis in sweep.lists}} if sweep else {}
 
 
 def schema_child(root: Schema) -> Any:

@@ -56,7 +56,7 @@ def export(flow: Flow, folder: Path, policy: Policy, variables: Variables) -> Ex
         checked = check(flow, policy, variables)
     except ProblemError as error:
         return Export(error.problems)
-    translation = _Translation(checked, policy, variables)
+    translation = _Translation(checked, policy)
     if translation.problems:
         return Export(translation.problems)
     # urirun grants nothing by itself, not even a query, and its command line ignores the flow's own allow.
@@ -91,11 +91,11 @@ def _write(texts: dict[Path, str]) -> None:
 
 
 class _Translation:
-    def __init__(self, flow: CheckedFlow, policy: Policy, variables: Variables) -> None:
+    def __init__(self, flow: CheckedFlow, policy: Policy) -> None:
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
         self.bindings: dict[str, Any] = {}
-        self._space, self._variables = policy.space, variables
+        self._space, self._variables = policy.space, flow.variables
         self._by_id = {checked.step.id: checked for checked in flow.steps}
         self.steps = [self._step(checked) for checked in flow.steps]
 
@@ -109,7 +109,7 @@ class _Translation:
         for route in checked.routes:
             self._bind(route, checked)
         options = {
-            "depends_on": checked.needs,
+            "depends_on": [name for name in checked.after if name != step.degrade or name in checked.needs],
             "retry": step.retry,
             "fallback": checked.fallback and checked.fallback[0].uri,
             "degrade": step.degrade,
@@ -121,6 +121,8 @@ class _Translation:
 
     def _obstacles(self, checked: CheckedStep) -> Iterator[tuple[str | None, str, str]]:
         step = checked.step
+        if step.when:
+            yield "when", "urirun has no when, and would run this step.", "Remove it, or make it an assertion."
         if step.for_each:
             yield "for_each", "urirun has no for_each.", "Write the steps out, or loop inside a route of your own."
         for route in checked.routes:

@@ -19,7 +19,7 @@ from urirepair_magic.views.markup import Content, Html, Room, RoomFullError, cou
 from urirepair_magic.views.pictures import figure_in
 from urirepair_magic.views.previews import preview
 from urirepair_magic.views.steps import step_table
-from urirepair_magic.views.text import effect_values, next_step
+from urirepair_magic.views.text import effect_values, next_step, versions
 
 MAX_BYTES = 150_000
 """Leaves room, under 200 KB, for the text twin."""
@@ -148,7 +148,7 @@ def attempt_body(
         parts.append(_section("Chose", preview(attempt.action, room)))
     compared = bool(before and attempt.yaml)
     if before and compared:
-        diff = changes(before.yaml, attempt.yaml, room)
+        diff = changes(*versions(before, attempt), room)
         same = tag("p.label", f"The same flow as in attempt {before.attempt}")
         parts.append(_section(f"Changes from attempt {before.attempt}", diff) if diff else same)
     yaml_matters = whole or bool(problems) or not (compared or attempt.by == "author")
@@ -196,13 +196,14 @@ def _unlisted(problems: list[Problem], run: Run) -> list[Problem]:
 def _effect(effect: dict[str, Any], room: Room) -> Html:
     name = tag("strong", room.clip(effect["step"])), " ", tag("code", room.clip(effect["uri"]))
     repeats = f", once for each item of {room.clip(effect['for_each'])}" if effect.get("for_each") else None
+    when = f", when {room.clip(effect['when'])}" if effect.get("when") else None
     payload = preview(effect["payload"], room) if effect["payload"] else None
     values = [
         tag("div", tag("span.dim", room.clip(label)), " ", preview(value, room))
         for label, value in islice(effect_values(effect), room.count(_VALUES))
     ]
     more = tag("div.dim", f"… and {counted(effect['more'], 'more item')}") if effect.get("more") else None
-    return tag("li", name, repeats, payload, tag("div.fields", values, more) if values else None)
+    return tag("li", name, repeats, when, payload, tag("div.fields", values, more) if values else None)
 
 
 def _effects(run: Run, room: Room) -> Html | None:

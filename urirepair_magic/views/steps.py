@@ -50,6 +50,7 @@ def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Conte
     remarks = [
         tag("div.dim", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
         tag("div.low", f"Degraded: {room.clip(step.degraded)}") if step.degraded else None,
+        tag("div.dim", room.clip(step.left_out, 600)) if step.left_out else None,
     ]
     value = None if step.preview is None else _result(step, result, room, figure_below)
     below: Content = None

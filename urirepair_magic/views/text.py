@@ -48,6 +48,12 @@ def next_step(run: Run, place: str = "notebook") -> str | None:
     return _worded_for(advice, place) or None
 
 
+def versions(before: Attempt, after: Attempt) -> tuple[str, str]:
+    """Two attempts' flows, to compare. Inner flows are written out unless the change is in the outer flow's text."""
+    is_outer = before.inlined and after.inlined and before.yaml != after.yaml
+    return (before.yaml, after.yaml) if is_outer else (before.whole_yaml, after.whole_yaml)
+
+
 def diff(before: str, after: str) -> list[str]:
     """A unified diff, without its file names. A planner lays a flow out anew, and that alone is no change."""
     if len(before) + len(after) > _MOST_CHARACTERS:
@@ -65,10 +71,10 @@ def transcript(run: Run, place: str = "notebook") -> str:
     lines = [f"Goal: {run.goal}", ""] if run.goal else []
     hidden = max(len(run.attempts) - _MOST_ATTEMPTS, 0)
     lines += [f"… {hidden} earlier attempts", ""] if hidden else []
-    before = ""
+    before: Attempt | None = None
     for attempt in run.attempts[hidden:]:
         lines += [*_attempt(attempt, before, place), ""]
-        before = attempt.yaml or before
+        before = attempt if attempt.yaml else before
     lines[-1:] = [textwrap.indent(run.frames, "    "), ""] if run.frames else [""]
     ending = [*_ending(run, place), f"{'✓' if run.ok else '✗'} {headline(run)}"]
     advice = next_step(run, place)
@@ -89,11 +95,11 @@ def _printable(lines: list[str]) -> str:
     )
 
 
-def _attempt(attempt: Attempt, before: str, place: str) -> Iterator[str]:
+def _attempt(attempt: Attempt, before: Attempt | None, place: str) -> Iterator[str]:
     replayed = ", replayed from a recording" if attempt.replayed else ""
     yield f"{'✓' if attempt.ok else '✗'} Attempt {attempt.attempt}, by {attempt.by}{replayed}"
     if attempt.yaml:
-        changes = [line for line in diff(before, attempt.yaml) if not line.startswith("@@")] if before else None
+        changes = [line for line in diff(*versions(before, attempt)) if not line.startswith("@@")] if before else None
         shown = attempt.yaml.strip("\n").split("\n") if changes is None else changes or ["(the flow is unchanged)"]
         yield from (f"    {line}" for line in _capped(shown, _MOST_LINES))
     elif attempt.action:
@@ -116,7 +122,8 @@ def _step(step: StepRecord) -> str:
     items = f" ({', '.join(f'{count:,} {status}' for status, count in step.items.items())})" if step.items else ""
     degraded = f", degraded: {step.degraded}" if step.degraded else ""
     result = f" → {_short(step.preview)}" if step.status == "done" and step.preview is not None else ""
-    return f"{_MARKS[step.status]} {step.id}: {step.status}{items}{degraded}{result}"
+    left_out = f". {step.left_out}" if step.left_out else ""
+    return f"{_MARKS[step.status]} {step.id}: {step.status}{items}{degraded}{left_out}{result}"
 
 
 def _problem(problem: Problem, place: str) -> str:
@@ -143,7 +150,8 @@ def _ending(run: Run, place: str) -> Iterator[str]:
 
 def _effect(effect: dict[str, Any]) -> Iterator[str]:
     each = f" for each of {effect['for_each']}" if effect.get("for_each") else ""
-    yield f"  {effect['step']}: {effect['uri']} {_short(effect['payload'])}{each}"
+    when = f" when {effect['when']}" if effect.get("when") else ""
+    yield f"  {effect['step']}: {effect['uri']} {_short(effect['payload'])}{each}{when}"
     for label, value in effect_values(effect):
         yield f"    {label} {_short(value)}"
     if more := effect.get("more"):

@@ -22,7 +22,7 @@ def _unmet(session: Session) -> Iterator[Problem]:
     run = session.run
     records = run.attempts[-1].steps
     for record in records:
-        if record.status not in ("done", "reused"):
+        if not record.went_well:
             yield dropped_step(f"The step {record.id!r} did not finish.", record.uri, record.id)
     for entry in run.journal.cut_off():
         yield dropped_step(f"The command {entry.step!r} was never answered, and is left out.", entry.uri, entry.step)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.problem import Problem
-from urirepair_magic.document.references import WRAPPERS, Reference
+from urirepair_magic.document.references import WRAPPERS, Reference, rewrite_lists
+from urirepair_magic.document.sweep import Sweep
 from urirepair_magic.loops.obligations.changes import Changes
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.obligations.sources import Sources
-from urirepair_magic.loops.step_view import StepView
+from urirepair_magic.loops.step_view import StepView, spelling
 
 _WORDS = re.compile(r"""[^\s,;"<>\[\]]+""")
 
@@ -51,6 +52,9 @@ class Questions:
             yield from self._sources.about_command(new, old)
         elif not old.is_command:
             yield from self._sources.about_query(new, old)
+            is_listed = old.id in owed.persons and isinstance(old.step.for_each, list | dict)
+            if is_listed and not self.has_same_list(new.step, old.step):
+                yield f"The plan runs this step {_how_often(new.step)}, and not {_how_often(old.step)}."
 
     def about_addition(self, new: StepView) -> Iterator[str]:
         """A command on a route that the flow uses, or with the same fields as one of its commands, may be a copy."""
@@ -79,11 +83,15 @@ class Questions:
     def has_same_list(self, new: Step, old: Step) -> bool:
         if not (new.for_each and old.for_each):
             return new.for_each == old.for_each
-        ours, theirs = Reference(new.for_each), Reference(old.for_each)
-        source = self._old_of.get(ours.source)
-        if (source.id if source else ours.source) != theirs.source:
-            return False
-        return theirs.source in self._owed.failing or _path(ours) == _path(theirs)
+        ours = rewrite_lists(new.for_each, lambda text: self._list_name(text, is_new=True))
+        return spelling(ours) == spelling(rewrite_lists(old.for_each, self._list_name))
+
+    def _list_name(self, text: str, *, is_new: bool = False) -> str:
+        """A list by its step's old id. Any part of a failing step's result may be the one that was meant."""
+        reference = Reference(text)
+        old = self._old_of.get(reference.source) if is_new else None
+        source = old.id if old else reference.source
+        return source if source in self._owed.failing else ".".join([source, *_path(reference)])
 
     def _about_values(self, changes: Changes) -> Iterator[str]:
         old, new = changes.old, changes.new
@@ -114,4 +122,4 @@ def _path(reference: Reference) -> list[str]:
 
 
 def _how_often(step: Step) -> str:
-    return f"for each of {step.for_each}" if step.for_each else "once"
+    return f"for each of {Sweep(step.for_each)}" if step.for_each else "once"

@@ -11,7 +11,9 @@ from urirepair_magic.document.keys import is_condition
 from urirepair_magic.document.load import free_id, load
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX, links, renamed
+from urirepair_magic.document.sweep import Sweep
 from urirepair_magic.loops.obligations.changes import Changes
+from urirepair_magic.loops.obligations.guards import about_conditions, about_inputs
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
 from urirepair_magic.loops.obligations.questions import Questions, is_elsewhere, question
@@ -36,26 +38,31 @@ def review(plan: Flow, owed: Obligations, policy: Policy, goal: str) -> Reviewed
     reviewer = _Reviewer(plan, owed, policy)
     before = owed.flow
     task = before.task or ({"title": goal} if goal else plan.task)
-    flow = load(dump(replace(before, steps=reviewer.steps(), task=task)))
+    flow = load(dump(replace(before, steps=reviewer.steps(), task=task, inputs=before.inputs | plan.inputs)))
     problems = [*flow.problems, *reviewer.refusals(), *foreign_models(flow, before, policy)]
     flow = replace(flow, problems=tuple(problems), warnings=(*flow.warnings, *reviewer.warnings()))
-    return Reviewed(flow, list(reviewer.questions()))
+    questions = [*reviewer.questions(), *about_conditions(flow, reviewer.earlier_ids, owed), *about_inputs(flow, owed)]
+    return Reviewed(flow, questions)
 
 
 def unguarded(plan: Flow, persons: Flow, policy: Policy) -> Iterator[Problem]:
-    """In a later round: the commands that go without the assertion or the limit that the person gave their route."""
+    """In a later round: the commands that lack the assertion, condition or limit that the person gave their route."""
     steps = views_of(plan.steps, policy.space).values()
     asserted = {(step.uri, *sorted(step.literals.items())) for step in steps if step.is_assertion}
-    left_out, guarded, limits = False, set(), {}
+    left_out, guarded, limits, conditions = False, set(), {}, {}
     for old in views_of(persons.steps, policy.space).values():
         left_out |= old.is_assertion and (old.uri, *sorted(old.literals.items())) not in asserted
         if old.is_command and left_out:
             guarded.add(old.uri)
+        if old.is_command and old.step.when:
+            conditions[old.uri] = old.step.when
         if old.is_command and old.step.limit:
             limits[old.uri] = old.step.limit
     for new in steps:
         if new.uri in guarded:
             yield question(new.id, "The plan sends this command without the assertion that you put before it.")
+        if new.uri in conditions and new.step.when != conditions[new.uri]:
+            yield question(new.id, f"The plan sends this command without your condition, {conditions[new.uri]}.")
         if new.uri in limits and new.step.for_each and not 0 < (new.step.limit or 0) <= limits[new.uri]:
             yield question(new.id, f"The plan sends this command without your limit of {limits[new.uri]}.")
 
@@ -99,6 +106,7 @@ def with_earlier_options(step: Step, old: StepView | None, owed: Obligations) ->
         catch=before.catch,
         degrade=before.degrade,
         fallback=before.fallback,
+        when=step.when or before.when,
         limit=limit if step.for_each else None,
         payload={**step.payload, **kept},
         extra={**step.extra, **conditions},
@@ -120,6 +128,7 @@ class _Reviewer:
         }
         self._names = self._choose_names()
         self._asked: list[Problem] = []
+        self.earlier_ids = {self._names[name]: old.id for name, old in self._pairs.old_of.items()}
 
     def steps(self) -> tuple[Step, ...]:
         owed, free, fixed = self._owed, [], {name: self._owed.steps[name].step for name in self._sent}
@@ -153,7 +162,7 @@ class _Reviewer:
             is_begun = old.id in owed.effects - owed.finished
             if is_begun and not (new.uri == old.uri and self._questions.has_same_list(new.step, old.step)):
                 message = "Some of this step's items have finished, so its route and its for_each cannot change."
-                yield self._refusal(name, message, f"Keep for_each: {old.step.for_each}")
+                yield self._refusal(name, message, f"Keep for_each: {Sweep(old.step.for_each or old.id)}")
         yield from dropped(self._pairs, self._plan, owed)
 
     def questions(self) -> Iterator[Problem]:
@@ -191,6 +200,8 @@ class _Reviewer:
         kept = owed.effects | owed.assertions
         pinned = kept | self._sources_of([owed.steps[name].step for name in kept], owed.steps)
         pinned |= {step.step.degrade for step in owed.steps.values() if step.step.degrade}
+        conditions = [Step("", "", {}, when=old.step.when) for old in owed.steps.values() if old.step.when]
+        pinned |= self._sources_of(conditions, owed.steps)
         paired = {name: old.id for name, old in self._pairs.old_of.items() if name not in self._moved}
         names = {name: old_id for name, old_id in paired.items() if old_id in pinned} | self._copies
         taken = {*pinned, *self._plan}
@@ -228,7 +239,8 @@ class _Reviewer:
         if lost and new.declared:
             self._asked.append(question(old.id, f"The plan changes this assertion's {lost[0]}."))
         uri = old.uri if old.route else step.uri
-        return old.step._replace(uri=uri, payload=payload, extra=step.extra)
+        when = step.when if changes.is_blamed("when") else old.step.when
+        return old.step._replace(uri=uri, payload=payload, when=when, extra=step.extra)
 
     def _with_earlier_waits(self, step: Step, old: StepView | None) -> Step:
         """A person's command still waits for the steps that they made it wait for."""

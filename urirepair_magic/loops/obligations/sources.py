@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from urirepair_magic.document.conditions import parse_condition
+from urirepair_magic.document.references import Reference
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.step_view import StepView
 
@@ -17,7 +19,7 @@ class Sources:
         self._behind_commands = _behind(pending, owed.steps)
         self._behind_failures = _behind((owed.steps[name] for name in owed.failing), owed.steps)
         self._behind_assertions = _behind((owed.steps[name] for name in owed.assertions), owed.steps)
-        lists = [owed.steps[step.list_source] for step in pending if step.list_source in owed.steps]
+        lists = [owed.steps[name] for step in pending for name in step.list_sources if name in owed.steps]
         self._behind_lists = {step.id for step in lists} | _behind(lists, owed.steps)
         self._sent_values = {value for step in pending for value in step.literals.values()}
 
@@ -62,7 +64,9 @@ def _behind(steps: Iterable[StepView], flow: Mapping[str, StepView]) -> set[str]
     todo = list(steps)
     while todo:
         step = todo.pop()
-        for name in {step.list_source, *(link.source for links in step.references.values() for link in links)}:
+        read = [link for links in step.references.values() for link in links]
+        read += map(Reference, parse_condition(step.step.when).references if step.step.when else ())
+        for name in {*step.list_sources, *(link.source for link in read)}:
             if name in flow and name not in found:
                 found.add(name)
                 todo.append(flow[name])

@@ -1,4 +1,4 @@
-"""Which earlier results stand: those whose key is equal, and whose code, variables and files are unchanged."""
+"""Which of a run's earlier results stand: those with an equal key, and unchanged code, variables and files."""
 
 from collections.abc import Collection, Iterable
 
@@ -11,7 +11,7 @@ from urirepair_magic.records.values import exact_json
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 
 
-class Cache:
+class Reuse:
     """For one attempt, and asked in running order. Each earlier result serves one call, so twins keep their own.
 
     `pending` are the commands that may yet be sent. With `settled`, a person or an agent has just seen the results,
@@ -35,7 +35,7 @@ class Cache:
                 self._earlier.setdefault(entry.key, {})[place] = entry
         self.behind_effects = self._with_sources(name for name in journal.commands if journal.has_effect(name))
         """The commands that have had an effect, and the steps that they rest on."""
-        self._behind_guards = self._with_sources(_guarding_assertions(flow, pending) if self._earlier else ())
+        self._behind_guards = self._with_sources(_guards(flow, pending) if self._earlier else ())
         self._last_change = self._last_change_elsewhere(flow, journal)
         self.has_regained = False
         """Whether a result was lost with its process and made again, so that it may differ by chance."""
@@ -113,7 +113,9 @@ class Cache:
         return max((entry.order for entry in gone), default=0)
 
 
-def _guarding_assertions(flow: CheckedFlow, pending: Collection[str]) -> list[str]:
-    """The assertions that come before a pending command."""
-    last = max((index for index, step in enumerate(flow.steps) if step.step.id in pending), default=0)
-    return [step.step.id for step in flow.steps[:last] if step.is_assertion]
+def _guards(flow: CheckedFlow, pending: Collection[str]) -> list[str]:
+    """The assertions that come before a pending command, and the steps that the conditions up to it read."""
+    last = max((index for index, step in enumerate(flow.steps) if step.step.id in pending), default=-1)
+    steps = flow.steps[: last + 1]
+    assertions = [step.step.id for step in steps[:-1] if step.is_assertion]
+    return [*assertions, *(reference.source for step in steps for reference in step.conditions)]
