@@ -1,6 +1,7 @@
 """The routes that every workbench starts with."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from urirepair_magic.builtin.clock import Clock
 from urirepair_magic.builtin.files import Files
@@ -11,6 +12,7 @@ from urirepair_magic.builtin.plots import Plots
 from urirepair_magic.builtin.slack import Slack
 from urirepair_magic.builtin.system import System
 from urirepair_magic.builtin.tables import Tables
+from urirepair_magic.builtin.tables.parameters import schema_with_parameters
 from urirepair_magic.builtin.text import Text
 from urirepair_magic.builtin.trigger import Trigger
 from urirepair_magic.records.recordings import Recordings
@@ -28,6 +30,7 @@ def builtin_routes(
     base_url: str | None,
     environment: Mapping[str, str],
 ) -> list[Route]:
+    tables, plots = Tables(workspace), Plots()
     connectors = [
         Clock(),
         Notes(workspace),
@@ -36,12 +39,19 @@ def builtin_routes(
         Text(),
         System(),
         Models(workspace, recordings, model, base_url, environment),
-        Tables(workspace),
-        Plots(),
+        tables,
+        plots,
         Trigger(),
         Slack(),
     ]
     routes = [route for connector in connectors for route in routes_of(connector)]
+    foresights: dict[Any, Callable[..., Any]] = {
+        tables.read: tables.foresee_read,
+        tables.sql: tables.foresee_sql,
+        plots.draw: plots.foresee_draw,
+    }
     for route in routes:
-        route.origin = "builtin"
+        route.origin, route.foresee = "builtin", foresights.get(route.handler)
+        if route.handler == tables.sql:
+            route.fields_of = schema_with_parameters
     return routes

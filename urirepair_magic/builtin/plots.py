@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any
 
-from urirepair_magic.builtin.tables import Table, require_data
+from urirepair_magic.builtin.tables import Table, has_data, require_data
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.route import route
+from urirepair_magic.routes.route import UNKNOWN, route
 from urirepair_magic.routes.signature import OBJECT
 
 _KINDS = ["bar", "line", "scatter", "hist"]
@@ -57,6 +57,14 @@ class Plots:
         axes.set(title=_literal(title), xlabel=_literal(x), ylabel=_literal(y_label))
         axes.spines[["top", "right"]].set_visible(False)
         return figure
+
+    def foresee_draw(self, table: Any, x: Any, y: Any = "", **_: Any) -> Any:
+        if table is not UNKNOWN and has_data():
+            from urirepair_magic.builtin.tables.samples import require_columns
+
+            series = y if isinstance(y, list) else [y]
+            require_columns(table, [("x", x), *(("y", name) for name in series)])
+        return UNKNOWN
 
 
 def _columns(table: Any, kind: str, x: str, series: list[str]) -> Any:

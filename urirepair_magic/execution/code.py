@@ -1,27 +1,33 @@
 """A digest of a person's function: its code, its helpers' and the content of the globals that they use."""
 
-import dis
 import inspect
 import itertools
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from functools import partial
+from importlib.util import resolve_name
+from pathlib import PurePath
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
 
+from urirepair_magic.execution.bytecode import read_code
 from urirepair_magic.records.content import Hasher, digest
 from urirepair_magic.routes.reads import LIBRARIES
 
 _ABSENT = object()
-_NAMED_IN_A_QUERY = re.compile(r"(?<![\w.])@(\w+)")
-"""pandas reads the variable `floor` for the text `price > @floor`."""
 
 
 def code_digest(value: Any) -> str:
     """Moving a function, or running its cell again, does not change it. A library's code is known by its name."""
     return digest(value, CodeHasher)
+
+
+def reaches(start: Any, value: Any = _ABSENT, text: str | None = None) -> bool:
+    """Whether some code or data leads to this very object, or has this text in a name, a constant or a path."""
+    finds: list[Any] = []
+    digest(start, partial(_Search, value, text, finds))
+    return bool(finds)
 
 
 class CodeHasher(Hasher):
@@ -32,37 +38,83 @@ class CodeHasher(Hasher):
     def stand_in(self, value: Any) -> Any:
         if isinstance(value, MethodType):
             return self._method(value)
-        if isinstance(value, FunctionType | type) and _is_users(value) and value not in self._seen:
+        if isinstance(value, FunctionType | type) and is_users(value) and value not in self._seen:
             self._seen.add(value)
-            return _function(value) if isinstance(value, FunctionType) else _class(value)
+            return self.function(value) if isinstance(value, FunctionType) else _class(value)
         if callable(value) and (wrapped := inspect.getattr_static(value, "__wrapped__", None)):
-            return [wrapped] if isinstance(wrapped, FunctionType) and not _is_users(value) else super().stand_in(value)
+            return [wrapped] if isinstance(wrapped, FunctionType) and not is_users(value) else super().stand_in(value)
         if isinstance(value, property):
-            return [value.fget]
+            return [value.fget, value.fset]
         if isinstance(value, staticmethod | classmethod):
             return [value.__func__]
-        if isinstance(value, itertools.count) or _is_ours(value):
+        if isinstance(value, itertools.count) or is_ours(value):
             return type(value).__name__
         return super().stand_in(value)
 
+    def function(self, function: FunctionType) -> list[Any]:
+        used = [
+            self.members(value, function) if is_users_module(value) else value
+            for value in self.outer_values(function).values()
+        ]
+        attributes = {name: value for name, value in vars(function).items() if not name.startswith("__")}
+        return [read_code(function.__code__).text, function.__defaults__, function.__kwdefaults__, used, attributes]
+
+    def outer_values(self, function: FunctionType) -> dict[str, Any]:
+        """By name, the globals and enclosed values that it uses, and the modules that it imports."""
+        values = {name: function.__globals__.get(name) for name in read_code(function.__code__).globals}
+        for name in imports_of(function):
+            if is_users_module(module := sys.modules.get(name)):
+                values[f"import {name}"] = module
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # It has no value yet.
+                values[name] = cell.cell_contents
+        return values
+
+    def members(self, owner: Any, function: FunctionType, parents: tuple[Any, ...] = ()) -> Any:
+        """The attributes of an object or a module that a function names, itself or through other methods."""
+        members: dict[str, Any] = {}
+        names = list(read_code(function.__code__).names)
+        for name in names:
+            member = inspect.getattr_static(owner, name, _ABSENT)
+            if name in members or member is _ABSENT or name.startswith("__"):
+                continue
+            members[name] = getattr(owner, name, None) if inspect.ismemberdescriptor(member) else member
+            if is_users_module(member) and member not in parents:
+                members[name] = self.members(member, function, (*parents, member))
+            method = member.fget if isinstance(member, property) else member
+            if isinstance(method, FunctionType):
+                names += read_code(method.__code__).names
+        return members
+
     def _method(self, method: MethodType) -> Any:
-        """Of its object's attributes, only those count that the method names, itself or through other methods."""
         owner, function = method.__self__, method.__func__
-        if not (isinstance(function, FunctionType) and _is_users(function)):
+        if not (isinstance(function, FunctionType) and is_users(function)):
             return function, owner
         if (id(owner), function) in self._seen:
             return function.__qualname__
         self._seen.add((id(owner), function))
-        return function, _members(owner, function)
+        return function, self.members(owner, function)
 
 
-def _function(function: FunctionType) -> list[Any]:
-    code = _read_code(function.__code__)
-    used = [
-        _members(value, function) if isinstance(value, ModuleType) and _is_users(value) else value
-        for value in _outer_values(function, code)
-    ]
-    return [code.text, function.__defaults__, function.__kwdefaults__, used]
+class _Search(CodeHasher):
+    def __init__(self, value: Any, text: str | None, finds: list[Any], *, shares_parts: bool) -> None:
+        super().__init__(shares_parts=shares_parts)
+        self._value, self._text, self._finds = value, text, finds
+
+    def persistent_id(self, value: Any) -> Any:
+        # A function's names and constants come by as one text.
+        has_text = self._text and isinstance(value, str | PurePath) and self._text.lower() in str(value).lower()
+        if value is self._value or has_text:
+            self._finds.append(value)
+        return "" if self._finds else None
+
+
+def imports_of(function: FunctionType) -> Iterator[str]:
+    """The modules that it imports as it runs, each after its packages."""
+    for name in read_code(function.__code__).imports:
+        with suppress(ImportError):
+            parts = resolve_name(name, function.__globals__.get("__package__")).split(".")
+            yield from (".".join(parts[: count + 1]) for count in range(len(parts)))
 
 
 def _class(kind: type) -> list[Any]:
@@ -77,66 +129,20 @@ def _class(kind: type) -> list[Any]:
     return [kind.__qualname__, kind.__bases__, members]
 
 
-def _outer_values(function: FunctionType, code: "_Code") -> Iterator[Any]:
-    """The globals and enclosed values that it reads, and the modules that it imports."""
-    yield from map(function.__globals__.get, code.globals)
-    yield from (module for module in map(sys.modules.get, code.imports) if module and _is_users(module))
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # It has no value yet.
-            yield cell.cell_contents
+def is_users_module(value: Any) -> bool:
+    return isinstance(value, ModuleType) and is_users(value)
 
 
-def _members(owner: Any, function: FunctionType) -> dict[str, Any]:
-    """The attributes of an object or a module that a function names."""
-    members: dict[str, Any] = {}
-    names = list(_read_code(function.__code__).names)
-    for name in names:
-        member = inspect.getattr_static(owner, name, _ABSENT)
-        if name in members or member is _ABSENT or name.startswith("__"):
-            continue
-        members[name] = getattr(owner, name, None) if inspect.ismemberdescriptor(member) else member
-        method = member.fget if isinstance(member, property) else member
-        if isinstance(method, FunctionType):
-            names += _read_code(method.__code__).names
-    return members
-
-
-class _Code(NamedTuple):
-    text: str
-    """Without line numbers."""
-    names: tuple[str, ...]
-    globals: tuple[str, ...]
-    imports: tuple[str, ...]
-
-
-@lru_cache(maxsize=1024)
-def _read_code(code: CodeType) -> _Code:
-    operations = list(dis.get_instructions(code))
-    read = [operation.argval for operation in operations if operation.opname == "LOAD_GLOBAL"]
-    imports = [operation.argval for operation in operations if operation.opname == "IMPORT_NAME"]
-    names, constants = list(code.co_names), []
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            inner = _read_code(constant)
-            names, read, imports = [*names, *inner.names], [*read, *inner.globals], [*imports, *inner.imports]
-            constants.append(inner.text)
-        else:
-            constants.append(repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant))
-        if isinstance(constant, str):
-            read += _NAMED_IN_A_QUERY.findall(constant)
-    text = repr((code.co_code, code.co_names, code.co_varnames, constants))
-    return _Code(text, tuple(names), tuple(dict.fromkeys(read)), tuple(imports))
-
-
-def _is_users(value: Any) -> bool:
+def is_users(value: Any) -> bool:
     """Whether a function, class or module comes from a notebook or a file of the user's, and not from a library."""
     if isinstance(value, FunctionType):
         return not value.__code__.co_filename.startswith((*LIBRARIES, "<frozen", "<string>")) or _is_typed_in(value)
     if isinstance(value, ModuleType):
-        return not str(vars(value).get("__file__") or LIBRARIES[0]).startswith(LIBRARIES)
+        place = vars(value).get("__file__") or next(iter(vars(value).get("__path__") or ()), None)
+        return value.__name__ == "__main__" or not str(place or LIBRARIES[0]).startswith(LIBRARIES)
     if isinstance(value, type):
         module = inspect.getmodule(value)
-        return module is None or module.__name__ == "__main__" or _is_users(module)
+        return module is None or is_users(module)
     return False
 
 
@@ -145,5 +151,5 @@ def _is_typed_in(function: FunctionType) -> bool:
     return function.__code__.co_filename == "<string>" and "__file__" not in function.__globals__
 
 
-def _is_ours(value: Any) -> bool:
+def is_ours(value: Any) -> bool:
     return not isinstance(value, type) and str(type(value).__module__).startswith("urirepair_magic.")

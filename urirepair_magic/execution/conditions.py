@@ -11,8 +11,7 @@ from typing import Any
 from urirepair_magic.document.conditions import parse_condition
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.document.scalars import as_boolean
-from urirepair_magic.execution.verdicts import is_missing
-from urirepair_magic.records.values import NO_FORM, plain_form
+from urirepair_magic.records.values import NO_FORM, is_missing, plain_form
 from urirepair_magic.routes.arguments import leads_nowhere
 from urirepair_magic.routes.outcome import StepError
 

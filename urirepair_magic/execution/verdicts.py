@@ -2,13 +2,12 @@
 
 from collections.abc import Set, ValuesView
 from dataclasses import replace
-from numbers import Number
 from types import SimpleNamespace
 from typing import Any
 
 from urirepair_magic.document.references import declared_fields
 from urirepair_magic.execution.failures import find_misspelling
-from urirepair_magic.records.values import to_json
+from urirepair_magic.records.values import is_missing, to_json
 from urirepair_magic.routes.outcome import Outcome, StepError
 
 _UNCUT = 100_000
@@ -91,11 +90,6 @@ def _is_int(value: Any) -> bool:
 
 def is_false(value: Any) -> bool:
     return value is False or (type(value).__name__ in ("bool", "bool_") and not value)  # NumPy has its own.
-
-
-def is_missing(value: Any) -> bool:
-    """NaN, of any number type, or one of pandas' missing values."""
-    return type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Number) and value != value)
 
 
 def _no_verdict(gave: str, hint: str = _SAY_WHICH) -> StepError:

@@ -23,7 +23,7 @@ def fix_fields(current: Candidate) -> Iterator[Edit]:
     for step, place, problems in current.faulty(*_CODES):
         if (route := current.policy.space.find(step.uri)) and (payload := place["payload"]):
             fields = _Fields(current, route, {(problem.code, problem.field) for problem in problems})
-            yield from fields.mapping(step.payload, payload, route.input_schema, "")
+            yield from fields.mapping(step.payload, payload, route.schema_for(step.payload), "")
 
 
 class _Fields:

@@ -18,6 +18,7 @@ from urirepair_magic.document.scalars import untyped
 from urirepair_magic.execution.approval import cut_off_commands
 from urirepair_magic.execution.context import Context
 from urirepair_magic.execution.failures import user_frames
+from urirepair_magic.execution.foresight import foresee
 from urirepair_magic.execution.ledger import Twins
 from urirepair_magic.execution.report import INTERRUPTED
 from urirepair_magic.execution.runner import Runner
@@ -269,6 +270,9 @@ class Session:
             return None
         try:
             checked = check(flow, self.policy, self.readable)
+            # Once something has run, files and variables may no longer be what a finished step was given.
+            if run.journal.is_empty:
+                run.warnings += foresee(checked)
         except ProblemError as error:
             if flow.steps and run.journal.is_empty:
                 run.flow = run.redact(untyped(flow.to_dict()))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
+from numbers import Number
 from pathlib import PurePath
 from typing import Any
 
@@ -53,6 +54,11 @@ def _is_json_scalar(value: Any) -> bool:
 def is_table(value: Any) -> bool:
     """Whether it is a pandas or Polars frame. Neither library is imported."""
     return hasattr(type(value), "columns") and hasattr(type(value), "shape") and hasattr(type(value), "head")
+
+
+def is_missing(value: Any) -> bool:
+    """NaN, of any number type, or one of pandas' missing values."""
+    return type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Number) and value != value)
 
 
 def table_rows(table: Any) -> list[dict[Any, Any]]:

@@ -37,7 +37,7 @@ class Payload:
 
     def __init__(self, step: Step, route: Route, step_ids: Container[str]) -> None:
         self._step, self._route, self._ids = step, route, step_ids
-        self._root = route.input_schema
+        self._root = route.schema_for(step.payload)
         self.links: list[Link] = []
         self.problems: list[Problem] = []
         given = step.payload
@@ -164,7 +164,7 @@ def mismatch(field: str, value: Any, types: set[str]) -> str:
 def has_finer_rules(route: Route) -> bool:
     """Whether its schema asks for more than types and fields, so that it needs the validator."""
     if route not in _validators:
-        _validators[route] = None if is_plain(route.input_schema) else _validator(route.input_schema)
+        _validators[route] = None if route.fields_of or is_plain(route.input_schema) else _validator(route.input_schema)
     return _validators[route] is not None
 
 

@@ -47,6 +47,8 @@ class Reads:
     audited: bool
     stamps: dict[str, str]
     written: set[str] = field(default_factory=set)
+    world: str | None = None
+    """What else it depends on, in words that follow "It"."""
 
     def __enter__(self) -> None:
         if self.audited:
@@ -82,6 +84,12 @@ def watch_listing(folder: str | Path, pattern: str) -> None:
 
 def watch_note(store: Path, key: str) -> None:
     _watch(f"note:{store}\0{normalize('NFC', key)}")
+
+
+def watch_world(reason: str) -> None:
+    """Note that the running step depends on what has no stamp, such as the clock. The cache then keeps no result."""
+    if reads := _current.get():
+        reads.world = reason
 
 
 def named_files(arguments: Iterable[Any], depth: int = 0) -> Iterator[str]:

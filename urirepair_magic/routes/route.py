@@ -13,6 +13,9 @@ from urirepair_magic.routes.signature import Signature, read_signature
 Schema = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+UNKNOWN: Any = object()
+"""Stands for a value that is not known before the flow runs."""
+
 _URI = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s]+(/[^/\s]+)+")
 _MARK = "__urirepair_routes__"
 _OUTPUT_CACHE = re.compile(r"_+|_\d+")
@@ -30,6 +33,10 @@ class Route:
 
     origin: Literal["own", "builtin", "remote"] = "own"
     """Whose code runs: a person's own, ours, or that of a node, registry or MCP server."""
+    fields_of: Callable[[Schema, Mapping[str, Any]], Schema] | None = None
+    """For a built-in whose fields depend on its payload: see `schema_for`."""
+    foresee: Callable[..., Any] | None = None
+    """For a built-in that works on tables: takes the payload, and gives a few rows of the result, or `UNKNOWN`."""
 
     def __init__(
         self,
@@ -88,6 +95,9 @@ class Route:
             "properties": {key: field for key, field in schema.get("properties", {}).items() if key not in self.hidden},
             "required": [key for key in schema.get("required", ()) if key not in self.hidden],
         }
+
+    def schema_for(self, payload: Mapping[str, Any]) -> Schema:
+        return self.fields_of(self.input_schema, payload) if self.fields_of else self.input_schema
 
     @cached_property
     def implied(self) -> dict[str, str]:

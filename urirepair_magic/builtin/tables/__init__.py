@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from urirepair_magic.builtin.disk import may_read
 from urirepair_magic.routes.outcome import Outcome, StepError, missing_extra
 from urirepair_magic.routes.reads import watch_file
-from urirepair_magic.routes.route import route
+from urirepair_magic.routes.route import UNKNOWN, route
 from urirepair_magic.routes.signature import OBJECT
 from urirepair_magic.workspace import Workspace
 
@@ -18,8 +18,12 @@ _FRAME = {OBJECT: "DataFrame"}
 _WRITTEN = {"type": "object", "properties": {"path": {"type": "string"}, "rows": {"type": "integer"}}}
 
 
+def has_data(*modules: str) -> bool:
+    return all(map(find_spec, ("pandas", *modules)))
+
+
 def require_data(*modules: str) -> None:
-    if not all(map(find_spec, ("pandas", *modules))):
+    if not has_data(*modules):
         raise missing_extra("data")
 
 
@@ -72,6 +76,8 @@ class Tables:
     def sql(self, /, sql: str, **tables: Table) -> Annotated[Any, _FRAME]:
         """Run one SQL SELECT. Every other field is a table for it to read, as in sales_from: load.result.
 
+        A field that the statement names as $name is a value instead, as in LIMIT $top.
+
         Args:
             sql: One read-only DuckDB statement, such as SELECT region, sum(revenue) FROM sales GROUP BY region.
         """
@@ -100,6 +106,23 @@ class Tables:
         frame = as_frame(table, "table")
         write_table(frame, file)
         return {"path": file.relative_to(self._workspace.root).as_posix(), "rows": len(frame)}
+
+    def foresee_read(self, path: Any, **options: Any) -> Any:
+        if not has_data("openpyxl", "pyarrow") or any(value is UNKNOWN for value in (path, *options.values())):
+            return UNKNOWN
+        from urirepair_magic.builtin.tables.samples import file_sample
+
+        try:
+            return file_sample(self._workspace.readable(path), options)
+        except (StepError, OSError, TypeError, ValueError):  # The step itself will say why, if it is still so then.
+            return UNKNOWN
+
+    def foresee_sql(self, /, sql: Any, **fields: Any) -> Any:
+        if not (isinstance(sql, str) and has_data("duckdb", "pyarrow")):
+            return UNKNOWN
+        from urirepair_magic.builtin.tables.samples import query_sample
+
+        return query_sample(sql, fields)
 
     def _no_such_file(self, path: str) -> StepError:
         from urirepair_magic.builtin.tables.read import ENDINGS

@@ -27,7 +27,10 @@ _SAMPLE, _MOST_DOUBTS = 100, 5
 Read = tuple[pd.DataFrame, list[str]]
 
 
-def read_table(file: Path, sheet: str, skip: int | None, encoding: str, spelling: Spelling) -> Read:
+def read_table(
+    file: Path, sheet: str, skip: int | None, encoding: str, spelling: Spelling, rows: int | None = None
+) -> Read:
+    """With `rows`, no more than that is read of a workbook or a delimited file."""
     ending = file.suffix.lower()
     if ending not in ENDINGS:
         hint = f"Its name must end in one of: {', '.join(ENDINGS)}."
@@ -38,11 +41,11 @@ def read_table(file: Path, sheet: str, skip: int | None, encoding: str, spelling
         if ending == ".parquet":
             return pd.read_parquet(file), []
         if ending == ".xlsx":
-            table, doubts = _workbook(file, sheet, skip, spelling)
+            table, doubts = _workbook(file, sheet, skip, spelling, rows)
         elif ending in _RECORDS:
             table, doubts = _records(file, _codec(encoding), spelling)
         else:
-            table, doubts = _delimited(file, _codec(encoding), skip, spelling)
+            table, doubts = _delimited(file, _codec(encoding), skip, spelling, rows)
     except UnicodeError:
         hint = "Save it as UTF-8, or give its encoding, such as cp1250, cp1252 or utf-16."
         raise StepError(f"{file.name} is not {encoding} text.", hint, field="encoding") from None
@@ -91,7 +94,7 @@ def _is_one_document(text: str) -> bool:
     return bool(re.match(r"\s*(\[|\{\s*\n)", text))
 
 
-def _delimited(file: Path, encoding: str, skip: int | None, spelling: Spelling) -> Read:
+def _delimited(file: Path, encoding: str, skip: int | None, spelling: Spelling, most_rows: int | None) -> Read:
     with file.open(encoding=encoding) as lines:
         sample = _QUOTED.sub("x", "".join(islice(lines, _SAMPLE + (skip or 0)))).split("\n")
     if "\0" in sample[0][:2]:  # UTF-16 without its mark passes for UTF-8.
@@ -110,6 +113,7 @@ def _delimited(file: Path, encoding: str, skip: int | None, spelling: Spelling) 
         na_filter=False,
         skip_blank_lines=False,
         skipinitialspace=True,
+        nrows=most_rows,
     )
     for name, column in cells.items():
         if column.str.startswith("'").any():
@@ -124,7 +128,7 @@ def _agreement(widths: list[int]) -> tuple[int, int]:
     return max(((rows, width) for width, rows in Counter(widths).items() if width > 1), default=(0, 0))
 
 
-def _workbook(file: Path, name: str, skip: int | None, spelling: Spelling) -> Read:
+def _workbook(file: Path, name: str, skip: int | None, spelling: Spelling, most_rows: int | None) -> Read:
     import openpyxl
 
     with warnings.catch_warnings(action="ignore"), closing(openpyxl.load_workbook(file, True, data_only=True)) as book:
@@ -136,7 +140,7 @@ def _workbook(file: Path, name: str, skip: int | None, spelling: Spelling) -> Re
             doubts = [f"This is the first of the sheets {', '.join(map(repr, sheets))}. Give sheet to choose."]
         sheet: Any = sheets[name or next(iter(sheets))]
         sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
-        rows = list(sheet.values)
+        rows = list(islice(sheet.values, most_rows))
     columns = ([_cell(value, spelling.decimal or ".") for value in column] for column in zip_longest(*rows))
     cells = pd.DataFrame(dict(enumerate(columns)), dtype=str)
     table, names, about_rows = _under_header(cells, skip, f"The sheet {sheet.title!r}")

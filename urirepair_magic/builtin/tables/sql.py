@@ -9,8 +9,10 @@ import duckdb
 import pandas as pd
 
 from urirepair_magic.builtin.tables.frames import as_frame, no_such
+from urirepair_magic.builtin.tables.parameters import split_fields, without_quotes
 from urirepair_magic.records.values import is_table
 from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.reads import watch_world
 
 _SEALED: dict[str, Any] = {
     "enable_external_access": False,
@@ -22,11 +24,19 @@ _SEALED: dict[str, Any] = {
 }
 _WRONG_COLUMN = re.compile(r'[Cc]olumn (?:named )?"(.+?)"(?: in \w+ list)?(?: not found| does not exist|$)', re.M)
 _WRONG_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
+_VOLATILE = re.compile(
+    r"\b(now|today|ago|age|random|uuid\w*|gen_random_uuid|get_current_\w+|transaction_timestamp)\s*\("
+    r"|\b(current_(date|time|timestamp)|(current_)?localtime(stamp)?|using\s+sample|tablesample)\b",
+    re.IGNORECASE,
+)
 _ONE_SELECT = "Write one SELECT. To save its result, use table://host/file/command/write."
 
 
-def select(sql: str, given: Mapping[str, Any]) -> pd.DataFrame:
+def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> pd.DataFrame:
+    given, parameters = split_fields(sql, fields)
     tables = {name: _scannable(table, name) for name, table in given.items()}
+    if _VOLATILE.search(without_quotes(sql)):
+        watch_world("Its SQL reads the clock or draws at random.")
     with duckdb.connect(config=_SEALED) as database, ThreadPoolExecutor(1) as thread:
         # The proxy setting comes from the environment, and may hold a password.
         database.execute("SET http_proxy = ''; SET enable_progress_bar = false; SET lock_configuration = true")
@@ -36,7 +46,7 @@ def select(sql: str, given: Mapping[str, Any]) -> pd.DataFrame:
             except duckdb.Error as error:
                 raise StepError(f"SQL cannot read the table {name}: {_cause(error)}", field=name) from None
         # DuckDB may not notice an interrupt until its query ends, so the query gets a thread of its own.
-        query = thread.submit(lambda: _fetch(_relation(database, sql)))
+        query = thread.submit(lambda: _fetch(_relation(database, sql, parameters, with_rows)))
         try:
             while not query.done():  # Once Polars is imported, a wait with no timeout is deaf to interrupts.
                 wait([query], timeout=0.2)
@@ -57,16 +67,19 @@ def _scannable(table: Any, name: str) -> Any:
     return frame
 
 
-def _relation(database: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyRelation:
+def _relation(
+    database: duckdb.DuckDBPyConnection, sql: str, parameters: dict[str, Any], with_rows: bool
+) -> duckdb.DuckDBPyRelation:
     statements = database.extract_statements(sql)
     if len(statements) != 1:
         raise StepError(f"sql holds {len(statements)} statements.", _ONE_SELECT, field="sql")
     kind = statements[0].type.name
-    if kind == "MULTI":  # How DuckDB parses whatever holds a PIVOT. Only a query can stand in a FROM.
-        return database.sql(f"FROM ({sql.strip().rstrip(';')}\n)")
-    if kind != "SELECT":
+    if kind not in ("SELECT", "MULTI"):
         raise StepError(f"SQL here only reads, and this is a statement of the kind {kind}.", _ONE_SELECT, field="sql")
-    return database.sql(sql)
+    # MULTI is how DuckDB parses whatever holds a PIVOT. Only a query can stand in a FROM.
+    if kind == "MULTI" or not with_rows:
+        sql = f"FROM ({sql.strip().rstrip(';')}\n)" + ("" if with_rows else " LIMIT 0")
+    return database.sql(sql, params=parameters or None)
 
 
 def _fetch(relation: duckdb.DuckDBPyRelation) -> pd.DataFrame:

@@ -1,0 +1,101 @@
+"""A few rows that stand for a table before it is read or made, so that its columns can be checked."""
+
+import re
+import threading
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from cachetools import LRUCache, cached
+
+from urirepair_magic.builtin.tables.columns import Spelling
+from urirepair_magic.builtin.tables.frames import as_frame, no_such
+from urirepair_magic.builtin.tables.parameters import parameter_names, without_quotes
+from urirepair_magic.builtin.tables.read import read_table
+from urirepair_magic.records.content import digest
+from urirepair_magic.records.values import is_table
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.route import UNKNOWN
+
+_ROWS, _MOST_RECORDS = 300, 10_000
+_LARGEST = {".xlsx": 5_000_000, ".json": 1_000_000, ".jsonl": 1_000_000, ".ndjson": 1_000_000}
+"""Even the start of such a file costs a pass over much of it."""
+_SHAPED_BY_ROWS = re.compile(r"\b(pivot\w*|unnest|unlist)\b", re.IGNORECASE)
+_UNNAMED = re.compile(r"column\d+")
+"""A file's column with no name, which may have its first value far down."""
+
+
+def file_sample(file: Path, options: Mapping[str, Any]) -> Any:
+    status = file.stat()
+    if not file.is_file() or status.st_size > _LARGEST.get(file.suffix.lower(), float("inf")):
+        return UNKNOWN
+    with file.open("rb") as opened:
+        version = status.st_size, status.st_mtime_ns, status.st_ctime_ns, digest(opened.read(65_536))
+    layout = options.get("sheet", ""), options.get("skip"), options.get("encoding", "utf-8")
+    return _start_of(file, version, *layout, options.get("decimal", ""), options.get("date_format", ""))
+
+
+@lru_cache(maxsize=32)
+def _start_of(file: Path, _version: Any, sheet: str, skip: int | None, encoding: str, decimal: str, dates: str) -> Any:
+    if file.suffix.lower() == ".parquet":
+        from pyarrow import ArrowException, parquet
+
+        try:
+            return parquet.read_schema(file).empty_table().to_pandas()
+        except ArrowException:
+            return UNKNOWN
+    return read_table(file, sheet, skip, encoding, Spelling(decimal, dates, []), _ROWS + (skip or 0))[0]
+
+
+def query_sample(sql: str, fields: Mapping[str, Any]) -> Any:
+    """An empty frame with the statement's columns, or `UNKNOWN`. Raises `StepError` for a wrong column or table."""
+    parameters = parameter_names(sql)
+    known = {}
+    for name, value in fields.items():
+        if name.lower() in parameters:
+            known[name] = None if value is UNKNOWN else value
+        else:
+            known[name] = _sample(value)
+    if any(value is UNKNOWN for value in known.values()) or _SHAPED_BY_ROWS.search(without_quotes(sql)):
+        return UNKNOWN
+    return _bound(sql, known)
+
+
+@cached(LRUCache(256), key=lambda sql, fields: (sql, digest(fields)), lock=threading.Lock())
+def _bound(sql: str, fields: dict[str, Any]) -> Any:
+    from urirepair_magic.builtin.tables.sql import select
+
+    try:
+        return select(sql, fields, with_rows=False)
+    except StepError as error:
+        # Any other error may come of the sample, whose types are those of its few rows.
+        if (error.field != "sql" and error.code == "invalid_value") or (
+            error.word and not _UNNAMED.fullmatch(error.word)
+        ):
+            raise
+        return UNKNOWN
+
+
+def require_columns(table: Any, wanted: Iterable[tuple[str, Any]]) -> None:
+    """`wanted` has each field with the column that it names. Raises `StepError`."""
+    sample = _sample(table)
+    for field, name in wanted if sample is not UNKNOWN else ():
+        if name and isinstance(name, str) and name not in sample.columns and not _UNNAMED.fullmatch(name):
+            raise no_such("column", name, sample.columns, field)
+
+
+def _sample(table: Any) -> Any:
+    """A record may have fields that the others lack, so a list is taken whole or not at all."""
+    is_records = isinstance(table, list) and 0 < len(table) <= _MOST_RECORDS
+    if not (is_records or is_table(table) or isinstance(table, pd.Series)):
+        return table if isinstance(table, str | int | float) else UNKNOWN
+    try:
+        frame = as_frame(table if is_records else table.head(_ROWS), "table").head(_ROWS)
+    except (StepError, TypeError, ValueError):
+        return UNKNOWN
+    mixed = (column for _, column in frame.items() if column.dtype == object)
+    # The keys of a column of mappings can be named like columns, and depend on all its rows.
+    has_mappings = any(isinstance(value, Mapping) for column in mixed for value in column)
+    return UNKNOWN if has_mappings or not len(frame.columns) else frame

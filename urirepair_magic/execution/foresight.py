@@ -1,0 +1,107 @@
+"""Wrong columns, found before anything runs.
+
+A route that can `foresee` is given what is known of its payload, with a few rows standing for each table.
+"""
+
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.document.references import PathError, Reference
+from urirepair_magic.execution.code import reaches
+from urirepair_magic.routes.arguments import fill
+from urirepair_magic.routes.check import CheckedFlow, CheckedStep
+from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.payload import Link
+from urirepair_magic.routes.route import UNKNOWN
+
+
+def foresee(flow: CheckedFlow) -> list[Problem]:
+    """Raises `ProblemError`, or returns warnings: about steps that may be skipped, or whose failure is provided for."""
+    problems: list[Problem] = []
+    warnings: list[Problem] = []
+    if not any(step.route.foresee for step in flow.steps):
+        return []
+    foresight, optional = _Foresight(flow), set()
+    for step in flow.steps:
+        written = step.step
+        if written.when or optional.intersection(step.needs):
+            optional.add(written.id)
+        try:
+            foresight.look_at(step)
+        except StepError as error:
+            if foresight.is_sure(step):
+                problem = written.problem(error.code, error.message, error.hint, field=error.field)
+                may_pass = written.id in optional or written.fallback or written.degrade or written.catch == "continue"
+                found = warnings if may_pass else problems
+                found.append(replace(problem, word=error.word, candidates=error.candidates))
+    if problems:
+        raise ProblemError(*problems)
+    return warnings
+
+
+class _Foresight:
+    def __init__(self, flow: CheckedFlow) -> None:
+        self._flow = flow
+        self._steps = {step.step.id: step for step in flow.steps}
+        self._samples: dict[str, Any] = {}
+        self._read = {name.source for step in flow.steps if step.route.foresee for name in step.inputs}
+
+    def look_at(self, step: CheckedStep) -> None:
+        """Raises `StepError`."""
+        name, route = step.step.id, step.route
+        if route.foresee and (name in self._read or step.inputs or route.fields_of):
+            sample = route.foresee(**self._payload(step))
+            if not (step.for_each or step.fallback or step.step.degrade):
+                self._samples[name] = sample
+
+    def is_sure(self, step: CheckedStep) -> bool:
+        """Whether nothing that runs earlier may change the tables that the step is given."""
+        earlier = self._flow.steps[: self._flow.steps.index(step)]
+        if "path" in step.route.input_schema["properties"]:
+            return not any(self._may_write(other, step) for other in earlier)
+        for reference in step.inputs:
+            if any(self._may_change(other, reference) for other in earlier):
+                return False
+            if self._samples.get(reference.source, UNKNOWN) is not UNKNOWN:
+                if not self.is_sure(self._steps[reference.source]):
+                    return False
+        return True
+
+    def _payload(self, step: CheckedStep) -> dict[str, Any]:
+        values = {link: self._value(link) for link in step.payload.links}
+        payload: dict[str, Any] = fill(step.payload.settled, values)
+        nested = [link.field.partition(".")[0] for link in values if values[link] is UNKNOWN]
+        return payload | dict.fromkeys(nested, UNKNOWN)
+
+    def _value(self, link: Link) -> Any:
+        reference = link.references
+        if not isinstance(reference, Reference):
+            return UNKNOWN
+        if reference.source != "vars":
+            return self._samples.get(reference.source, UNKNOWN) if reference.path in ((), ("result",)) else UNKNOWN
+        try:
+            return self._flow.variables.read(reference)
+        except PathError:
+            return UNKNOWN
+
+    def _may_write(self, step: CheckedStep, reader: CheckedStep) -> bool:
+        file = PurePath(self._payload(reader)["path"]).name.lower()
+        payload = self._payload(step)
+        is_named = any(isinstance(value, str | PurePath) and file in str(value).lower() for value in payload.values())
+        if all(route.origin == "builtin" for route in step.routes):
+            return step.changes_things and (is_named or payload.get("path") is UNKNOWN or bool(step.fallback))
+        is_in_code = step.route.origin == "own" and reaches(step.route.handler, text=file)
+        return step.changes_things or is_named or is_in_code or step.step.id in reader.needs
+
+    def _may_change(self, step: CheckedStep, reference: Reference) -> bool:
+        """A person's function may add a column in place, to a table that it is given or to a global one."""
+        handlers = [route.handler for route in step.routes if route.origin == "own"]
+        if not handlers:
+            return False
+        if reference.source != "vars":
+            return any(given.source == reference.source for given in step.references)
+        variables = self._flow.variables
+        given = [variables.read(name) for name in step.references if name.source == "vars"]
+        return reaches([handlers, given], value=variables.root(reference))
