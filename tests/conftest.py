@@ -21,10 +21,11 @@ def require(found, reason):
 
 
 @pytest.fixture(autouse=True)
-def workspace(tmp_path, monkeypatch):
+def workspace(tmp_path, tmp_path_factory, monkeypatch):
     """Each test works in an empty folder, with none of the developer's settings."""
     for name in SETTINGS:
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))  # For the cache's key.
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

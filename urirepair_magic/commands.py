@@ -41,7 +41,8 @@ class Command:
 
     def __post_init__(self) -> None:
         flags, settings = self.flags, self.bench.settings
-        chosen = {name: value for name in ("planner", "model", "base_url", "fresh") if (value := getattr(flags, name))}
+        names = "planner", "model", "base_url", "fresh", "cache"
+        chosen = {name: value for name in names if (value := getattr(flags, name))}
         self.bench = self.bench.with_options(
             allow=[*settings.allow, *flags.allow], deny=[*settings.deny, *flags.deny], **chosen
         )

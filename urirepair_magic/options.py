@@ -47,6 +47,7 @@ FLAGS = (
     Flag("--model", "NAME", "run repair", "An Ollama model, or litellm's provider/name."),
     Flag("--base-url", "URL", "run repair", "Where the model is served."),
     Flag("--llm", "", "run repair", "Fail if no model is set."),
+    Flag("--cache", "", "run repair", "Reuse the queries and llm:// steps that nothing has changed."),
     Flag("--fresh", "", "run repair", "Replay no recording, and reuse no query."),
     Flag("--save", "FILE", "run repair", "Write the flow to this file, if it passed."),
     Flag("--to", "FOLDER", "export", "Where to write flow.yaml and registry.json."),

@@ -33,6 +33,9 @@ class Redactor:
     def finds(self, text: str) -> bool:
         return any(secret in text for secret in self._secrets)
 
+    def finds_bytes(self, data: bytes) -> bool:
+        return any(secret.encode(errors="surrogatepass") in data for secret in self._secrets)
+
     def _mask(self, value: Any) -> Any:
         if isinstance(value, str):
             for secret in self._secrets:

@@ -34,6 +34,8 @@ class Settings:
     recording: str | None = field(default=None, metadata=_about("How recordings are used: auto, replay or off."))
     recordings: str | Path | None = field(default=None, metadata=_about("The folder of the recorded model answers."))
     executor: Executor | None = field(default=None, metadata=_about("Where queries and repeatable commands run."))
+    cache: bool = field(default=False, metadata=_about("Reuse queries and llm:// steps across runs and kernels."))
+    cache_mb: float = field(default=2000, metadata=_about("The most that the cache takes on disk, in megabytes."))
     progress: Callable[[Any], None] | None = field(
         default=None, metadata=_about("Hears of each step, item and call of the planner.", in_notebook=False)
     )
@@ -47,6 +49,8 @@ class Settings:
             one_of("planner", self.planner, PLANNERS)
         if self.recording is not None:
             one_of("recording mode", self.recording, RECORDING_MODES)
+        if not isinstance(self.cache_mb, int | float) or not 0 < self.cache_mb < 1e12:
+            raise _refusal(f"cache_mb takes a number of megabytes above 0, not {self.cache_mb!r}.")
         if self.executor is not None and not isinstance(self.executor, Executor):
             raise _refusal("executor must be a concurrent.futures.Executor. With Dask, pass client.get_executor().")
 

@@ -7,6 +7,7 @@ from urirepair_magic.builtin.all_routes import OF_THIS_MACHINE, builtin_routes
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.drafts.store import WorkflowStore
+from urirepair_magic.execution.context import CacheSettings
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.llm.model import open_model
 from urirepair_magic.loops.rights import widened
@@ -25,6 +26,8 @@ from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import RECORDING_MODES, Settings, one_of, read_environment
 from urirepair_magic.sources.connections import Connections, portable_name
 from urirepair_magic.workspace import Workspace
+
+_SERVER_SETTINGS = ("OLLAMA_HOST", "_API_BASE", "_BASE_URL")
 
 
 def registry_of(source: object, flow: Flow | None) -> str | None:
@@ -110,8 +113,14 @@ class Wiring:
             execute=execute,
             has_executor=settings.executor is not None,
             fresh=settings.fresh,
+            cache=self._cache() if settings.cache else None,
             notices=self._notices,
         )
+
+    def _cache(self) -> CacheSettings:
+        servers = [value for name, value in sorted(self.environment.items()) if name.endswith(_SERVER_SETTINGS)]
+        model = (self.model, self._settings.base_url, self._recordings.mode, *servers)
+        return CacheSettings(self.workspace, int(self._settings.cache_mb * 1e6), model)
 
     @cached_property
     def redact(self) -> Redactor:

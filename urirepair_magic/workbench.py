@@ -38,7 +38,7 @@ Keywords = ParamSpec("Keywords")
 
 _LOOPS: dict[str, type[Loop]] = {"repair": RepairLoop, "agent": AgentLoop, "patch": PatchLoop}
 _MOST_JOBS = 1024
-_REMEMBERED = ("planner", "model", "base_url")
+_REMEMBERED = ("planner", "model", "base_url", "cache")
 
 
 def _with_keywords_of(

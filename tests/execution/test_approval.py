@@ -89,11 +89,12 @@ def test_a_flow_with_two_typos_asks_once(repairs):
     Path("report.txt").write_text("fine")
     steps = [
         step("text", READ, {"path": "reprot.txt"}),
-        step("sum", SQL, {"sql": "SELECT sum(revnue) AS n FROM t", "t_from": "vars.t"}),
+        step("sales", LOOK),
+        step("sum", SQL, {"sql": "SELECT sum(revnue) AS n FROM t", "t_from": "sales.result"}),
         step("write", WRITE, {"path": "out.txt", "text_from": "text.result.text"}),
     ]
-    bench, variables = Workbench(), {"t": pd.DataFrame({"revenue": [1]})}
-    waiting = bench.repair(None, steps, True, variables) if repairs else bench.run(steps, True, variables)
+    bench = Workbench(routes=[Route(LOOK, lambda: pd.DataFrame({"revenue": [1]}))])
+    waiting = bench.repair(None, steps, True) if repairs else bench.run(steps, True)
     run = bench.approve(waiting)
     assert run.status == ("done" if repairs else "failed")
     assert (bench.repair(execute=True).status, Path("out.txt").read_text()) == ("done", "fine")

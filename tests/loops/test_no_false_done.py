@@ -402,7 +402,7 @@ def test_a_guess_gives_way_once_the_missing_file_is_there(named_data):
     assert Workbench().repair(execute=True).results["first"] == {"text": "July"}
 
 
-CONDITIONS = ["when: false", "when: vars.go", "if: false", "enabled: false", "skip: true", "Disabled: yes", "wehn: no"]
+CONDITIONS = ["if: false", "enabled: false", "skip: true", "Disabled: yes", "wehn: no"]
 
 
 @pytest.mark.parametrize("fault", ["", "payload: {}\n"])

@@ -14,6 +14,7 @@ from urirepair_magic.llm.model import open_model
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.recordings import Answer, Recordings
 from urirepair_magic.routes.outcome import Outcome, StepError
+from urirepair_magic.routes.reads import watch_output
 from urirepair_magic.routes.route import Schema, route
 from urirepair_magic.routes.signature import OBJECT
 from urirepair_magic.workspace import Workspace
@@ -180,6 +181,8 @@ class Models:
                 raise StepError(
                     "No model is set, and no recording answers.", hint, code="model_unavailable", stuck=True
                 )
+            if answer.file:
+                watch_output(answer.file)
             return Outcome({**_fields(answer.value, form), "model": answer.model}, calls=answer.calls)
         except ProblemError as error:
             problem = error.problems[0]

@@ -9,6 +9,9 @@ from types import CodeType
 
 _NAMED_IN_A_QUERY = re.compile(r"(?<![\w.])@(\w+)")
 """pandas reads the variable `floor` for the text `price > @floor`."""
+_SQL = re.compile(r"^\s*FROM\b|\bSELECT\b", re.IGNORECASE)
+_NAMED_IN_SQL = re.compile(r"(?:\bFROM\s|\bJOIN\s|,)\s*(\w+)", re.IGNORECASE)
+"""DuckDB and Polars read the variable `sales` for the text `FROM sales`."""
 _GLOBALS = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 _VARIABLES = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FAST")
@@ -72,8 +75,9 @@ def _take_constant(constant: object, found: Code) -> str:
     for text in constant if isinstance(constant, tuple) else [constant]:
         if isinstance(text, str):
             found.texts.append(text)
-            found.globals += _NAMED_IN_A_QUERY.findall(text)
-            found.read.update(_NAMED_IN_A_QUERY.findall(text))
+            names = _NAMED_IN_A_QUERY.findall(text) + (_NAMED_IN_SQL.findall(text) if _SQL.search(text) else [])
+            found.globals += names
+            found.read.update(names)
     return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
 
 

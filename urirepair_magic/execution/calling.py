@@ -23,19 +23,18 @@ MAX_ITEMS = 1_000_000
 
 @dataclass
 class Job:
-    """A handler with its arguments. `stamps` gains those of the files that it reads."""
+    """A handler with its arguments. `reads` gains what it touches."""
 
     handler: Callable[..., Any]
     arguments: dict[str, Any]
-    stamps: dict[str, str] = field(default_factory=dict)
-    audited: bool = False
+    reads: Reads = field(default_factory=Reads)
     stays_lazy: bool = False
     """Whether an iterator that it returns is left unread. Else it becomes a list, so that a generator's body runs."""
 
-    def __call__(self) -> tuple[Any, dict[str, str]]:
+    def __call__(self) -> tuple[Any, Reads]:
         try:
-            with Reads(self.audited, self.stamps):
-                return self._value(), self.stamps
+            with self.reads:
+                return self._value(), self.reads
         except SystemExit as stop:
             error = RuntimeError(f"the handler called sys.exit({stop.code!r})")
             raise error.with_traceback(stop.__traceback__) from None
@@ -65,8 +64,7 @@ def call(job: Job, timeout_ms: int | None = None, executor: futures.Executor | N
     future = executor.submit(job) if executor else in_thread(job)
     try:
         if futures.wait([future], timeout_ms / 1000 if timeout_ms else FOREVER).done:
-            value, stamps = future.result()
-            job.stamps.update(stamps)  # A worker in another process has filled in a copy.
+            value, job.reads = future.result()  # A worker in another process has filled in a copy.
             return value
     finally:
         future.cancel()

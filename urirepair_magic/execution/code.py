@@ -33,13 +33,14 @@ def reaches(start: Any, value: Any = _ABSENT, text: str | None = None) -> bool:
 class CodeHasher(Hasher):
     def __init__(self, *, shares_parts: bool) -> None:
         super().__init__(shares_parts=shares_parts)
-        self._seen: set[Any] = set()
+        self._seen: dict[Any, int] = {}
 
     def stand_in(self, value: Any) -> Any:
         if isinstance(value, MethodType):
             return self._method(value)
-        if isinstance(value, FunctionType | type) and is_users(value) and value not in self._seen:
-            self._seen.add(value)
+        if isinstance(value, FunctionType | type) and is_users(value):
+            if earlier := self.seen_before(value):
+                return earlier
             return self.function(value) if isinstance(value, FunctionType) else _class(value)
         if callable(value) and (wrapped := inspect.getattr_static(value, "__wrapped__", None)):
             return [wrapped] if isinstance(wrapped, FunctionType) and not is_users(value) else super().stand_in(value)
@@ -50,6 +51,12 @@ class CodeHasher(Hasher):
         if isinstance(value, itertools.count) or is_ours(value):
             return type(value).__name__
         return super().stand_in(value)
+
+    def seen_before(self, value: Any) -> int | None:
+        """The number that stands for a value from its second mention on."""
+        number = self._seen.get(value)
+        self._seen.setdefault(value, len(self._seen) + 1)
+        return number
 
     def function(self, function: FunctionType) -> list[Any]:
         used = [
@@ -90,10 +97,7 @@ class CodeHasher(Hasher):
         owner, function = method.__self__, method.__func__
         if not (isinstance(function, FunctionType) and is_users(function)):
             return function, owner
-        if (id(owner), function) in self._seen:
-            return function.__qualname__
-        self._seen.add((id(owner), function))
-        return function, self.members(owner, function)
+        return self.seen_before((id(owner), function)) or (function, self.members(owner, function))
 
 
 class _Search(CodeHasher):
@@ -126,7 +130,7 @@ def _class(kind: type) -> list[Any]:
     ]
     with suppress(ValueError, TypeError):  # A model or a named tuple keeps its defaults elsewhere.
         members += [(name, parameter.default) for name, parameter in inspect.signature(kind).parameters.items()]
-    return [kind.__qualname__, kind.__bases__, members]
+    return [kind.__qualname__, kind.__bases__, members, repr(vars(kind).get("__annotations__"))]
 
 
 def is_users_module(value: Any) -> bool:

@@ -10,6 +10,15 @@ from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Shown
 from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.policy import Policy
+from urirepair_magic.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class CacheSettings:
+    workspace: Workspace
+    most_bytes: int
+    model: tuple[str | None, ...]
+    """All that decides who answers an `llm://` step."""
 
 
 @dataclass(kw_only=True)
@@ -27,6 +36,7 @@ class Context:
     approved: dict[str, Shown] = field(default_factory=dict)
     assume_done: bool = False
     fresh: bool = False
+    cache: CacheSettings | None = None
     settled: bool = False
     """See `Reuse`."""
     are_twins: Twins = lambda step, entry: True

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from urirepair_magic.execution.calling import holds_iterator
 from urirepair_magic.execution.inputs import Inputs
@@ -20,6 +21,9 @@ from urirepair_magic.routes.arguments import arguments
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.reads import named_files
 
+if TYPE_CHECKING:
+    from urirepair_magic.execution.cache.steps import StepCache
+
 
 @dataclass(kw_only=True)
 class Dispatcher:
@@ -30,6 +34,7 @@ class Dispatcher:
     report: Report
     sender: Sender
     pool: Pool
+    cache: "StepCache | None"
 
     def send(self, task: Task, call: Call, then: Callable[[Task, Call], None]) -> None:
         """Send a call, and set its `entry` or its `error` before `then` hears of it."""
@@ -46,6 +51,8 @@ class Dispatcher:
 
         def finish(result: Outcome | StepError) -> None:
             self._note(call, entry, request, result)
+            if self.cache:
+                self.cache.note(call, result if isinstance(result, Outcome) else None, request.reads)
             then(task, call)
 
         if step.runs_once:
@@ -53,6 +60,13 @@ class Dispatcher:
             finish(self.sender.send(request))
         else:
             self.pool.submit(partial(self.sender.send, request), finish)
+
+    def take_cached(self, task: Task) -> None:
+        """A cached result enters the journal as if its call had been sent, so that a repair can reuse it."""
+        for call, outcome, stamps in self.cache.look_up(task) if self.cache else ():
+            self._note(
+                call, self._query_entry(call), Request(call.step.step, call.step.route, {}, stamps=stamps), outcome
+            )
 
     def note_done(self, entry: Entry, outcome: Outcome) -> None:
         entry.state, entry.value, entry.pictures = "done", outcome.value, list(outcome.pictures)
@@ -94,7 +108,7 @@ class Dispatcher:
         if entry.is_command:
             entry = replace(entry, order=0, origin=0)
         elif request.stamps:
-            stamps = {name: stamp for name, stamp in dict(request.stamps).items() if not self.report.redact.finds(name)}
+            stamps = {name: stamp for name, stamp in request.stamps.items() if not self.report.redact.finds(name)}
             entry.reads = {**(entry.reads or {}), **self.stamps.of_files(stamps)}
         if isinstance(result, StepError):
             call.error = result

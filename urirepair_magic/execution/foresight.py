@@ -23,7 +23,8 @@ def foresee(flow: CheckedFlow) -> list[Problem]:
     warnings: list[Problem] = []
     if not any(step.route.foresee for step in flow.steps):
         return []
-    foresight, optional = _Foresight(flow), set()
+    foresight = _Foresight(flow)
+    optional: set[str] = set()
     for step in flow.steps:
         written = step.step
         if written.when or optional.intersection(step.needs):
@@ -64,9 +65,9 @@ class _Foresight:
         for reference in step.inputs:
             if any(self._may_change(other, reference) for other in earlier):
                 return False
-            if self._samples.get(reference.source, UNKNOWN) is not UNKNOWN:
-                if not self.is_sure(self._steps[reference.source]):
-                    return False
+            has_sample = self._samples.get(reference.source, UNKNOWN) is not UNKNOWN
+            if has_sample and not self.is_sure(self._steps[reference.source]):
+                return False
         return True
 
     def _payload(self, step: CheckedStep) -> dict[str, Any]:

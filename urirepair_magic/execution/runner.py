@@ -40,6 +40,11 @@ class Runner:
         if context.fresh:
             self._reuse.clear()
         self._pool = Pool(context.jobs)
+        self._cache = None
+        if context.cache:
+            from urirepair_magic.execution.cache.steps import StepCache
+
+            self._cache = StepCache(flow, context, self.report, context.cache)
         self._dispatcher = Dispatcher(
             journal=self._journal,
             ledger=self._ledger,
@@ -48,6 +53,7 @@ class Runner:
             report=self.report,
             sender=context.sender,
             pool=self._pool,
+            cache=self._cache,
         )
         self._schedule = Schedule()
         self._endings = Endings(flow, context, self._inputs, self.report, self._dispatcher, self._schedule)
@@ -69,6 +75,8 @@ class Runner:
                 for task in self._schedule.running.values():
                     if task.step.changes_things:
                         self._close_command(task)
+                if self._cache:
+                    self._cache.write()
             self._assume_the_rest_done(cut_off_before)
             if self._has_changed_inputs:
                 self._dispatcher.note_changed_inputs(self._given_objects)
@@ -82,6 +90,8 @@ class Runner:
         finally:
             self._context.sender.stopped.set()
             self._pool.close()
+            if self._cache:
+                self._cache.close()
 
     def list_waiting(self, *, all_commands: bool) -> None:
         """Run nothing, and list the commands that need approval or, for a plan that does, all that it would send."""
@@ -155,8 +165,9 @@ class Runner:
         elif self._reuse.has_entries:
             for call in task.calls:
                 self._take_earlier(call)
-        elif step.is_query:
+        elif step.is_query and not self._cache:
             return True
+        self._dispatcher.take_cached(task)
         task.reused = task.ended = len(task.entries)
         if not is_settled or step.is_query or task.reused == len(task.calls):
             return is_settled
@@ -235,6 +246,8 @@ class Runner:
             self._given_objects.append(task)
         if task.received:
             self._look_for_changed_inputs(task)
+        if self._cache:
+            self._cache.write()
         self._endings.finish(task)
 
     def _close_command(self, task: Task) -> None:

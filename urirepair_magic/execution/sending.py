@@ -12,6 +12,7 @@ from urirepair_magic.execution.failures import explain
 from urirepair_magic.execution.verdicts import judge
 from urirepair_magic.routes.arguments import build
 from urirepair_magic.routes.outcome import Outcome, StepError
+from urirepair_magic.routes.reads import Reads
 from urirepair_magic.routes.route import Route
 
 _TRANSIENT = {"UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "ABORTED", "UNKNOWN"}
@@ -24,7 +25,9 @@ class Request:
     arguments: dict[str, Any]
     fallback: tuple[Route, dict[str, Any]] | None = None
     stamps: dict[str, str] = field(default_factory=dict)
-    """Filled in with those of the files that the handler reads."""
+    """Of the files that its arguments name, and then of those that each try has read."""
+    reads: Reads | None = None
+    """Those of the last try."""
     stays_lazy: bool = False
 
 
@@ -63,10 +66,12 @@ class Sender:
             if route.hidden:
                 given = {**given, **self._hidden(route)}
             is_local = route.runs_once or route.origin == "remote" or route.uri in self.local
-            job = Job(
-                route.handler, given, request.stamps, route.origin == "own" and not route.runs_once, request.stays_lazy
-            )
-            result = call(job, request.step.timeout_ms, None if is_local else self.executor)
+            reads = Reads(dict(request.stamps), audited=route.origin == "own" and not route.runs_once)
+            job = Job(route.handler, given, reads, request.stays_lazy)
+            try:
+                result = call(job, request.step.timeout_ms, None if is_local else self.executor)
+            finally:
+                request.reads, request.stamps = job.reads, job.reads.inputs
             return judge(result, route.is_assertion or request.step.kind == "assertion")
         except KeyboardInterrupt:
             raise

@@ -16,7 +16,7 @@ from urirepair_magic.document.problem import Problem, ProblemError, UsageError
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.execution.approval import cut_off_commands
-from urirepair_magic.execution.context import Context
+from urirepair_magic.execution.context import CacheSettings, Context
 from urirepair_magic.execution.failures import user_frames
 from urirepair_magic.execution.foresight import foresee
 from urirepair_magic.execution.ledger import Twins
@@ -66,6 +66,7 @@ class Session:
     execute: bool
     has_executor: bool = False
     fresh: bool = False
+    cache: CacheSettings | None = None
     notices: list[Problem] = field(default_factory=list)
     probe: Callable[[], bool] | None = None
     """Says whether the goal is met, and if it is not, concludes the attempt."""
@@ -150,13 +151,14 @@ class Session:
         """Each step that ran, oldest first, as a planner is told of it."""
         events = []
         for attempt in self.run.attempts:
-            ran = [record for record in attempt.steps if record.status in ("done", "failed", "unknown")]
+            ran = [record for record in attempt.steps if record.was_tried]
             payloads = {step.id: step.payload for step in self.flow_of(attempt).steps} if ran else {}
             errors = {problem.step: problem.message for problem in reversed(attempt.problems)}
             for record in ran:
                 payload = untyped(payloads[record.id])
-                event = {"id": record.id, "uri": record.uri, "payload": payload, "status": record.status}
-                if record.status != "done":
+                status = "done" if record.from_cache else record.status
+                event = {"id": record.id, "uri": record.uri, "payload": payload, "status": status}
+                if status != "done":
                     event["error"] = errors.get(record.id)
                 elif with_results:
                     event["result"] = record.preview
@@ -188,7 +190,7 @@ class Session:
         if checked is None:
             return
         context = self.context(attempt=attempt.attempt, approved=run.approved, settled=approved or settled)
-        runner = Runner(checked, replace(context, journal=run.journal, are_twins=self._twins(flow)))
+        runner = Runner(checked, replace(context, journal=run.journal, are_twins=self._twins(flow), cache=self.cache))
         approvals = runner.approvals
         if approved and all(map(approvals.is_as_shown, approvals.pending())):
             attempt.questions = []
@@ -211,7 +213,7 @@ class Session:
         attempt = Attempt(by=earlier.by, action=earlier.action, questions=earlier.questions)
         asked = {name: shown for name, shown in run.asked.items() if self.assume_done or not name.startswith("held ")}
         run.approved = {**run.approved, **cut_off_commands(run.journal), **asked} if approved else {}
-        has_tried = any(record.status in ("done", "failed", "unknown") for record in earlier.steps)
+        has_tried = any(record.was_tried for record in earlier.steps)
         if earlier is self.last_attempt and earlier.steps and not has_tried:
             run.attempts.pop()
             attempt.calls, attempt.replayed = list(earlier.calls), earlier.replayed

@@ -3,7 +3,7 @@
 import copyreg
 import pickle
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -19,7 +19,7 @@ _LIVE_LIBRARIES = {"matplotlib", "IPython", "ipykernel", "ipywidgets", "comm", "
 _MOST_WRITTEN_OUT = 500_000_000
 
 
-def digest(value: Any, hasher: type["Hasher"] | None = None) -> str:
+def digest(value: Any, hasher: Callable[..., "Hasher"] | None = None) -> str:
     if type(value) in SCALARS and not (type(value) is int and value.bit_length() > 10_000):
         return text_digest(f"{type(value).__name__} {value}")
     for shares_parts in (False, True):
@@ -69,10 +69,13 @@ class Hasher(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         """A set's order differs from one process to the next, and pickle asks no other hook about a set."""
         if type(value) is set or type(value) is frozenset:
-            parts = sorted(digest(part, type(self)) for part in value)
+            parts = sorted(digest(part, self.hasher_for_parts()) for part in value)
             self._is_partial |= any(map(is_partial, parts))
             return " ".join(["set", *parts])
         return None
+
+    def hasher_for_parts(self) -> Callable[..., "Hasher"]:
+        return type(self)
 
     def reducer_override(self, value: Any) -> Any:
         if value is str:
@@ -80,6 +83,8 @@ class Hasher(pickle.Pickler):
         stand_in = self.stand_in(value)
         if stand_in is not None:
             return str, (stand_in,)
+        if type(value).__name__ == "ndarray" and not value.flags.forc:  # A slice has the digest of its copy.
+            value = value.copy()
         try:
             reduce = copyreg.dispatch_table.get(type(value))
             reduced = reduce(value) if reduce else value.__reduce_ex__(5)

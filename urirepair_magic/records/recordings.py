@@ -5,7 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ class Answer:
     value: Any
     calls: list[ModelCall]
     replayed: bool = False
+    file: Path | None = None
+    """Its recording."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Recordings:
             data = {"format": FORMAT, "model": model, "request": key, "answer": answer.value, "calls": calls}
             try:
                 write_atomically(self.folder / own, to_yaml(self.redact(data)))
+                return replace(answer, file=self.folder / own)
             except (OSError, ProblemError) as error:  # The answer has been paid for, and is still good.
                 warnings.warn(f"The model's answer was not recorded in {self.folder}: {error}", stacklevel=1)
         return answer
@@ -81,7 +84,7 @@ def _read(path: Path) -> Answer:
             raise ValueError(f"its format is {data['format']}, and this release reads {FORMAT}")
         model, value = str(data["model"]), data["answer"]
         calls = [ModelCall(**call, replayed=True) for call in data["calls"]]
-        return Answer(model, value, calls, replayed=True)
+        return Answer(model, value, calls, replayed=True, file=path)
     except (ProblemError, ValueError, LookupError, TypeError) as error:
         message = f"The recording {path.name} cannot be read ({error}), and is left as it is."
         problem = Problem(code="model_unavailable", message=message, hint="Restore it, or delete it to ask again.")

@@ -50,6 +50,15 @@ class StepRecord:
         return self.status in ("planned", "skipped", "unknown") and not self.left_out
 
     @property
+    def from_cache(self) -> bool:
+        return self.status == "reused" and self.cache is not None
+
+    @property
+    def was_tried(self) -> bool:
+        """Whether this attempt, and no earlier one, brought its result or its failure."""
+        return self.status in ("done", "failed", "unknown") or self.from_cache
+
+    @property
     def went_well(self) -> bool:
         return self.status in ("done", "reused") or bool(self.left_out)
 

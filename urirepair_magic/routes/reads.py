@@ -6,9 +6,11 @@ Our own routes say what they read. For a person's route, Python's audit events t
 import json
 import os
 import re
+import site
 import stat
 import sys
 import sysconfig
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -23,9 +25,13 @@ from unicodedata import normalize
 
 import xxhash
 
+from urirepair_magic.records.content import PARTIAL
+
 MISSING = ""
+USES_NETWORK = "It uses the network."
 LIBRARIES = (
     *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
+    *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages()) if "-packages" in folder),
     str(Path(__file__).parents[1]) + os.sep,
 )
 """The folders whose code and data are not the user's."""
@@ -35,20 +41,34 @@ _LARGEST_HASHED = 100_000_000
 _MOST_WALKED = 5000
 _SETTLED_SECONDS = 2
 """Some file systems keep times this coarsely, so a newer file can change without its times showing it."""
-_NOT_DATA = (*LIBRARIES, "/proc/", "/sys/", "/dev/", "/etc/", "/usr/")
-_FILE_NAME = re.compile(r"[^\s@]+\.[a-zA-Z]\w{0,7}")
-_EVENTS = {"open", "os.listdir", "os.scandir", "sqlite3.connect"}
+_NOT_DATA = (*LIBRARIES, "/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", "/usr/local/share/")
+FILE_NAME = re.compile(r"[^\s@]+\.[a-zA-Z]\w{0,7}")
+_NETWORK_EVENTS = {"socket.connect", "http.client.send"}
+_EVENTS = {"open", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect", *_NETWORK_EVENTS}
+_UNNAMED_THREADS = ("Thread-", "ThreadPoolExecutor", "asyncio_")
+"""A handler may have started these. A kernel's or a cluster's own threads have other names."""
 
 
 @dataclass(eq=False)
 class Reads:
-    """The reads of one call. With `audited`, whatever the handler opens or lists is among them."""
+    """What one call has touched."""
 
-    audited: bool
-    stamps: dict[str, str]
+    stamps: dict[str, str] = field(default_factory=dict)
+    audited: bool = False
+    """Whether all that the handler opens or lists is noted."""
     written: set[str] = field(default_factory=set)
+    """The files that it has replaced."""
+    appended: set[str] = field(default_factory=set)
+    opened_first: set[str] = field(default_factory=set)
+    """The files that it has read before any write to them."""
     world: str | None = None
-    """What else it depends on, in words that follow "It"."""
+    """A sentence on what else it depends on."""
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """A handler's own scratch or log file is no input."""
+        outputs = self.written | self.appended
+        return {name: value for name, value in dict(self.stamps).items() if name not in outputs}
 
     def __enter__(self) -> None:
         if self.audited:
@@ -57,15 +77,20 @@ class Reads:
         self._token = _current.set(self)
 
     def __exit__(self, *_: object) -> None:
-        _current.reset(self._token)
+        _current.reset(vars(self).pop("_token"))  # A token cannot be pickled, as an executor needs.
         if self.audited:
             _audited.remove(self)
-        for name in self.written:  # A handler's own scratch or cache file is no input.
-            self.stamps.pop(name, None)
 
     def add(self, name: str) -> None:
         if name not in self.stamps:
             self.stamps[name] = stamp(name)
+
+    def note_opened(self, name: str, flags: int) -> None:
+        if not flags & (os.O_WRONLY | os.O_TRUNC) and name not in self.written:
+            self.add(name)
+            self.opened_first.add(name)
+        if flags & (os.O_WRONLY | os.O_RDWR):
+            (self.appended if flags & os.O_APPEND else self.written).add(name)
 
 
 _current: ContextVar[Reads | None] = ContextVar("reads", default=None)
@@ -75,15 +100,21 @@ _audited: list[Reads] = []
 
 def watch_file(path: str | Path) -> None:
     """Note that the running step depends on this file, or on its absence. Call it before reading."""
-    _watch(_file(path))
+    _watch(file_read(path))
 
 
 def watch_listing(folder: str | Path, pattern: str) -> None:
-    _watch(_listing(folder, pattern))
+    _watch(listing_read(folder, pattern))
 
 
 def watch_note(store: Path, key: str) -> None:
     _watch(f"note:{store}\0{normalize('NFC', key)}")
+
+
+def watch_output(path: str | Path) -> None:
+    """Note that the running step leaves this file behind. The cache then reuses its result only while the file stays."""
+    if reads := _current.get():
+        reads.written.add(file_read(path))
 
 
 def watch_world(reason: str) -> None:
@@ -100,8 +131,8 @@ def named_files(arguments: Iterable[Any], depth: int = 0) -> Iterator[str]:
             yield from named_files(islice(parts, _MOST_WALKED), depth + 1)
         elif isinstance(value, str | Path) and 0 < len(text := str(value)) < 1000 and text.strip("/\\"):
             path = os.path.expanduser(text)  # noqa: PTH111  Unlike a Path's, it takes any text.
-            if os.path.exists(path) or isinstance(value, Path) or _FILE_NAME.fullmatch(text):  # noqa: PTH110
-                yield _file(path)
+            if os.path.exists(path) or isinstance(value, Path) or FILE_NAME.fullmatch(text):  # noqa: PTH110
+                yield file_read(path)
 
 
 def stamp(name: str, root: Path = Path()) -> str:
@@ -109,7 +140,7 @@ def stamp(name: str, root: Path = Path()) -> str:
     kind, _, place = name.partition(":")
     place, _, part = place.partition("\0")
     path = root / place
-    token = _current.set(Reads(False, {}))  # Stamping opens files too, and that is no step's read.
+    token = _current.set(Reads())  # Stamping opens files too, and that is no step's read.
     try:
         if kind == "list":
             return _listing_stamp(path, part)
@@ -122,11 +153,11 @@ def stamp(name: str, root: Path = Path()) -> str:
         _current.reset(token)
 
 
-def _file(path: str | Path) -> str:
+def file_read(path: str | Path) -> str:
     return f"file:{Path(path).absolute()}"
 
 
-def _listing(folder: str | Path, pattern: str) -> str:
+def listing_read(folder: str | Path, pattern: str) -> str:
     return f"list:{Path(folder).absolute()}\0{pattern.lower()}"
 
 
@@ -146,21 +177,26 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     current = _current.get()
     if (current and not current.audited) or _is_import():
         return
+    calls = [current] if current else list(_audited)
+    if event in _NETWORK_EVENTS:
+        for reads in calls if current or threading.current_thread().name.startswith(_UNNAMED_THREADS) else ():
+            reads.world = USES_NETWORK
+        return
     with suppress(TypeError, ValueError, OSError):  # A file descriptor, or no path at all.
-        text = os.fsdecode(arguments[0] or ".")
+        text = os.fsdecode(arguments[1 if event == "os.rename" else 0] or ".")
         path = Path(text.removeprefix("file:").partition("?")[0] if event == "sqlite3.connect" else text).absolute()
         if str(path).startswith(_NOT_DATA) or path.suffix in (".py", ".pyc") or ".urirepair" in path.parts:
             return
-        for reads in [current] if current else list(_audited):
-            if event == "sqlite3.connect":
-                reads.add(_file(path))
-                reads.add(_file(f"{path}-wal"))
-            elif event != "open":
-                reads.add(_listing(path, "*"))
-            elif arguments[2] & (os.O_WRONLY | os.O_RDWR):
-                reads.written.add(_file(path))
+        for reads in calls:
+            if event == "open":
+                reads.note_opened(file_read(path), arguments[2])
+            elif event == "os.rename":
+                reads.written.add(file_read(path))
+            elif event == "sqlite3.connect":
+                reads.add(file_read(path))
+                reads.add(file_read(f"{path}-wal"))
             else:
-                reads.add(_file(path))
+                reads.add(listing_read(path, "*"))
 
 
 def _is_import() -> bool:
@@ -170,12 +206,17 @@ def _is_import() -> bool:
 
 def _file_stamp(path: Path) -> str:
     status = path.stat()
-    facts = f"{status.st_size} {status.st_mtime_ns}"
+    facts = _facts(status)
     if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_HASHED:
         return facts
     if time.time() - status.st_ctime < _SETTLED_SECONDS:
         return _hashed(path)
-    return _hashed_once(path, f"{facts} {status.st_ino} {status.st_ctime_ns}")
+    return _hashed_once(path, f"{facts} {status.st_ino}")
+
+
+def _facts(status: os.stat_result) -> str:
+    """`cp -p` and `unzip` keep a file's time of change, but not its ctime."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _hashed(path: Path) -> str:
@@ -187,7 +228,7 @@ def _hashed(path: Path) -> str:
 
 
 @lru_cache(maxsize=100_000)
-def _hashed_once(path: Path, _facts: str) -> str:
+def _hashed_once(path: Path, _version: str) -> str:
     return _hashed(path)
 
 
@@ -198,14 +239,15 @@ def _listing_stamp(folder: Path, pattern: str) -> str:
 
 def _folder_stamp(folder: Path) -> str:
     """The names, sizes and times of the files below a folder, since a route that is given one may read any."""
-    statuses = {str(path.relative_to(folder)): path.lstat() for path in islice(_files_below(folder), _MOST_WALKED)}
-    return _text_stamp([(name, status.st_size, status.st_mtime_ns) for name, status in statuses.items()])
+    found = list(islice(_paths_below(folder), _MOST_WALKED + 1))
+    facts = [(str(path.relative_to(folder)), _facts(path.stat()) if path.is_file() else "") for path in found]
+    return _text_stamp(facts) + PARTIAL * (len(found) > _MOST_WALKED)
 
 
-def _files_below(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in islice(os.walk(folder), _MOST_WALKED):
+def _paths_below(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
-        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+        yield from (Path(parent, name) for name in [*folders, *sorted(files)] if not name.startswith("."))
 
 
 @lru_cache(maxsize=2)

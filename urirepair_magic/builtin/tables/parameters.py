@@ -61,10 +61,11 @@ def _bindable(name: str, value: Any) -> Any:
         raise StepError(message, f"A table has no $. One value is like {name}_from: step.result.COLUMN.0.", name)
     if is_missing(value):
         return None
-    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+    shape = getattr(value, "shape", None)
+    if shape == () and hasattr(value, "item"):
         is_time = value.dtype.kind == "M"  # In nanoseconds it would become a whole number.
         return (value.astype("datetime64[us]") if is_time else value).item()
-    if isinstance(value, list | tuple | set | frozenset | range) or getattr(value, "shape", ()):
+    if isinstance(value, list | tuple | set | frozenset | range) or shape:
         return [_bindable(name, part) for part in value]
     return str(value) if isinstance(value, PurePath) else value
 

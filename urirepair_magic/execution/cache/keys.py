@@ -1,0 +1,133 @@
+"""A call's key in the cache, made of named parts, so that a miss can say which of them changed."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from urirepair_magic.execution.cache.files import files_named
+from urirepair_magic.execution.cache.surroundings import packages
+from urirepair_magic.execution.cache.survey import Survey, survey
+from urirepair_magic.execution.context import CacheSettings
+from urirepair_magic.execution.task import Call
+from urirepair_magic.records.content import digest, is_partial, text_digest
+from urirepair_magic.routes.arguments import build
+from urirepair_magic.routes.check import CheckedFlow
+from urirepair_magic.routes.reads import USES_NETWORK
+from urirepair_magic.routes.route import Route
+
+CODE, GLOBALS = "Its code", "A global that it uses"
+"""The parts are named as a sentence begins."""
+
+
+@dataclass
+class Key:
+    parts: dict[str, str]
+    files: set[str]
+    """The reads that its code and its arguments name."""
+    obstacle: str | None
+    """Why the call cannot be cached."""
+    seeds_itself: bool
+    name: str = ""
+
+
+class Keys:
+    """For one attempt."""
+
+    def __init__(self, flow: CheckedFlow, environment: Mapping[str, str], settings: CacheSettings) -> None:
+        self._flow, self._environment, self._settings = flow, environment, settings
+        self._surveys: dict[int, tuple[Any, Survey]] = {}
+        self._files: dict[int, set[str]] = {}
+        self._twins: Counter[str] = Counter()
+
+    def numbered(self, call: Call) -> Key:
+        """Equal calls of one flow get a key each, since each has drawn its own sample."""
+        key = self.of(call)
+        name = xxhash.xxh3_128_hexdigest(ascii((call.step.route.uri, sorted(key.parts.items()))).encode())
+        self._twins[name] += 1
+        key.name = f"{name} {self._twins[name]}"
+        return key
+
+    def of(self, call: Call) -> Key:
+        """Raises whatever building the arguments does."""
+        route = call.step.route
+        given = build(route, call.arguments) if route.builders else call.arguments
+        surveys = {f"Its input {name}": self._survey(value) for name, value in given.items()}
+        parts = {"An installed package": packages(), "The model or a setting": self._setting(route)}
+        if route.origin == "builtin":  # They say what they read.
+            parts |= {name: found.digest for name, found in surveys.items()}
+            return Key(parts, set(), _unreadable(parts), seeds_itself=False)
+        code = self._survey(route.handler)
+        parts[CODE] = text_digest("".join(code.code))
+        surveys = {GLOBALS: code, **surveys}
+        parts |= {name: found.digest for name, found in surveys.items()}
+        if extra := [name for name in given if name not in route.input_schema["properties"]]:
+            parts["The order of its fields"] = digest(extra)
+        files = {name for found in surveys.values() for name in self._files_of(found)}
+        signs = [found.world for found in surveys.values() if counts_against(found.world, route)]
+        if code.remembers_calls and any(Path(name.partition(":")[2].partition("\0")[0]).is_file() for name in files):
+            signs.append("It keeps what it has read in a functools cache, which may be out of date.")
+        signs += [self._read_tally(found) for found in surveys.values() if found.tallies]
+        obstacle = next(filter(None, signs), None) or _unreadable(parts)
+        return Key(parts, files, obstacle, seeds_itself="seed" in code.names)
+
+    def know(self, value: Any, found: Survey) -> None:
+        self._surveys[id(value)] = value, found
+
+    def forget(self) -> None:
+        """A person's function has run, and may have changed any value in place."""
+        self._surveys.clear()
+        self._files.clear()
+
+    def _survey(self, value: Any) -> Survey:
+        if id(value) not in self._surveys:
+            self.know(value, survey(value))
+        return self._surveys[id(value)][1]
+
+    def _files_of(self, found: Survey) -> set[str]:
+        if id(found) not in self._files:
+            self._files[id(found)] = files_named(found)
+        return self._files[id(found)]
+
+    def _setting(self, route: Route) -> str:
+        hidden = [self._environment.get(name) for name in route.hidden.values()]
+        shared = self._for_models if route.uri.startswith("llm://") else self._for_all
+        return text_digest(repr([shared, hidden])) if hidden else shared
+
+    @cached_property
+    def _for_all(self) -> str:
+        workspace = self._settings.workspace
+        return digest([workspace.root, workspace.read_roots, Path.cwd(), os.environ.get("TZ"), time.tzname])
+
+    @cached_property
+    def _for_models(self) -> str:
+        return digest([self._for_all, self._settings.workspace.recordings, self._settings.model])
+
+    def _read_tally(self, found: Survey) -> str | None:
+        """Skipping a call would skip what it adds."""
+        steps = self._flow.steps
+        routes = {route for step in steps for route in step.routes if route.origin == "own"}
+        names = {name for route in routes for name in self._survey(route.handler).names}
+        variables = {name for step in steps for name in step.references if name.source == "vars"}
+        values = {id(self._flow.variables.root(name)) for name in variables}
+        for name, tally in found.tallies.items():
+            is_variable = any(name in variable.path for variable in variables)
+            if name in names or is_variable or (id(tally) in values and not isinstance(tally, int)):
+                return f"It adds to {name}, which the flow reads."
+        return None
+
+
+def counts_against(world: str | None, route: Route) -> bool:
+    """A model is on the network as a rule, and its answers are what the cache is for."""
+    return world is not None and not (world == USES_NETWORK and route.uri.startswith("llm://"))
+
+
+def _unreadable(parts: dict[str, str]) -> str | None:
+    name = next((name for name, part in parts.items() if is_partial(part)), None)
+    return name and f"{name} holds something that cannot be compared, such as a connection or a figure."
