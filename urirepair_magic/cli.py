@@ -53,7 +53,10 @@ def _routes(command: Command, words: str) -> Output:
 
 
 def _runs(command: Command, run_id: str) -> Output:
-    """List the saved runs, or show one."""
+    """List the saved runs, show one, or delete the old ones."""
+    if command.flags.prune is not None:
+        deleted, sentence = command.prune(run_id)
+        return Output(sentence, lambda: {"deleted": deleted})
     if run_id:
         return _of_run(command.bench.saved(run_id))._replace(code=OK)
     runs = command.bench.runs()

@@ -81,6 +81,15 @@ class Command:
             return self._kept(self.bench.approve(run, self._variables(), bool(self.flags.assume_done)))
         return self._repair(goal, run, self.flags.execute or run.flags.execute)
 
+    def prune(self, stray: str) -> tuple[list[str], str]:
+        """The ids of the deleted runs, and a sentence about them."""
+        text = self.flags.prune
+        if stray or not (text.isdecimal() and len(text) < 10):
+            raise UsageError("--prune takes only the number of runs to keep, as in --prune 20.")
+        deleted, left = self.bench.prune(int(text)), len(self.bench.store.ids())
+        spared = ", as a run that waits or may go on is never deleted" if left > int(text) else ""
+        return deleted, f"Deleted {len(deleted):,} of {len(deleted) + left:,} runs{spared}."
+
     def export(self, file: Path) -> Export:
         if not self.flags.to:
             raise UsageError("Say where to export, with --to FOLDER.")

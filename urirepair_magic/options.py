@@ -50,6 +50,7 @@ FLAGS = (
     Flag("--cache", "", "run repair", "Reuse the queries and llm:// steps that nothing has changed."),
     Flag("--fresh", "", "run repair", "Replay no recording, and reuse no query."),
     Flag("--save", "FILE", "run repair", "Write the flow to this file, if it passed."),
+    Flag("--prune", "N", "runs", "Delete all but the newest N runs. One that waits is never deleted."),
     Flag("--to", "FOLDER", "export", "Where to write flow.yaml and registry.json."),
     Flag("--port", "N", "serve", "The port (8765). With 0, any free one."),
     Flag("--host", "ADDRESS", "serve", "The address to listen on (127.0.0.1)."),

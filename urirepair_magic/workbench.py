@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self
 
@@ -16,6 +16,7 @@ from urirepair_magic.document.problem import UsageError
 from urirepair_magic.document.spelling import suggest
 from urirepair_magic.drafts.draft import INPUT, Draft
 from urirepair_magic.drafts.store import Workflow
+from urirepair_magic.execution.cache.offer import SLOW_SECONDS, offer
 from urirepair_magic.loops.agent import AgentLoop
 from urirepair_magic.loops.driver import Loop
 from urirepair_magic.loops.patch import PatchLoop
@@ -38,6 +39,7 @@ Keywords = ParamSpec("Keywords")
 
 _LOOPS: dict[str, type[Loop]] = {"repair": RepairLoop, "agent": AgentLoop, "patch": PatchLoop}
 _MOST_JOBS = 1024
+_RUNS_COMPARED = 10
 _REMEMBERED = ("planner", "model", "base_url", "cache")
 
 
@@ -165,6 +167,16 @@ class Workbench:
                 warnings.warn(str(error), stacklevel=2)
         return sorted(runs, key=lambda run: run.started)
 
+    def prune(self, keep: int) -> list[str]:
+        """Delete all but the newest `keep` saved runs, and return their ids.
+
+        A run that waits, is going on, was interrupted, is next for `repair()` or belongs to the server stays.
+        """
+        if type(keep) is not int or keep < 0:
+            raise UsageError(f"keep is the number of runs to keep, from 0 up, and cannot be {keep!r}.")
+        runs = self.runs()
+        return [run.id for run in runs[: max(len(runs) - keep, 0)] if self.store.delete_if_over(run.id)]
+
     def draft(self) -> Draft:
         """An empty flow, at version 1, to be built by patches."""
         return Draft(self.wiring().policy(), Variables())
@@ -200,6 +212,11 @@ class Workbench:
         if run := self.store.latest() if run_id is None else self.store.load(run_id):
             return run
         raise UsageError("Nothing to repair: this workspace has no unfinished run. Give a goal, or run a flow first.")
+
+    def cache_offer(self, run: Run) -> str | None:
+        if run.seconds < SLOW_SECONDS or run.flags.cache or self.settings.cache:
+            return None
+        return offer(run, islice(self.store.newest_first(), _RUNS_COMPARED), self.wiring().space())
 
     def showing(self, plan_name: str) -> Run:
         """The waiting run whose card has this name: the latest if that is one, and else the newest."""

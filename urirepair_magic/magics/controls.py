@@ -27,18 +27,20 @@ _busy = threading.Lock()
 """Some kernels deliver each click on a thread of its own."""
 
 
-def show_controls(run: Run, actions: Actions | None, redraw: Redraw) -> None:
+def show_controls(run: Run, actions: Actions | None, redraw: Redraw, tip: str | None = None) -> None:
     request = get_ipython().get_parent()  # type: ignore[union-attr]
     code = request.get("content", {}).get("code", "")
     cell = request.get("metadata", {}).get("cellId") or code
     if cell in _bars:
         _bars.pop(cell).close()
     typed_here = code.lstrip().startswith("%%flow")
-    if not (actions and actions_for(run)) and not _can_insert(run, typed_here) and not _panels_for(run):
+    if not (tip or (actions and actions_for(run)) or _can_insert(run, typed_here) or _panels_for(run)):
         return
     if len(_bars) >= _LIVE_BARS:
         _bars.pop(next(iter(_bars))).close()
     _bars[cell] = Bar(run, actions, redraw, typed_here)
+    if tip:
+        _bars[cell].add_tip(tip)
     display(widget_bundle(_bars[cell].box), raw=True)
 
 
@@ -70,8 +72,11 @@ class Bar:
         self.box = widgets.VBox([self._row], layout={"max_width": "980px"})
         self._offer(run)
 
+    def add_tip(self, text: str) -> None:
+        self._row.children += (widgets.Label(text),)
+
     def close(self) -> None:
-        for button in self._row.children:
+        for button in (child for child in self._row.children if isinstance(child, widgets.Button)):
             button._click_handlers.callbacks.clear()  # They close a cycle that would keep the results alive.
         close(self.box)
 

@@ -5,10 +5,12 @@ PNG output, whose bytes change with matplotlib's version, while it compares ever
 """
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 from IPython.core.display_functions import display
 
+from urirepair_magic.document.problem import Problem
 from urirepair_magic.magics.actions import Actions
 from urirepair_magic.magics.progress import NOTHING, has_widgets, live_progress
 from urirepair_magic.records.run import Run
@@ -19,9 +21,10 @@ from urirepair_magic.views.text import transcript
 __all__ = ["live_progress", "show"]
 
 
-def show(run: Run, actions: Actions | None) -> None:
+def show(run: Run, actions: Actions | None, tip: str | None = None) -> None:
+    """A `tip` depends on how long things took. So it goes with the controls, which nbval does not compare."""
     if not has_widgets():
-        _slot(_bundle(run))
+        _slot(_bundle(replace(run, warnings=[*run.warnings, Problem(code="slow", message=tip)]) if tip else run))
         return
     from urirepair_magic.magics.controls import show_controls
 
@@ -35,7 +38,7 @@ def show(run: Run, actions: Actions | None) -> None:
         for slot in figure_slots:
             slot.update(NOTHING, raw=True)
 
-    show_controls(run, actions, redraw)
+    show_controls(run, actions, redraw, tip)
 
 
 def _bundle(run: Run, **options: Any) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""`%%flow`, `%repair` and `%routes`: their settings and their help. The work starts in `notebook.py`, on first use."""
+"""`%%flow`, `%repair`, `%routes` and `%runs`: their settings and help. The work starts in `notebook.py`."""
 
 from dataclasses import fields
 from functools import cached_property
@@ -90,6 +90,16 @@ class FlowMagics(_MagicsWithSettings):  # type: ignore[misc]
         %routes note
         """
         self.notebook.routes(line)
+
+    @no_var_expand
+    @line_magic
+    @_listing_flags("runs")
+    def runs(self, line: str) -> Any:
+        """The saved runs as a DataFrame: inputs, scalar results, status and seconds.
+
+        %runs WORDS keeps those whose goal or title has the words, and %runs ID gives one run's steps.
+        """
+        return self.notebook.runs(line)
 
 
 def register(shell: Any) -> None:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -18,7 +19,9 @@ from urirepair_magic.magics.insertion import cell_text
 from urirepair_magic.options import FlagError, defaults, read_line
 from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Run
+from urirepair_magic.routes.outcome import missing_extra
 from urirepair_magic.routes.route import routes_in
+from urirepair_magic.views.comparison import run_table, step_table
 from urirepair_magic.views.lists import route_json, route_list
 from urirepair_magic.views.text import headline, printable
 from urirepair_magic.workbench import Workbench
@@ -82,6 +85,22 @@ class Notebook:
             routes = self.command(flags).bench.routes(flags.text)
         print(json.dumps([route_json(route) for route in routes], indent=2) if flags.json else route_list(routes))
 
+    def runs(self, line: str) -> Any:
+        with _in_one_line():
+            flags = self._read(line, "runs")
+            command = self.command(flags)
+            if flags.prune is not None:
+                print(command.prune(flags.text)[1])
+                return None
+            is_one = command.bench.store.has(flags.text)
+            runs = [command.bench.store.load(flags.text)] if is_one else _with_words(command.bench.runs(), flags.text)
+            if flags.json:
+                print(json.dumps([run.to_dict() for run in runs], indent=2, ensure_ascii=False))
+                return None
+            if find_spec("pandas") is None:
+                raise UsageError(missing_extra("data").with_hint)
+        return step_table(runs[0]) if is_one else run_table(runs)
+
     def command(self, flags: Any, progress: Listener | None = None) -> Command:
         return Command(self.bench().with_options(progress=progress), flags, self._shell.user_ns)
 
@@ -116,7 +135,7 @@ class Notebook:
         if flags.json:
             print(json.dumps(run.to_dict(), indent=2, ensure_ascii=False))
         else:
-            show(run, _Buttons(self, flags))
+            show(run, _Buttons(self, flags), None if flags.run else self.bench().cache_offer(run))
         if run.status == "interrupted" and not flags.run:
             raise FlowError(f"{headline(run)}. %repair goes on from here.")
         if not (run.ok or flags.no_raise):
@@ -171,6 +190,10 @@ class _Buttons:
         continued = command.go_on(run)
         self.notebook.bind(continued, flags)
         return continued
+
+
+def _with_words(runs: list[Run], words: str) -> list[Run]:
+    return [run for run in runs if all(word in run.goal.lower() for word in words.lower().split())]
 
 
 @contextmanager

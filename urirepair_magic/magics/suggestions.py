@@ -1,5 +1,7 @@
 """What may be typed at the cursor. A flow that is being typed is seldom valid YAML, so this reads lines."""
 
+import glob
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -90,6 +92,7 @@ class _Completer:
     def __init__(self, space: ActionSpace, variables: Mapping[str, Any], body: str) -> None:
         self._space, self._variables = space, variables
         self._words, self._cursor, self._is_value = _outline(body)
+        self._parameters = list(dict.fromkeys(re.findall(r"\$([a-zA-Z_]\w*)", body)))
 
     def complete(self, fragment: str) -> Iterable[tuple[str, str]]:
         """Texts for the cursor's place, each with its kind."""
@@ -103,7 +106,12 @@ class _Completer:
             return [(route.uri, "route") for route in self._space]
         if keys == ["depends_on"]:
             return [(name, "step") for name in self._others(step)]
-        if keys and (self._is_value or in_list) and (keys[-1].endswith(SUFFIX) or keys in (["for_each"], ["degrade"])):
+        if keys == ["flatten"] and self._is_value:
+            return [("true", "value"), ("false", "value")]
+        if keys == ["flow"] and self._is_value:
+            return [(path, "file") for path in _flow_files(fragment)]
+        takes_reference = keys in (["for_each"], ["degrade"], ["when"]) or (keys[:1] == ["for_each"] and not in_list)
+        if keys and (self._is_value or in_list) and (keys[-1].endswith(SUFFIX) or takes_reference):
             return [(reference, "reference") for reference in self._references(step, fragment)]
         if keys[:1] == ["payload"]:
             return self._payload(step, keys[1:], fragment) if keys[1:] or not self._is_value else []
@@ -126,7 +134,7 @@ class _Completer:
         if self._is_value:
             values = [value for option in options for value in option.get("enum", ())]
             return [(value, "value") for value in values if isinstance(value, str)]
-        names = _fields(options)
+        names = [*_fields(options), *self._parameters] if route.fields_of and not keys else _fields(options)
         return self._unused([*names, *(name + SUFFIX for name in names)], "field")
 
     def _others(self, step: Path) -> dict[str, Route | None]:
@@ -141,12 +149,14 @@ class _Completer:
         steps = self._others(step)
         if "." not in fragment:
             starts = [*(f"{name}.result" for name in steps), "vars."]
-            return [*starts, "item"] if self._words.get((*step, "for_each")) else starts
+            return [*starts, "item"] if (*step, "for_each") in self._words else starts
         source, *path, _ = fragment.split(".")
         names: list[str] = []
         with suppress(PathError):
             if source == "vars":
                 names = self._inside_variables(path)
+            elif source == "item" and not path:
+                names = self._keys_under((*step, "for_each"))
             elif source in steps and not path:
                 names = ["result"]
             elif (route := steps.get(source)) and (root := route.output_schema):
@@ -156,16 +166,25 @@ class _Completer:
             return self._references(step, fragment + ".") or found
         return found
 
+    def _keys_under(self, parent: Path) -> list[str]:
+        return [path[-1] for path in self._words if path[:-1] == parent and isinstance(path[-1], str)]
+
     def _inside_variables(self, path: list[str]) -> list[str]:
         if not path:
             data = [name for name, value in self._variables.items() if not _is_code(value)]
-            return sorted(name for name in data if not name.startswith("_"))
+            return [*self._keys_under(("inputs",)), *sorted(name for name in data if not name.startswith("_"))]
         value = follow(self._variables, tuple(path), child_of)
         try:
             child_of(value, _CURSOR)
         except PathError as error:  # It names what there is instead.
             return error.names
         return []
+
+
+def _flow_files(start: str) -> list[str]:
+    found = glob.glob(f"{glob.escape(start)}*")  # noqa: PTH207  The paths must start as they were typed.
+    folders = [f"{path}/" for path in found if os.path.isdir(path)]  # noqa: PTH112
+    return sorted([*(path for path in found if path.endswith((".yaml", ".yml"))), *folders])
 
 
 def _is_code(value: Any) -> bool:

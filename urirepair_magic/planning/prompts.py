@@ -25,8 +25,15 @@ steps:
     uri: example://host/mail/command/send
     payload: {to_from: find.result.email, text: Hello}
 ```
-There are no templates or expressions. To run a step on each item of a list, give it for_each: STEP_ID.result.PATH,
-and write FIELD_from: item. When you mend a flow, keep its finished steps as they are, and mend the failing step."""
+A payload has no templates or expressions. A step may also have these keys:
+- for_each: STEP_ID.result.PATH or a list runs it on each item, which it reads as FIELD_from: item.
+  A grid, as in for_each: {depth: [2, 4], trees: [50, 99]}, gives item.depth and item.trees, and a table as its result.
+  With flatten: true, the items' lists are joined into one.
+- when: find.result.age >= 18 skips it, and the steps that need it, unless that holds. A condition has references,
+  literals, comparisons, in, and, or and not.
+In SQL, $name is bound to the payload's field of that name. Never paste a result into SQL.
+When you mend a flow, keep its finished steps as they are, and mend the failing step. Keep each when and each
+flow: step, and the flow's inputs, which are defaults for vars.NAME."""
 
 _ACTION = """\
 You reach a goal one action at a time. Answer with one JSON object, and nothing else.

@@ -39,7 +39,7 @@ class RunStore:
             write_atomically(self._latest, run_id)
 
     def latest(self) -> Run | None:
-        run_id = self._latest.read_text(encoding="utf-8", errors="replace") if self._latest.exists() else ""
+        run_id = self._latest_id()
         return self.load(run_id) if self.has(run_id) else None
 
     def newest_first(self) -> Iterator[Run]:
@@ -94,8 +94,29 @@ class RunStore:
         finally:
             lock.release()
 
+    def delete_if_over(self, run_id: str) -> bool:
+        """False for a run that someone may still go on with or ask for."""
+        try:
+            with self.claim(run_id):
+                run = self.load(run_id)
+                is_open = run.status == "interrupted" or run.waits or run.has_doubts or bool(run.journal.cut_off())
+                if is_open or run.flags.workflow or (run_id == self._latest_id() and run.status != "done"):
+                    return False
+                self._snapshot(run_id).unlink()  # First, since a snapshot with no journal counts as damaged.
+                self.journal_path(run_id).unlink(missing_ok=True)
+        except UsageError:
+            return False
+        except OSError as error:
+            raise UsageError(f"Cannot delete run {run_id}: {error.strerror}.") from None
+        with suppress(OSError):
+            Path(self._workspace.lock(run_id).lock_file).unlink()
+        return True
+
     def journal_path(self, run_id: str) -> Path:
         return self._workspace.state_folder("runs") / f"{run_id}.jsonl"
+
+    def _latest_id(self) -> str:
+        return self._latest.read_text(encoding="utf-8", errors="replace") if self._latest.exists() else ""
 
     def _snapshot(self, run_id: str) -> Path:
         return self._folder / f"{run_id}.json"

@@ -112,7 +112,7 @@ def watch_note(store: Path, key: str) -> None:
 
 
 def watch_output(path: str | Path) -> None:
-    """Note that the running step leaves this file behind. The cache then reuses its result only while the file stays."""
+    """Note that the running step leaves this file behind. Its result is cached only while the file stays."""
     if reads := _current.get():
         reads.written.add(file_read(path))
 

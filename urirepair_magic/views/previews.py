@@ -14,7 +14,8 @@ def preview(value: Any, room: Room, depth: int = 0) -> Html:
     if _is_table(value):
         return _table(value["columns"], value["head"], value["rows"], room)
     if _is_records(value):
-        return _table(list(value[0]), [list(record.values()) for record in value[:_ROWS]], len(value), room)
+        columns = _columns(value[0])
+        return _table(columns, [[record[name] for name in columns] for record in value[:_ROWS]], len(value), room)
     if isinstance(value, dict) and value and depth < _DEPTH and room.share > 0.1:
         return _fields(value, room, depth)
     text = _json(value)
@@ -27,7 +28,7 @@ def is_wide(value: Any) -> bool:
     """Whether it is a table that needs the card's whole width."""
     if _is_table(value):
         return len(value["columns"]) > _NARROW_COLUMNS
-    return _is_records(value) and len(value[0]) > _NARROW_COLUMNS
+    return _is_records(value) and len(_columns(value[0])) > _NARROW_COLUMNS
 
 
 def _text(text: str) -> Html:
@@ -49,6 +50,15 @@ def _is_records(value: Any) -> bool:
     if not isinstance(value, list) or len(value) < 2 or not isinstance(value[0], dict) or not value[0]:
         return False
     return all(isinstance(item, dict) and list(item) == list(value[0]) for item in value)
+
+
+def _columns(record: dict[str, Any]) -> list[str]:
+    """A sweep's row has its item twice: whole, and as a column for each axis."""
+    item = record.get("item")
+    is_spread = (
+        isinstance(item, dict) and item and all(name != "item" and record.get(name) == item[name] for name in item)
+    )
+    return [name for name in record if not (name == "item" and is_spread)]
 
 
 def _fields(mapping: dict[str, Any], room: Room, depth: int) -> Html:

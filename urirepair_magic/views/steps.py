@@ -43,12 +43,15 @@ def _tally(counts: Mapping[Any, int]) -> str:
 
 
 def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Content:
-    status = tag(f"td.status.{step.status}", f"{_MARKS[step.status]}\u00a0{step.status}")
+    # What differs between a cold and a warm cache has classes of its own, so that nbval can be told to skip it.
+    cached = ".cache" if step.cache else ""
+    status = tag(f"td.status.{step.status}{cached}", f"{_MARKS[step.status]}\u00a0{step.status}")
     needs = ", ".join(step.needs[:_NEEDS]) + (", …" if len(step.needs) > _NEEDS else "")
     after = [" ", tag("span.dim", f"← needs {room.clip(needs)}")] if needs else None
     name = _cell("td.step", tag("strong", room.clip(step.id)), after, tag("br"), tag("code.uri", room.clip(step.uri)))
     remarks = [
-        tag("div.dim", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
+        tag(f"div.dim{cached}", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
+        tag("div.dim.cache", room.clip(step.cache)) if step.cache else None,
         tag("div.low", f"Degraded: {room.clip(step.degraded)}") if step.degraded else None,
         tag("div.dim", room.clip(step.left_out, 600)) if step.left_out else None,
     ]

@@ -121,9 +121,11 @@ def _notable(steps: list[StepRecord]) -> list[StepRecord]:
 def _step(step: StepRecord) -> str:
     items = f" ({', '.join(f'{count:,} {status}' for status, count in step.items.items())})" if step.items else ""
     degraded = f", degraded: {step.degraded}" if step.degraded else ""
-    result = f" → {_short(step.preview)}" if step.status == "done" and step.preview is not None else ""
+    is_new = step.status == "done" or step.from_cache
+    result = f" → {_short(step.preview)}" if is_new and step.preview is not None else ""
+    cache = f" [{step.cache}]" if step.cache else ""
     left_out = f". {step.left_out}" if step.left_out else ""
-    return f"{_MARKS[step.status]} {step.id}: {step.status}{items}{degraded}{left_out}{result}"
+    return f"{_MARKS[step.status]} {step.id}: {step.status}{items}{cache}{degraded}{left_out}{result}"
 
 
 def _problem(problem: Problem, place: str) -> str:
