@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self
 
@@ -16,7 +16,7 @@ from urirepair_magic.document.problem import UsageError
 from urirepair_magic.document.spelling import suggest
 from urirepair_magic.drafts.draft import INPUT, Draft
 from urirepair_magic.drafts.store import Workflow
-from urirepair_magic.execution.cache.offer import SLOW_SECONDS, offer
+from urirepair_magic.execution.cache.offer import offer
 from urirepair_magic.loops.agent import AgentLoop
 from urirepair_magic.loops.driver import Loop
 from urirepair_magic.loops.patch import PatchLoop
@@ -39,7 +39,6 @@ Keywords = ParamSpec("Keywords")
 
 _LOOPS: dict[str, type[Loop]] = {"repair": RepairLoop, "agent": AgentLoop, "patch": PatchLoop}
 _MOST_JOBS = 1024
-_RUNS_COMPARED = 10
 _REMEMBERED = ("planner", "model", "base_url", "cache")
 
 
@@ -214,9 +213,9 @@ class Workbench:
         raise UsageError("Nothing to repair: this workspace has no unfinished run. Give a goal, or run a flow first.")
 
     def cache_offer(self, run: Run) -> str | None:
-        if run.seconds < SLOW_SECONDS or run.flags.cache or self.settings.cache:
+        if run.flags.cache or self.settings.cache:
             return None
-        return offer(run, islice(self.store.newest_first(), _RUNS_COMPARED), self.wiring().space())
+        return offer(run, self.store, lambda: self.wiring().space())
 
     def showing(self, plan_name: str) -> Run:
         """The waiting run whose card has this name: the latest if that is one, and else the newest."""

@@ -1,17 +1,23 @@
 """Whether to offer the cache to someone who runs without it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from urirepair_magic.records.content import is_partial
 from urirepair_magic.records.run import Run
+from urirepair_magic.records.store import RunStore
 from urirepair_magic.routes.space import ActionSpace
 
 SLOW_SECONDS = 2
+_RUNS_COMPARED = 10
 
 
-def offer(run: Run, earlier: Iterable[Run], space: ActionSpace) -> str | None:
+def offer(run: Run, store: RunStore, new_space: Callable[[], ActionSpace]) -> str | None:
     """A sentence, if the run was slow to work out again what an earlier one had."""
+    if run.seconds < SLOW_SECONDS:
+        return None
+    space, earlier = new_space(), islice(store.newest_first(), _RUNS_COMPARED)
     known = {work for other in earlier if other.id != run.id for step in _work_by_step(other).values() for work in step}
     work_by_step, seconds = _work_by_step(run), 0.0
     for record in run.attempts[-1].steps:

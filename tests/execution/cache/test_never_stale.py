@@ -1,0 +1,249 @@
+"""Whatever changes, a run with the cache gives what a run without it does."""
+
+import os
+import socket
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from experiments import PLOT, READ, SQL, Cells, ran, why
+from flows import LOOK, step
+from urirepair_magic import Workbench
+
+PRELUDE = """
+import functools, glob, os, random, sqlite3, time
+from dataclasses import dataclass
+from pathlib import Path
+import duckdb, numpy as np, pandas as pd, polars as pl
+
+def save(path, n):
+    Path(path).parent.mkdir(exist_ok=True)
+    pd.DataFrame({"n": [n]}).to_parquet(path)
+"""
+CHANGES = {
+    "helper": ("def low(): return 1\ndef mid(): return low()\ndef look(): return mid()", "def low(): return 2"),
+    "default": ("def help(n=1): return n\ndef look(): return help()", "def help(n=2): return n"),
+    "global": ("rate = 1\ndef look(): return [rate for _ in 'a']", "rate = 1.0"),
+    "nested global": ("config = {'a': [1]}\ndef look(): return config['a'][0]", "config['a'][0] = 2"),
+    "cell": ("t = pd.DataFrame({'a': range(99_999)})\ndef look(): return t.a.sum()", "t.loc[777, 'a'] = 0"),
+    "array": ("a = np.zeros((9, 9))[::2]\ndef look(): return a.sum()", "a[1, 1] = 1"),
+    "closure": ("def make(n): return lambda: n\nlook = make(1)", "look = make(2)"),
+    "partial": ("add = functools.partial(max, 1)\ndef look(): return add(0)", "add = functools.partial(max, 2)"),
+    "two lambdas": ("f, g = lambda: 1, lambda: 2\nfs = [f, g, f]\ndef look(): return fs[2]()", "fs[2] = g"),
+    "method": ("class A:\n def n(self): return 1\na = A()\ndef look(): return a.n()", "A.n = lambda self: 2"),
+    "self": (
+        "def of(a): return a.n\nclass A:\n def go(self): return of(self)\na = A(); a.n = 1; look = a.go",
+        "a.n = 2",
+    ),
+    "dataclass": ("@dataclass\nclass C: n: int = 1\nc = C()\ndef look(): return c.n", "c.n = 2"),
+    "cached helper": ("n = 1\n@functools.cache\ndef f(): return n\ndef look(): return f.__wrapped__()", "n = 2"),
+    "pandas query": (
+        "t = pd.DataFrame({'a': [1, 2]}); low = 0\ndef look(): return len(t.query('a > @low'))",
+        "low = 1",
+    ),
+    "duckdb table": (
+        "t = pd.DataFrame({'a': [1]})\ndef look(): return duckdb.sql('SELECT a FROM t').fetchall()",
+        "t.loc[0, 'a'] = 2",
+    ),
+    "environment": ("def look(): return os.environ.get('A_' + 'RATE')", "os.environ['A_RATE'] = '2'"),
+    "opened file": ("Path('a').write_text('1')\ndef look(): return open(chr(97)).read()", "Path('a').write_text('2')"),
+    "absent file": ("def look(): return os.path.exists('late.csv')", "Path('late.csv').touch()"),
+    "listing": ("os.mkdir('in')\ndef look(): return glob.glob('in/*')", "Path('in/a').touch()"),
+    "polars": ("save('a.parquet', 1)\ndef look(): return pl.read_parquet('a.parquet').item()", "save('a.parquet', 2)"),
+    "named by a global": (
+        "save('d/a.parquet', 1); to = {'at': 'd/a.parquet'}\ndef look(): return pl.read_parquet(to['at']).item()",
+        "save('d/a.parquet', 2)",
+    ),
+    "f-string": (
+        "save('a.parquet', 1); name = 'a'\ndef look(): return pl.read_parquet(f'{name}.parquet').item()",
+        "save('a.parquet', 2)",
+    ),
+    "folder": (
+        "save('d/a.parquet', 1); at = Path('d')\ndef look(): return pl.read_parquet(at / 'a.PARQUET'.lower()).item()",
+        "save('d/a.parquet', 2)",
+    ),
+    "glob in SQL": (
+        "save('d/a.parquet', 1)\ndef look(): return duckdb.sql(\"SELECT sum(n) FROM 'd/*.parquet'\").fetchall()",
+        "save('d/b.parquet', 2)",
+    ),
+    "database": (
+        "sqlite3.connect('db').execute('CREATE TABLE t (n)')\n"
+        "def look(): return sqlite3.connect('db').execute('SELECT * FROM t').fetchall()",
+        "with sqlite3.connect('db') as db: db.execute('INSERT INTO t VALUES (1)')",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "change"), CHANGES.values(), ids=CHANGES)
+def test_a_step_is_reused_until_this_changes(code, change, monkeypatch):
+    monkeypatch.setenv("A_RATE", "1")
+    cells = Cells(PRELUDE + code)
+    cold = cells.run()
+    assert ran(cells.run()) == {}
+    cells.type(change)
+    after = cells.run()
+    assert repr(cold.results) != repr(after.results) == repr(cells.run(cache=False).results)
+
+
+NEVER = {
+    "from datetime import date\ndef look(): return date.today()": "the clock",
+    "from time import time as tick\ndef look(): return tick()": "the clock",
+    "def look():\n import time\n return time.time()": "the clock",
+    "def look(): return pd.Timestamp('now')": "the clock",
+    "import subprocess as sp\ndef look(): return sp.getoutput('true')": "the system",
+    "from uuid import uuid4\ndef look(): return uuid4()": "a new id",
+    "def look(): return random.random()": "shared random",
+    "n = 1\ndef look(): return globals()['n']": "by name",
+    "db = sqlite3.connect(':memory:')\ndef look(): return db.total_changes": "cannot be compared",
+    "save('a.parquet', 1); plan = pl.scan_parquet('a.parquet')\ndef look(): return plan.collect()": "be compared",
+    "rng = np.random.default_rng(0)\ndef look(): return rng.random()": "changed as it ran",
+    "n = 0\ndef look():\n global n\n n += 1\n return n": "changed as it ran",
+    "f = Path('n.txt'); f.write_text('')\ndef look(): return f.write_text(f.read_text() + 'x')": "changed as it ran",
+    "def look():\n with open('n.txt', 'a+') as f: f.write('x'); f.seek(0); return f.read()": "changed as it ran",
+}
+
+
+@pytest.mark.parametrize(("code", "reason"), NEVER.items())
+def test_this_is_never_reused_and_the_card_says_why(code, reason):
+    cells = Cells(PRELUDE + code)
+    runs = [cells.run() for _ in range(3)]
+    assert ([ran(run) for run in runs], reason in why(runs[-1])["a"]) == ([{"a": 1}] * 3, True)
+
+
+def test_a_step_that_connects_somewhere_is_never_reused():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        cells = Cells("import socket\ndef look(port): socket.create_connection(('127.0.0.1', port)).close()")
+        runs = [cells.run(port=server.getsockname()[1]) for _ in range(2)]
+    assert (ran(runs[1]), why(runs[1])) == ({"a": 1}, {"a": "It uses the network."})
+
+
+@pytest.mark.parametrize("sql", ["SELECT now() AS n", "SELECT random() AS n", "SELECT current_date AS n"])
+def test_sql_that_reads_the_clock_or_draws_is_never_reused(sql):
+    assert [ran(Workbench(cache=True).run(step("a", SQL, {"sql": sql}), True)) for _ in range(2)] == [{"a": 1}] * 2
+
+
+def test_numpys_shared_generator_counts_once_it_is_seeded():
+    unseeded = np.random.get_bit_generator()
+    np.random.set_bit_generator(np.random.MT19937())
+    cells = Cells(PRELUDE + "def look(): return np.random.rand()")
+    assert cells.run().results == cells.run().results
+    for seed in (1, 2):
+        np.random.seed(seed)
+        assert cells.run().results["a"] == np.random.RandomState(seed).rand()
+    np.random.set_bit_generator(unseeded)
+
+
+def test_a_file_with_its_old_size_and_time_is_read_again():
+    cells, path = Cells(PRELUDE + "def look(path): return pl.read_csv(path).item()"), Path("in/a.csv")
+    path.parent.mkdir()
+    for n in (1, 2):
+        path.write_text(f"n\n{n}\n")
+        os.utime(path, (0, 0))
+        assert [cells.run(path=name).results["a"] for name in ("in/a.csv", "in/*.csv")] == [n, n]
+
+
+def test_a_file_that_the_step_wrote_is_written_again_once_it_is_gone():
+    cells = Cells(PRELUDE + "def look(n): Path('out.txt').write_text(str(n))")
+    assert [ran(cells.run(n=n)) for n in (1, 1, 2, 1)] == [{"a": 1}, {}, {"a": 1}, {"a": 1}]
+    Path("out.txt").unlink()
+    assert (ran(cells.run(n=1)), Path("out.txt").read_text()) == ({"a": 1}, "1")
+
+
+@pytest.mark.parametrize(
+    "use", ["import tools\ndef look(): return tools.f()", "def look():\n import tools\n return tools.f()"]
+)
+def test_an_edit_to_an_imported_file_counts(use, monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    for text, sent in (("1", {"a": 1}), ("1", {}), ("22", {"a": 1})):
+        Path("tools.py").write_text(f"N = {text}\ndef f(): return N")
+        run = Cells(use).run()
+        del sys.modules["tools"]
+        assert (ran(run), run.results["a"]) == (sent, int(text))
+
+
+def test_a_step_that_changes_its_input_in_place_always_does():
+    cells = Cells(PRELUDE + "def look(table): table['b'] = 1")
+    for _ in range(2):
+        cells.type("t = pd.DataFrame({'a': [1]})")
+        cells.run(table_from="vars.t")
+        assert list(cells.names["t"]) == ["a", "b"]
+
+
+def test_a_list_of_calls_is_no_input_unless_the_flow_reads_it():
+    cells = Cells("calls = []\ndef look(n):\n calls.append(n)\n return n")
+    assert [ran(cells.run(n=1)) for _ in range(2)] == [{"a": 1}, {}]
+    steps = [step("a", LOOK, {"n": 1}), step("b", "text://host/template/query/format", {"template": "{n}"})]
+    steps[1]["payload"]["n_from"] = "vars.calls"
+    assert why(cells.run(steps))["a"] == "It adds to calls, which the flow reads."
+
+
+def test_a_chart_is_drawn_again_in_a_new_style():
+    bench, draw = Workbench(cache=True), step("a", PLOT, {"table": [{"x": 1, "y": 2}], "x": "x", "y": "y"})
+    assert [ran(bench.run(draw, True)) for _ in range(2)] == [{"a": 1}, {}]
+    with matplotlib.rc_context({"font.size": 30}):
+        assert why(bench.run(draw, True)) == {"a": "Matplotlib's style has changed."}
+
+
+START = """
+import pandas as pd, polars as pl
+rate, config, table = 1, {"shift": [0]}, pd.DataFrame({"n": [1, 2, 3]})
+class Scale:
+    by = 1
+    def of(self, n): return n * self.by
+scale = Scale()
+def helper(n): return scale.of(n) + config["shift"][0]
+def look(rows, k, path):
+    return {"score": int(helper(rows.n.sum()) * k * rate + pl.read_csv(path)["n"].sum() + int(open("c.txt").read()))}
+"""
+EDITS = [
+    "rate = N",
+    "config['shift'][0] = N",
+    "table.loc[N, 'n'] = N",
+    "table = table.iloc[::-1].reset_index(drop=True)",
+    "scale.by = N",
+    "Scale.of = lambda self, n: n * self.by - N",
+    "def helper(n): return scale.of(n) * N + config['shift'][0]",
+    "def look(rows, k, path): return {'score': int(helper(rows.n[0]) + k * N + pl.read_csv(path).item())}",
+    "with open('a.csv', 'w') as file: file.write('n\\nN\\n')",
+    "with open('b.csv', 'w') as file: file.write('n\\nN\\n')",
+    "with open('c.txt', 'w') as file: file.write('N')",
+    "plan['grid'] = [*range(N + 1)]",
+    "plan['grid'] = plan['grid'][::-1] + [N]",
+    "plan['floor'] = N",
+    "plan['path'] = 'ab'[N % 2] + '.csv'",
+    "plan['name'] = 'rows_N'",
+]
+
+
+def experiment(grid, floor, path, name):
+    join = "SELECT t.n + a.n AS n FROM t, a WHERE t.n + 2 >= $floor"
+    fields = {"rows_from": name, "k_from": "item.k", "path": path}
+    return [
+        step("load", READ, {"path": "a.csv"}),
+        step(name, SQL, {"sql": join, "t_from": "vars.table", "a_from": "load", "floor": floor}),
+        step("fit", LOOK, fields, for_each={"k": grid}),
+        step("best", SQL, {"sql": "SELECT max(score) AS top, count(*) AS n FROM runs", "runs_from": "fit"}),
+        step("again", LOOK, {**fields, "k_from": "best.result.n.0"}, when="best.result.top.0 > 12"),
+    ]
+
+
+@settings(max_examples=20)
+@given(st.lists(st.tuples(st.sampled_from(EDITS), st.sampled_from("012")), min_size=5, max_size=10))
+def test_after_any_edits_the_cached_results_equal_the_uncached(edits):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name, text in {"a.csv": "n\n1\n", "b.csv": "n\n5\n", "c.txt": "0"}.items():
+            Path(name).write_text(text)
+        cells = Cells(START + "plan = {'grid': [1, 2], 'floor': 0, 'path': 'b.csv', 'name': 'rows'}")
+        for edit, number in [("", ""), *edits]:
+            cells.type(edit.replace("N", number))
+            steps = experiment(**cells.names["plan"])
+            cached, plain = cells.run(steps), cells.run(steps, cache=False)
+            assert (cached.status, cached.to_dict()["results"]) == ("done", plain.to_dict()["results"])
+        assert ran(cells.run(steps)) == {}

@@ -1,0 +1,41 @@
+"""Notebook-like code for the cache's tests, and what a run with the cache did."""
+
+import subprocess
+import sys
+
+from flows import LOOK, step
+from urirepair_magic import Route, Workbench
+
+READ, SQL, PLOT = "table://host/file/query/read", "table://host/sql/query/run", "plot://host/chart/query/draw"
+
+
+def ran(run):
+    """The steps that were sent, each with the number of its calls."""
+    assert run.status == "done", run.problems
+    counts = {it.id: it.items.get("done", 0) if it.items else int(it.status == "done") for it in run.attempts[-1].steps}
+    return {name: count for name, count in counts.items() if count}
+
+
+def why(run):
+    return {it.id: it.cache for it in run.attempts[-1].steps}
+
+
+class Cells:
+    """A namespace whose function `look` is a route."""
+
+    def __init__(self, code, **settings):
+        self.names, self.settings = {"__name__": "__main__"}, settings
+        self.type(code)
+
+    def type(self, code):
+        exec(compile(code, "<cell>", "exec"), self.names)
+
+    def run(self, steps=None, *, cache=True, **payload):
+        bench = Workbench(routes=[Route(LOOK, self.names["look"])], cache=cache, **self.settings)
+        variables = {name: value for name, value in self.names.items() if not name.startswith("_")}
+        return bench.run(steps or step("a", LOOK, payload), True, variables)
+
+
+def python(code, **options):
+    """A new process in the workspace."""
+    return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, **options)
