@@ -200,3 +200,11 @@ print(digest({"tags": {"a", "b", "c", "d"}, "t": pandas.DataFrame({"s": ["x", No
 """
     seeds = ({**os.environ, "PYTHONHASHSEED": seed} for seed in "12")
     assert len({subprocess.check_output([sys.executable, "-c", code], env=environment) for environment in seeds}) == 1
+
+
+def test_looking_at_a_column_is_no_change_to_its_table():
+    table = pd.DataFrame({"n": pd.array([1, None]), "day": pd.to_datetime(["2026-01-01", None])}).copy()
+    run = Workbench(routes=[Route(LOOK, lambda t: repr(t))]).run(
+        step("a", LOOK, {"t_from": "vars.t"}), True, {"t": table}
+    )
+    assert (run.status, run.warnings) == ("done", [])

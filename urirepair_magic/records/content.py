@@ -83,14 +83,18 @@ class Hasher(pickle.Pickler):
         stand_in = self.stand_in(value)
         if stand_in is not None:
             return str, (stand_in,)
-        if type(value).__name__ == "ndarray" and not value.flags.forc:  # A slice has the digest of its copy.
-            value = value.copy()
+        if type(value).__name__ == "ndarray":
+            if value.dtype.kind in "mM":  # NumPy has no buffer for dates, and would copy them.
+                return str, (value.dtype.str, value.view("i8"))
+            value = value if value.flags.forc else value.copy()  # A slice has the digest of its copy.
         try:
             reduce = copyreg.dispatch_table.get(type(value))
             reduced = reduce(value) if reduce else value.__reduce_ex__(5)
         except Exception:
             return str, (self.unreadable(value),)
-        return (str, (reduced,)) if isinstance(reduced, str) else reduced
+        if isinstance(reduced, str):
+            return str, (reduced,)
+        return _without_memos(reduced) if str(type(value).__module__).startswith("pandas") else reduced
 
     def stand_in(self, value: Any) -> Any:
         """What to hash in place of a value that is not data. None for data."""
@@ -107,3 +111,13 @@ class Hasher(pickle.Pickler):
     def unreadable(self, value: Any) -> str:
         self._is_partial = True
         return type(value).__qualname__
+
+
+def _without_memos(part: Any, depth: int = 2) -> Any:
+    """pandas pickles what it has worked out about a column, so merely looking at one would change its digest."""
+    if type(part) is dict:
+        return {name: value for name, value in part.items() if name not in ("_cache", "_readonly")}
+    if type(part) is not tuple or not depth:
+        return part
+    parts = tuple(_without_memos(inner, depth - 1) for inner in part)
+    return parts[:-1] if parts and type(parts[-1]) is dict and not parts[-1] else parts

@@ -133,6 +133,7 @@ def test_twins_keep_their_own_samples():
         np.arange(200_000).reshape(1000, 200)[::2, ::3],
         pd.DataFrame({"a": range(50_000), "b": "text", "c": pd.Timestamp("2026-01-01", tz="UTC")}).iloc[::2],
         pd.DataFrame({"a": pd.Categorical(["x", "y"]), "b": [[1], None]}).assign(c=1.5, d=2.5),
+        pd.DataFrame({"a": [1, None], "b": [True, None]}).convert_dtypes(),
         {"parts": [pd.Series([1, 2], index=["a", "b"]), np.float32(2)]},
     ],
 )

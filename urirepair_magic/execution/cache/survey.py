@@ -31,7 +31,7 @@ _MOST_TEXTS = 300
 _TALLY_TYPES = (int, list, set, dict, Counter, defaultdict, deque)
 _LAZY_TABLE = re.compile(r"polars\.lazyframe|dask|pyarrow\._dataset|pyspark|ibis")
 """Their objects are plans, and read their files later."""
-_OF_THE_PROCESS = re.compile(r"JPY_.*|PYTEST_.*|KMP_.*|_|SHLVL|(OLD)?PWD")
+_OF_THE_PROCESS = re.compile(r"JPY_.*|PYTEST_.*|KMP_.*|_RJEM_.*|_|SHLVL|(OLD)?PWD")
 
 
 @dataclass
@@ -57,7 +57,7 @@ def survey(value: Any) -> Survey:
     found = Survey()
     found.digest = digest(value, partial(_Surveyor, found))
     if isinstance(value, str):
-        found.world = sign_in_text(value)
+        found.texts, found.world = {value}, sign_in_text(value)
     return found
 
 
@@ -103,6 +103,7 @@ class _Surveyor(CodeHasher):
         outer = super().outer_values(function)
         texts = [text for text in code.texts if text != function.__doc__]
         given = [value for value in (*outer.values(), *(function.__defaults__ or ())) if isinstance(value, str)]
+        given += [os.environ[text] for text in texts if text.isidentifier() and text in os.environ and text != "HOME"]
         found.code.append(code.text)
         found.names |= code.read
         found.texts.update(texts)
@@ -138,8 +139,8 @@ def _public(namespace: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in namespace.items() if not name.startswith("__")}
 
 
-def _environment() -> list[tuple[str, str]]:
-    return sorted((name, value) for name, value in os.environ.items() if not _OF_THE_PROCESS.fullmatch(name))
+def _environment() -> str:
+    return digest(sorted(pair for pair in os.environ.items() if not _OF_THE_PROCESS.fullmatch(pair[0])))
 
 
 def _enclosed(function: FunctionType) -> Iterator[Any]:
