@@ -201,6 +201,25 @@ def large_table():
     yield "Ten million rows through three steps", f"{taken * 1000:.0f} ms"
 
 
+def title_edit():
+    import experiment
+
+    table = experiment.readings()
+    table.to_parquet("readings.parquet")
+    cached, uncached, joblib = experiment.ours(cache=True), experiment.ours(cache=False), experiment.joblib()
+    tools = {"joblib.Memory": joblib, "Hamilton": experiment.hamilton(), "Plain functions": experiment.plain}
+    for place, data in (("a variable", table), ("a file", "readings.parquet")):
+        own, *peers = fastest(*(experiment.retitled(run, data) for run in (cached, *tools.values())), rounds=5)
+        yield f"A new title, with a million rows in {place}", f"{own * 1000:.0f} ms"
+        for name, peer in zip(tools, peers, strict=True):
+            yield f"  {name}", f"{peer * 1000:,.0f} ms (ours is {own / peer:.3f} of it)"
+    folders = {cached: ".urirepair/cache", uncached: ".urirepair/cache", joblib: "joblib"}
+    own, *peers = fastest(*(experiment.cold(run, table, folder) for run, folder in folders.items()), rounds=5)
+    yield "The same experiment, with an empty cache", f"{own * 1000:,.0f} ms"
+    for name, peer in zip(("With the cache off", "joblib.Memory"), peers, strict=True):
+        yield f"  {name}", f"{peer * 1000:,.0f} ms (ours is {own / peer:.2f} of it)"
+
+
 def overlap():
     wait = Route("bench://host/clock/query/wait", lambda n: time.sleep(0.05))
     each = {"uri": wait.uri, "for_each": "vars.ns", "payload": {"n_from": "item"}}
@@ -209,7 +228,7 @@ def overlap():
 
 
 if __name__ == "__main__":
-    measures = [steps, loading, warm_cell, growth, repair_growth, large_table, overlap]
+    measures = [steps, loading, warm_cell, growth, repair_growth, large_table, title_edit, overlap]
     print(f"Python {platform.python_version()} on {platform.machine()}")
     with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
         for measure in measures:

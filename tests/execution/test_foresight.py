@@ -33,7 +33,10 @@ def sales_file(workspace):
         ([query("SELECT sum(revenue) AS total FROM t", id="sum"), query("SELECT totl FROM t", "sum.result")], "total"),
         ([LOAD, step("chart", PLOT, {"table_from": "load.result", "x": "regoin", "y": "revenue"})], "region"),
         (
-            [query("SELECT region, 1 AS total FROM t"), step("c", PLOT, {"table_from": "query", "y": ["totl"]})],
+            [
+                query("SELECT region, 1 AS total FROM t"),
+                step("c", PLOT, {"table_from": "query", "x": "region", "y": ["totl"]}),
+            ],
             "total",
         ),
     ],
@@ -49,7 +52,7 @@ def test_a_wrong_column_is_reported_before_anything_runs(steps, meant):
 def test_a_file_that_an_earlier_command_writes_has_no_known_header():
     steps = [
         query("SELECT revenue AS profit FROM t", id="rename"),
-        step("write", WRITE, {"path": "sales.csv", "table_from": "rename.result", "overwrite": True}),
+        step("write", WRITE, {"path": "sales.csv", "table_from": "rename.result"}),
         LOAD,
         query("SELECT sum(profit) AS total FROM t", "load.result"),
     ]
@@ -69,7 +72,7 @@ def test_a_column_that_a_function_adds_in_place_is_not_refused():
 def test_a_step_that_may_fail_or_be_skipped_gets_a_warning(options):
     run = Workbench().run(query("SELECT revnue FROM t", **options), variables={"sales": SALES, "live": False})
     assert run.ok
-    assert "revnue" in run.attempts[-1].warnings[0].message
+    assert "revnue" in run.warnings[0].message
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_a_huge_grid_is_refused_before_it_is_built():
 
 
 def test_going_on_sends_only_the_points_that_are_left():
-    send = Spy(SEND, failing(ConnectionError("down"), lambda a, b: (a, b) == (2, 3)))
+    send = Spy(SEND, failing(ValueError("refused"), lambda a, b: (a, b) == (2, 3)))
     bench = Workbench(routes=[send.route], allow="*")
     bench.run(step("s", SEND, {"a_from": "item.a", "b_from": "item.b"}, for_each={"a": [1, 2], "b": [3, 4]}), True)
     send.answer = dict

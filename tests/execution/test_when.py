@@ -127,14 +127,16 @@ def test_a_step_that_the_variables_leave_out_needs_no_grant():
     assert not bench.run(guarded, True, {"live": True}).ok
 
 
-@pytest.mark.parametrize("new", [{}, {"when": "score.result.auc > 0.1"}], ids=["dropped", "loosened"])
-def test_a_repair_that_changes_a_persons_condition_waits(new):
-    def steps(key, **guard):
-        return [step("score", LOOK, {"auc": 0.5}), step("save", PUT, {key: "k", "value": 1}, **guard)]
+@pytest.mark.parametrize(("new", "status"), [({}, "done"), ({"when": "score.result.auc > 0.1"}, "needs_approval")])
+def test_a_condition_that_a_plan_drops_is_put_back_and_one_that_it_changes_waits(new, status):
+    def steps(model, **guard):
+        return [step("score", LOOK, {"model": model}), step("save", PUT, {"key": "k", "value": 1}, **guard)]
 
-    bench = Workbench(routes=[Spy(LOOK).route], planner=Script(steps("key", **new)))
-    run = bench.repair(flow=steps("kye", when="score.result.auc > 0.9"), execute=True)
-    assert (run.status, notes()) == ("needs_approval", {})
+    look = Spy(LOOK, lambda model: {"auc": {"forest": 0.5}[model]})
+    bench = Workbench(routes=[look.route], planner=Script(steps("forest", **new)))
+    run = bench.repair(flow=steps("woods", when="score.result.auc > 0.9"), execute=True)
+    assert (run.status, notes()) == (status, {})
+    assert "when: score.result.auc > 0." in run.attempts[-1].yaml
 
 
 def test_a_repair_does_not_send_what_a_false_condition_left_out():

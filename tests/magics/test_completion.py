@@ -77,6 +77,16 @@ def completions(shell, cell):
         (SAVE + "    for_each: vars.shop.order.|", ["vars.shop.order.number"]),
         (SAVE + "    for_each: vars.sales\n    payload: {key_from: i|}", ["item"]),
         (SAVE + "    depends_on: [|]", ["now"]),
+        ("%%flow\nin|", ["inputs: "]),
+        (SAVE + "    wh|", ["when: "]),
+        (SAVE + "    when: now.result.parts.year > 2000 and now.result.parts.m|", ["now.result.parts.month"]),
+        (SAVE + "    flatten: |", ["true", "false"]),
+        (SAVE + "    for_each: {depth: vars.sa|}", ["vars.sales"]),
+        (
+            SAVE + "    for_each: {depth: [1], trees: [2]}\n    payload: {key_from: item.|}",
+            ["item.depth", "item.trees"],
+        ),
+        (SAVE.replace("steps:", "inputs: {floor: 1}\nsteps:") + "    when: vars.f|", ["vars.floor"]),
     ],
 )
 def test_offers_what_fits_at_the_cursor(shell, cell, expected):
@@ -87,6 +97,12 @@ def test_replaces_the_whole_uri_typed_so_far(shell):
     cell = FIRST + "  - uri: note://host/st|"
     (found,) = completions(shell, cell)
     assert cell[: found.start] + found.text == FIRST + f"  - uri: {PUT}"
+
+
+def test_offers_the_files_of_inner_flows(shell, workspace):
+    for name in ("prepare.yaml", "prices.csv"):
+        (workspace / name).touch()
+    assert [it.text for it in completions(shell, FIRST + "  - flow: pr|")] == ["prepare.yaml"]
 
 
 def test_leaves_python_cells_alone(shell):

@@ -58,8 +58,11 @@ def test_a_repair_keeps_the_override(bench):
 
 
 def test_a_plan_that_changes_a_persons_input_waits():
-    broken = flow(step("a", LOG, {"evnet_from": "vars.region"}), inputs={"region": "west"})
-    run = Workbench(planner=Script(GREETING)).repair(flow=broken, execute=True)
+    def greeting(region, divisor):
+        return flow(step("look", LOOK, {"n": divisor}), *GREETING["steps"], inputs={"region": region})
+
+    bench = Workbench(routes=[Spy(LOOK, lambda n: 1 / n).route], planner=Script(greeting("north", 1)))
+    run = bench.repair(flow=greeting("west", 0), execute=True)
     assert (run.status, logged()) == ("needs_approval", [])
 
 
@@ -140,5 +143,5 @@ def test_going_on_repeats_none_of_its_finished_commands():
 
 @pytest.mark.parametrize("start", [GREETING, flow(inner("a", "flows/scale.yaml"))], ids=["inputs", "flow"])
 def test_the_patch_loop_refuses_what_a_workflow_cannot_hold(bench, start):
-    with pytest.raises(ValueError, match="inputs or inner flows"):
+    with pytest.raises(ValueError, match="patch cannot hold"):
         bench.repair("change it", start, loop="patch")

@@ -151,13 +151,26 @@ def test_all_that_cannot_be_exported_is_named_and_nothing_is_written(export, tmp
         - {id: many, uri: shop://host/order/query/total, payload: {prices_from: [one, one], day: 2026-01-02}}
         - {id: unsure, uri: shop://host/order/query/total, payload: {prices_from: one.result.value, day: 2026-01-02}}
         - {id: holds, uri: shop://host/order/query/untyped, kind: assertion}
+        - {id: maybe, uri: shop://host/order/query/untyped, when: one.result}
         - {id: remote, uri: env://host/runtime/query/info}
     """
     with real_node.running(tmp_path_factory.mktemp("node")) as node:
         answer = export(flow, "--connect", node.url)
-    assert [it["step"] for it in answer["problems"]] == ["each", "literal", "many", "unsure", "holds", "remote"]
+    refused = ["each", "literal", "many", "unsure", "holds", "maybe", "remote"]
+    assert [it["step"] for it in answer["problems"]] == refused
     assert not Path("out dir").exists()
     assert export("- uri: no://host/such/query/route")["problems"][0]["code"] == "unknown_route"
+
+
+def test_inputs_and_inner_flows_are_written_out(export, in_process):
+    Path("inner.yaml").write_text("""
+        inputs: {key: none, day: 2026-01-02}
+        steps:
+          - {id: sum, uri: shop://host/order/query/total, payload: {prices: [1], day_from: vars.day}}
+          - {uri: note://host/store/command/put, payload: {key_from: vars.key, value_from: sum.result}}
+    """)
+    answer = export("{inputs: {name: total}, steps: [{id: a, flow: inner.yaml, payload: {key_from: vars.name}}]}")
+    assert (in_process(answer["command"])[0], notes()) == (0, {"total": 3})
 
 
 def test_only_an_earlier_export_is_overwritten(export, capsys):

@@ -24,7 +24,9 @@ task: {{title: Try a depth}}
 inputs: {{depth: 2}}
 steps:
   - {{id: fit, uri: ml://host/model/query/fit, payload: {{depth_from: vars.depth}}}}
-  - {{id: best, uri: table://host/sql/query/run, payload: {{sql: SELECT $auc * 100 AS score, auc_from: fit.result.auc}}}}
+  - id: best
+    uri: table://host/sql/query/run
+    payload: {{sql: SELECT $auc * 100 AS score, auc_from: fit.result.auc}}
 """
 
 
@@ -58,7 +60,7 @@ def test_no_secret_is_among_the_inputs(shell):
 
 
 def test_the_runs_of_the_first_release_are_listed(shell, workspace):
-    shutil.copytree(FIXTURES / "release-1", workspace, dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "release-1/workspace/state", workspace / ".urirepair")
     assert len(shell.run_line_magic("runs", "")) == len(list(workspace.glob(".urirepair/runs/*.json"))) > 0
 
 

@@ -58,7 +58,8 @@ def split_fields(sql: str, fields: Mapping[str, Any]) -> tuple[dict[str, Any], d
 def _bindable(name: str, value: Any) -> Any:
     if is_table(value):
         message = f"${name} takes a value or a list, and {name} is a table."
-        raise StepError(message, f"A table has no $. One value is like {name}_from: step.result.COLUMN.0.", name)
+        hint = f"A table has no $. One value is like {name}_from: step.result.COLUMN.0."
+        raise StepError(message, hint, name, "invalid_value")
     if is_missing(value):
         return None
     shape = getattr(value, "shape", None)
