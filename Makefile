@@ -23,7 +23,7 @@ flow: .venv/has-core
 flow-ocr: .venv/has-ocr
 	$(BIN)/urirepair run flows/ocr-to-note.yaml --execute
 
-lab: .venv/has-lab .venv/has-data .venv/has-ocr .venv/has-urirun
+lab: .venv/has-lessons
 	@PATH="$(BIN):$$PATH" jupyter trust notebooks/*.ipynb >/dev/null  # or JupyterLab strips the cards' styles
 	PATH="$(BIN):$$PATH" jupyter lab notebooks/01-first-flow.ipynb
 

@@ -5,11 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
+import papermill
 import pytest
 
-from flows import ROOT
+from flows import ROOT, statuses
+from urirepair_magic import Workbench
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
@@ -21,6 +24,17 @@ def code_cells(lesson):
 def cards(lesson):
     outputs = [it.get("data", {}) for cell in code_cells(lesson) for it in cell.outputs]
     return [it["text/html"] for it in outputs if "flow-card" in it.get("text/html", "")]
+
+
+def copy_of(lesson):
+    """The lessons' folder as a clone has it, with no other lesson."""
+    others = [other.name for other in LESSONS if other != lesson]
+    ignore = shutil.ignore_patterns(*others, ".urirepair", "notes.json")
+    return Path(shutil.copytree(ROOT / "notebooks", "notebooks", ignore=ignore)).resolve()
+
+
+def nbval():
+    return subprocess.run([sys.executable, "-m", "pytest", "--nbval", "notebooks"], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda it: it.stem)
@@ -45,17 +59,30 @@ def test_the_model_lesson_replays_real_calls():
         assert "Prompt and reply" in card
 
 
-def test_nbval_passes_a_lesson_until_a_result_changes(workspace, monkeypatch):
+def test_nbval_passes_a_lesson_until_a_result_changes(monkeypatch):
     monkeypatch.setenv("LLM_MODEL", "a-model-that-the-lessons-must-not-ask")
-    folder = shutil.copytree(ROOT / "notebooks", workspace / "notebooks", ignore=shutil.ignore_patterns("0[2-9]*"))
+    folder = copy_of(LESSONS[0])
     notebook = nbformat.read(folder / LESSONS[0].name, 4)
     (cell,) = [it for it in notebook.cells if it.source == "%repair --execute"]
     for data in (it.data for it in cell.outputs if "text/html" in it.data):
         data["text/html"] = data["text/html"].replace('fc-text">Hello<', 'fc-text">Goodbye<')
     nbformat.write(notebook, folder / LESSONS[0].name)
-    report = subprocess.run([sys.executable, "-m", "pytest", "--nbval", "notebooks"], capture_output=True, text=True)
+    report = nbval()
     assert "mismatch 'text/html'" in report.stdout
     assert f"1 failed, {len(code_cells(LESSONS[0])) - 1} passed" in report.stdout
+
+
+def test_the_experiment_passes_nbval_cold_and_warm_and_takes_other_inputs():
+    lesson = ROOT / "notebooks/10-experiments.ipynb"
+    folder = copy_of(lesson)
+    bench = Workbench(workspace=folder / "selection")
+    for status in ("done", "reused"):
+        assert nbval().returncode == 0
+        assert statuses(bench.runs()[-4])["fit"] == status
+    papermill.execute_notebook(folder / lesson.name, None, {"seed": 7, "floor": 0.5}, cwd=folder, progress_bar=False)
+    first, other = bench.runs()[0], bench.runs()[-4]
+    assert (other.inputs, statuses(other)["keep"]) == ({"seed": 7, "floor": 0.5}, "done")
+    assert other.results["fit"] != first.results["fit"]
 
 
 def test_binder_opens_the_first_lesson():
