@@ -216,7 +216,7 @@ def test_an_agent_sees_a_cached_result_as_done():
 
 
 def test_a_real_models_answers_are_cached_item_by_item(ollama):
-    bench = Workbench(model="smol360", base_url=ollama, recording="off", cache=True)
+    bench = Workbench(model="smol360", base_url=ollama, recording="off", cache=True, allow="*")
     ask = step("a", "llm://host/chat/command/complete", {"prompt_from": "item"}, for_each=["Say only: yes"])
     cold = bench.run(ask, True)
     warm = bench.run({**ask, "for_each": ["Say only: yes", "Say only: no"]}, True)
