@@ -48,6 +48,7 @@ _WRITTEN_OUT = Problem(
     code="inlined",
     message="The repair has the inner flows written out. Their files are unchanged, and this run no longer reads them.",
 )
+_UNSURE = Problem(code="needs_approval", message="The planner is unsure of this plan, so its commands wait for you.")
 
 
 @dataclass(kw_only=True)
@@ -145,7 +146,9 @@ class Session:
             self.notices.append(proposal.notice)
         calls = [call.masked(run.redact) for call in proposal.calls]
         stuck = any(problem.code in ("model_unavailable", "limit", "no_route") for problem in proposal.problems)
-        return proposal, Attempt(by=proposal.by, calls=calls, replayed=proposal.replayed, stuck=stuck)
+        attempt = Attempt(by=proposal.by, calls=calls, replayed=proposal.replayed, stuck=stuck)
+        attempt.understood, attempt.unsure = run.redact(proposal.understood), run.redact(proposal.unsure)
+        return proposal, attempt
 
     def history(self, *, with_results: bool = False) -> list[dict[str, Any]]:
         """Each step that ran, oldest first, as a planner is told of it."""
@@ -194,6 +197,9 @@ class Session:
         approvals = runner.approvals
         if approved and all(map(approvals.is_as_shown, approvals.pending())):
             attempt.questions = []
+        is_unapproved = any(f"send {step.step.id}" not in run.approved for step in approvals.pending())
+        if run.unsure and self.execute and is_unapproved and _UNSURE not in attempt.questions:
+            attempt.questions = [*attempt.questions, _UNSURE]
         # Once something has run, so do the queries before a command that waits, and its card shows their values.
         may_start = not run.journal.is_empty or all(map(approvals.may_send, approvals.pending()))
         if self.execute and may_start and not attempt.questions:
@@ -211,6 +217,7 @@ class Session:
             approved = False
             flow = replace(flow, problems=(*flow.problems, *self._edits_to_sent_commands(flow)))
         attempt = Attempt(by=earlier.by, action=earlier.action, questions=earlier.questions)
+        attempt.understood, attempt.unsure = earlier.understood, earlier.unsure
         asked = {name: shown for name, shown in run.asked.items() if self.assume_done or not name.startswith("held ")}
         run.approved = {**run.approved, **cut_off_commands(run.journal), **asked} if approved else {}
         has_tried = any(record.was_tried for record in earlier.steps)
@@ -261,6 +268,8 @@ class Session:
         self._add(attempt)
         run.live.flows[attempt.attempt] = flow
         run.warnings = list(flow.warnings)
+        if run.unsure:
+            run.warnings.insert(0, Problem(code="unsure", message=run.unsure))
         if not attempt.inlined and any(earlier.inlined for earlier in run.attempts):
             run.warnings.append(_WRITTEN_OUT)
         if run.authored:
@@ -305,7 +314,7 @@ class Session:
     def _hold(self, runner: Runner, flow: Flow) -> None:
         """Run nothing, and list what waits. In a dry run only a question is a problem."""
         attempt, report = self.run.attempts[-1], runner.report
-        runner.list_waiting(all_commands=bool(attempt.questions))
+        runner.list_waiting(all_commands=bool(attempt.questions or self.run.unsure))
         attempt.steps = list(report.steps.values())
         steps = {step.id: step for step in flow.steps}
         attempt.questions = [self._masked(question) for question in attempt.questions]

@@ -6,6 +6,7 @@ from typing import Any
 from urirepair_magic.document.dump import to_yaml
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.model import Model
+from urirepair_magic.planning.plan import Plan
 from urirepair_magic.planning.request import Planner, PlanRequest
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.recordings import Answer, Recordings, digest
@@ -30,6 +31,8 @@ class Proposal:
     replayed: bool = False
     notice: Problem | None = None
     exception: BaseException | None = None
+    understood: str | None = None
+    unsure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class PlannerClient:
                     by="planner" if found.model in _NO_PLANNER else found.model,
                     answer=value.get("proposal"),
                     problems=problems,
+                    understood=value.get("understood"),
+                    unsure=value.get("unsure"),
                 )
                 return replace(proposal, calls=found.calls, replayed=found.replayed)
             if self.choice != "auto":
@@ -75,7 +80,8 @@ class PlannerClient:
                 raise ProblemError(Problem(code="model_unavailable", message=message, hint=SET_A_MODEL))
         proposal = Proposal(by=self.name, notice=None if self.choice == "offline" else _NOTICES[self.name])
         try:
-            return replace(proposal, answer=_planner(self.name, None)(request))
+            plan = _planner(self.name, None)(request)
+            return replace(proposal, answer=dict(plan), **_reading(plan))
         except ProblemError as error:
             return replace(proposal, problems=error.problems)
 
@@ -95,12 +101,17 @@ class PlannerClient:
         try:
             answer = _planner(str(self.choice), self.model)(request)
             is_flow = isinstance(answer, dict) and "steps" in answer
-            value = {"proposal": to_yaml(answer) if is_flow else answer}
+            value = {"proposal": to_yaml(dict(answer)) if is_flow else answer, **_reading(answer)}
         except ProblemError as error:
             if any(problem.code == "model_unavailable" for problem in error.problems):
                 raise
             value = {"problems": [problem.to_dict() for problem in error.problems]}
         return Answer(self.model.name, value, self.model.calls[first_call:])
+
+
+def _reading(answer: Any) -> dict[str, Any]:
+    said = {"understood": answer.understood, "unsure": answer.unsure} if isinstance(answer, Plan) else {}
+    return {name: text for name, text in said.items() if text}
 
 
 def _planner(choice: str, model: Model | None) -> Planner:

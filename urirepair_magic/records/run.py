@@ -93,6 +93,10 @@ class Attempt:
     """If the flow has inner flows: the same flow with their steps written out, as they were then."""
     seconds: float = field(default=0.0, compare=False)
     """How long its steps took to run."""
+    understood: str | None = None
+    """How one of our own planners read the goal, in a sentence."""
+    unsure: str | None = None
+    """The words that it did not read, and what it guessed."""
 
     @property
     def whole_yaml(self) -> str:
@@ -232,6 +236,21 @@ class Run:
     def authored(self) -> bool:
         """Whether its flow is still a person's: no planner has had a hand in it."""
         return bool(self.attempts) and all(attempt.authored or not attempt.yaml for attempt in self.attempts)
+
+    @property
+    def reading(self) -> Attempt | None:
+        """The attempt that says how the goal was read. It outlasts fixes, but not another planner's flow."""
+        plans = [attempt for attempt in reversed(self.attempts) if attempt.yaml and not attempt.authored]
+        for plan in plans:
+            if plan.by != plans[0].by:
+                break
+            if plan.understood or plan.unsure:
+                return plan
+        return None
+
+    @property
+    def unsure(self) -> str | None:
+        return self.reading.unsure if self.reading else None
 
     @property
     def waits(self) -> bool:

@@ -19,7 +19,7 @@ from urirepair_magic.views.markup import Content, Html, Room, RoomFullError, cou
 from urirepair_magic.views.pictures import figure_in
 from urirepair_magic.views.previews import preview
 from urirepair_magic.views.steps import step_table
-from urirepair_magic.views.text import effect_values, next_step, versions
+from urirepair_magic.views.text import effect_values, next_step, reading_of, versions
 
 MAX_BYTES = 150_000
 """Leaves room, under 200 KB, for the text twin."""
@@ -31,6 +31,7 @@ _OUTCOMES = {
     "needs_approval": "! Needs approval",
     "interrupted": "■ Interrupted",
 }
+_UNSURE_OUTCOMES = {"planned": "? Unsure, not run", "done": "? Ran, but check it"}
 _PROPOSERS = {
     "author": "as written",
     "fixes": "mended by code, with no model",
@@ -48,7 +49,9 @@ def card(run: Run, *, figures_below: Container[str] = (), footnote: str | None =
         foot = _footer(run, footnote, room)
         return _header(run, room), _attempts(run, room, figures_below), _effects(run, room), foot
 
-    return _style() + fitted(draw, f"fc-is-{run.status}" + " fc-continued" * bool(footnote))
+    return _style() + fitted(
+        draw, f"fc-is-{'unsure' if run.ok and run.unsure else run.status}" + " fc-continued" * bool(footnote)
+    )
 
 
 def figures(run: Run) -> dict[str, Any]:
@@ -75,11 +78,12 @@ def _style() -> str:
 
 
 def _header(run: Run, room: Room) -> Html:
-    outcome = tag("strong.outcome", _OUTCOMES[run.status])
+    outcome = tag("strong.outcome", (run.unsure and _UNSURE_OUTCOMES.get(run.status)) or _OUTCOMES[run.status])
     goal = [tag("span.unstyled", "— "), tag("strong.goal", room.clip(run.goal, 600))] if run.goal else None
     repeated = any(run.reason in (problem.message, str(problem)) for problem in run.problems[:_PROBLEMS])
     reason = tag("p.reason", room.clip(run.reason, 1000)) if run.reason and not repeated else None
-    return tag("div.head", tag("p.title", outcome, " ", goal), tag("p.dim", " · ".join(_facts(run))), reason)
+    reading = [tag("p", tag("strong", f"{label}: "), room.clip(text, 1000)) for label, text in reading_of(run)]
+    return tag("div.head", tag("p.title", outcome, " ", goal), reading, tag("p.dim", " · ".join(_facts(run))), reason)
 
 
 def _facts(run: Run) -> list[str]:
@@ -218,7 +222,7 @@ def _effects(run: Run, room: Room) -> Html | None:
 
 
 def _footer(run: Run, footnote: str | None, room: Room) -> Html | None:
-    warnings = _unlisted(run.warnings, run)
+    warnings = [warning for warning in _unlisted(run.warnings, run) if warning.code != "unsure"]
     shown = warnings[: room.count(_WARNINGS)]
     notes = [tag("p", tag("strong", "Note: "), room.clip(str(warning), 1000)) for warning in shown]
     if len(warnings) > len(shown):

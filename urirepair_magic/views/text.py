@@ -20,6 +20,7 @@ _MOST_LINES, _MOST_ROWS, _MOST_ATTEMPTS, _WIDTH, _MOST_CHARACTERS = 60, 30, 12, 
 def headline(run: Run) -> str:
     count = len(run.attempts)
     after = f"after {count} attempt{'' if count == 1 else 's'}"
+    after += ", but unsure" if run.ok and run.unsure else ""
     if run.status == "planned":
         return f"ok {after} (a dry run: nothing was executed)"
     return f"{'ok' if run.ok else run.status.replace('_', ' ')} {after}"
@@ -46,6 +47,12 @@ def next_step(run: Run, place: str = "notebook") -> str | None:
     else:
         advice = "To mend it and go on, run %repair" if run.attempts[-1].by == "author" and not run.reason else ""
     return _worded_for(advice, place) or None
+
+
+def reading_of(run: Run) -> list[tuple[str, str]]:
+    """How the goal was read, as labelled sentences."""
+    said = {"Understood": run.reading.understood, "Unsure": run.unsure} if run.reading else {}
+    return [(label, text) for label, text in said.items() if text]
 
 
 def versions(before: Attempt, after: Attempt) -> tuple[str, str]:
@@ -76,7 +83,7 @@ def transcript(run: Run, place: str = "notebook") -> str:
         lines += [*_attempt(attempt, before, place), ""]
         before = attempt if attempt.yaml else before
     lines[-1:] = [textwrap.indent(run.frames, "    "), ""] if run.frames else [""]
-    ending = [*_ending(run, place), f"{'✓' if run.ok else '✗'} {headline(run)}"]
+    ending = [*_ending(run, place), f"{'✗' if not run.ok else '?' if run.unsure else '✓'} {headline(run)}"]
     advice = next_step(run, place)
     body, end = _printable(lines), _printable([advice, *ending] if advice and not run.ok else ending)
     body = body if len(body) < _MOST_CHARACTERS else "…" + body[-_MOST_CHARACTERS:]
@@ -135,7 +142,9 @@ def _problem(problem: Problem, place: str) -> str:
 
 
 def _ending(run: Run, place: str) -> Iterator[str]:
-    yield from _capped([f"Note: {_worded_for(str(warning), place)}" for warning in run.warnings], _MOST_ROWS)
+    yield from (f"{label}: {text}" for label, text in reading_of(run))
+    notes = [f"Note: {_worded_for(str(warning), place)}" for warning in run.warnings if warning.code != "unsure"]
+    yield from _capped(notes, _MOST_ROWS)
     if run.effects:
         yield "These commands need approval:"
         yield from _capped([line for effect in run.effects for line in _effect(effect)], 2 * _MOST_ROWS)
