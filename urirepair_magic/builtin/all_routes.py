@@ -8,7 +8,7 @@ from urirepair_magic.builtin.files import Files
 from urirepair_magic.builtin.log import Log
 from urirepair_magic.builtin.models import Models
 from urirepair_magic.builtin.notes import Notes
-from urirepair_magic.builtin.plots import Plots
+from urirepair_magic.builtin.plots import ChartFiles, Plots
 from urirepair_magic.builtin.slack import Slack
 from urirepair_magic.builtin.system import System
 from urirepair_magic.builtin.tables import Tables
@@ -41,6 +41,7 @@ def builtin_routes(
         Models(workspace, recordings, model, base_url, environment),
         tables,
         plots,
+        ChartFiles(workspace),
         Trigger(),
         Slack(),
     ]

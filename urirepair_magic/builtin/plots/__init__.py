@@ -1,0 +1,87 @@
+"""The plot:// routes. The modules beside this one import pandas and matplotlib, so they load on first use."""
+
+from typing import Annotated, Any
+
+from urirepair_magic.builtin.plots.chart import KINDS, Chart, column_names
+from urirepair_magic.builtin.tables import Table, has_data, require_data
+from urirepair_magic.routes.outcome import Outcome
+from urirepair_magic.routes.route import UNKNOWN, route
+from urirepair_magic.routes.signature import OBJECT
+from urirepair_magic.workspace import Workspace
+
+_FIGURE = {OBJECT: "Figure"}
+_NAMES = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
+_WRITTEN = {"type": "object", "properties": {"path": {"type": "string"}}}
+
+
+class Plots:
+    @route(
+        "plot://host/chart/query/draw",
+        name="plot",
+        keywords=["chart", "graph", "histogram", "visualise", "wykres", "narysuj", "słupkowy", "liniowy"],
+    )
+    def draw(
+        self,
+        table: Table,
+        x: str,
+        y: Annotated[str | list[str], _NAMES] = "",
+        kind: Annotated[str, {"type": "string", "enum": KINDS}] = "bar",
+        title: str = "",
+        color: str = "",
+        facet: str = "",
+        stack: Annotated[bool | None, {"type": "boolean"}] = None,
+        bins: Annotated[int | None, {"type": "integer"}] = None,
+        bin_width: Annotated[float | None, {"type": "number"}] = None,
+    ) -> Annotated[Any, _FIGURE]:
+        """Draw a bar, line, scatter, histogram, area, box or pie chart of a table.
+
+        Args:
+            table: A data frame or a list of records.
+            x: The column of labels or positions.
+            y: The column of values, or a list of them. A histogram needs none.
+            kind: The kind of chart.
+            title: The words above the chart.
+            color: A column whose values each get a colour.
+            facet: A column whose values each get a panel.
+            stack: Whether the colours lie on top of each other.
+            bins: How many bars a histogram has.
+            bin_width: How wide a histogram's bars are.
+        """
+        require_data("matplotlib")
+        from urirepair_magic.builtin.plots.figure import draw_figure
+
+        chart = Chart(kind, x, column_names(y), title, color, facet, stack, bins, bin_width)
+        figure, remarks = draw_figure(table, chart)
+        return Outcome(figure, degraded=" ".join(remarks)) if remarks else figure
+
+    def foresee_draw(self, table: Any, x: Any, y: Any = "", color: Any = "", facet: Any = "", **_: Any) -> Any:
+        if table is not UNKNOWN and has_data():
+            from urirepair_magic.builtin.tables.samples import require_columns
+
+            values = [("y", name) for name in ([] if y is UNKNOWN else column_names(y))]
+            require_columns(table, [("x", x), *values, ("color", color), ("facet", facet)])
+        return UNKNOWN
+
+
+class ChartFiles:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    @route(
+        "plot://host/file/command/write",
+        name="save_chart",
+        keywords=["save", "export", "png", "svg", "pdf", "figure", "zapisz"],
+    )
+    def write(self, figure: Annotated[Any, _FIGURE], path: str) -> Annotated[dict[str, Any], _WRITTEN]:
+        """Save a drawn figure as a PNG, SVG or PDF file, replacing it.
+
+        Args:
+            figure: A matplotlib figure.
+            path: The file. Its ending picks the format.
+        """
+        file = self._workspace.writable(path)
+        require_data("matplotlib")
+        from urirepair_magic.builtin.plots.write import write_figure
+
+        write_figure(figure, file)
+        return {"path": file.relative_to(self._workspace.root).as_posix()}
