@@ -46,6 +46,8 @@ class PathError(LookupError):
 
     def explain(self, reference: str) -> tuple[str, str]:
         """A message and its hint."""
+        if _INDEX.fullmatch(self.segment) and not self.names:
+            return f"There is no {self.segment!r} in {reference}.", "It is empty, or has fewer items than that."
         return f"There is no {self.segment!r} in {reference}.", suggest(self.segment, self.names, "fields")
 
 

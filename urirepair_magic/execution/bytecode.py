@@ -63,6 +63,11 @@ def read_code(code: CodeType) -> Code:
     return found
 
 
+def variables_named(text: str) -> list[str]:
+    """The variables that a library would read, were it given this text as a query."""
+    return _NAMED_IN_A_QUERY.findall(text) + (_NAMED_IN_SQL.findall(text) if _SQL.search(text) else [])
+
+
 def _take_constant(constant: object, found: Code) -> str:
     """Note what it holds, and return its text."""
     if isinstance(constant, CodeType):
@@ -75,7 +80,7 @@ def _take_constant(constant: object, found: Code) -> str:
     for text in constant if isinstance(constant, tuple) else [constant]:
         if isinstance(text, str):
             found.texts.append(text)
-            names = _NAMED_IN_A_QUERY.findall(text) + (_NAMED_IN_SQL.findall(text) if _SQL.search(text) else [])
+            names = variables_named(text)
             found.globals += names
             found.read.update(names)
     return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)

@@ -11,7 +11,7 @@ from pathlib import PurePath
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from urirepair_magic.execution.bytecode import read_code
+from urirepair_magic.execution.bytecode import read_code, variables_named
 from urirepair_magic.records.content import Hasher, digest
 from urirepair_magic.routes.reads import LIBRARIES
 
@@ -69,6 +69,8 @@ class CodeHasher(Hasher):
     def outer_values(self, function: FunctionType) -> dict[str, Any]:
         """By name, the globals and enclosed values that it uses, and the modules that it imports."""
         values = {name: function.__globals__.get(name) for name in read_code(function.__code__).globals}
+        for text in [value for value in values.values() if isinstance(value, str)]:
+            values |= {name: function.__globals__.get(name) for name in variables_named(text)}
         for name in imports_of(function):
             if is_users_module(module := sys.modules.get(name)):
                 values[f"import {name}"] = module

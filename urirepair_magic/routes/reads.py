@@ -45,6 +45,7 @@ _NOT_DATA = (*LIBRARIES, "/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr
 FILE_NAME = re.compile(r"[^\s@]+\.[a-zA-Z]\w{0,7}")
 _NETWORK_EVENTS = {"socket.connect", "http.client.send"}
 _EVENTS = {"open", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect", *_NETWORK_EVENTS}
+_FINDERS = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 _UNNAMED_THREADS = ("Thread-", "ThreadPoolExecutor", "asyncio_")
 """A handler may have started these. A kernel's or a cluster's own threads have other names."""
 
@@ -200,8 +201,8 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _is_import() -> bool:
-    """Whether the event comes from Python's search for a module, which lists the notebook's folder."""
-    return sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
+    """Whether the event comes from Python's search for a module or a package, which lists the notebook's folder."""
+    return sys._getframe(2).f_globals.get("__name__", "").startswith(_FINDERS)
 
 
 def _file_stamp(path: Path) -> str:

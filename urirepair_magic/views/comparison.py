@@ -1,5 +1,6 @@
 """Saved runs side by side, as the rows of a table."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -8,6 +9,8 @@ from urirepair_magic.records.run import Run, StepRecord
 
 _FIXED = ("run", "started", "goal", "status", "seconds")
 _LONGEST_TEXT, _DEPTH = 80, 2
+_OBJECT = re.compile(r"<[\w.]+ .*>")
+"""How a saved run shows what has no JSON form, such as a figure."""
 
 
 def run_table(runs: Sequence[Run]) -> Any:
@@ -50,7 +53,8 @@ def _results(run: Run) -> Iterator[tuple[str, Any]]:
 
 
 def _scalars(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, int | float) or (isinstance(value, str) and len(value) <= _LONGEST_TEXT):
+    is_text = isinstance(value, str) and len(value) <= _LONGEST_TEXT and not _OBJECT.fullmatch(value)
+    if is_text or isinstance(value, int | float):
         yield name, value
     elif isinstance(value, dict) and depth:
         if value.keys() == {"type", "rows", "columns", "head"}:  # A table of one row is as good as a mapping.

@@ -52,6 +52,14 @@ CHANGES = {
         "t = pd.DataFrame({'a': [1]})\ndef look(): return duckdb.sql('SELECT a FROM t').fetchall()",
         "t.loc[0, 'a'] = 2",
     ),
+    "query in a global": (
+        "t = pd.DataFrame({'a': [1, 2]}); low = 0; KEEP = 'a > @low'\ndef look(): return len(t.query(KEEP))",
+        "low = 1",
+    ),
+    "query in a mapping": (
+        "t = pd.DataFrame({'a': [1]}); SQL = {'all': 'FROM t'}\ndef look(): return duckdb.sql(SQL['all']).fetchall()",
+        "t.loc[0, 'a'] = 2",
+    ),
     "environment": ("def look(): return os.environ.get('A_' + 'RATE')", "os.environ['A_RATE'] = '2'"),
     "opened file": ("Path('a').write_text('1')\ndef look(): return open(chr(97)).read()", "Path('a').write_text('2')"),
     "absent file": ("def look(): return os.path.exists('late.csv')", "Path('late.csv').touch()"),
@@ -90,6 +98,23 @@ def test_a_step_is_reused_until_this_changes(code, change, monkeypatch):
     cells.type(change)
     after = cells.run()
     assert repr(cold.results) != repr(after.results) == repr(cells.run(cache=False).results)
+
+
+def test_a_query_in_the_payload_follows_the_variable_that_it_names():
+    cells = Cells(PRELUDE + "t = pd.DataFrame({'a': [1, 2]}); low = 0\ndef look(keep): return len(t.query(keep))")
+    assert cells.run(keep="a > @low").results == {"a": 2}
+    assert ran(cells.run(keep="a > @low")) == {}
+    cells.type("low = 1")
+    after = cells.run(keep="a > @low")
+    assert (after.results, why(after)) == ({"a": 1}, {"a": "A variable that its query names has changed."})
+
+
+def test_a_search_for_packages_does_not_tie_a_step_to_its_folder(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    cells = Cells("from importlib.metadata import version\ndef look(): return version('pandas')")
+    cells.run()
+    Path("unrelated.txt").touch()
+    assert ran(cells.run()) == {}
 
 
 NEVER = {

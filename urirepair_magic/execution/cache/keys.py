@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 import xxhash
 
+from urirepair_magic.execution.bytecode import variables_named
 from urirepair_magic.execution.cache.files import files_named
 from urirepair_magic.execution.cache.surroundings import packages
 from urirepair_magic.execution.cache.survey import Survey, survey
@@ -66,6 +67,8 @@ class Keys:
         code = self._survey(route.handler)
         parts[CODE] = text_digest("".join(code.code))
         surveys = {GLOBALS: code, **surveys}
+        if queried := _queried(surveys.values()):
+            surveys["A variable that its query names"] = self._survey(queried)
         parts |= {name: found.digest for name, found in surveys.items()}
         if extra := [name for name in given if name not in route.input_schema["properties"]]:
             parts["The order of its fields"] = digest(extra)
@@ -126,6 +129,14 @@ class Keys:
 def counts_against(world: str | None, route: Route) -> bool:
     """A model is on the network as a rule, and its answers are what the cache is for."""
     return world is not None and not (world == USES_NETWORK and route.uri.startswith("llm://"))
+
+
+def _queried(surveys: Collection[Survey]) -> list[Any]:
+    """The values that texts such as `price > @floor` lead to, when they come as data or as an argument."""
+    texts = {text for found in surveys for text in found.texts - found.literals}
+    names = {name for text in texts for name in variables_named(text)}
+    namespaces = [namespace for found in surveys for namespace in found.namespaces.values()]
+    return [namespace[name] for namespace in namespaces for name in sorted(names) if name in namespace]
 
 
 def _unreadable(parts: dict[str, str]) -> str | None:

@@ -7,7 +7,7 @@ from urirepair_magic.routes.check import CheckedStep
 
 FROM_CACHE = "From the cache."
 NEW = "It is not in the cache yet."
-GONE = "Its result is no longer in the cache."
+GONE = "The cache has no result for it."
 FRESH = "A fresh run was asked for."
 DRAWS = "It draws from NumPy's shared generator, which has been seeded. Give it a seed or a random_state of its own."
 LAZY = "Its result is an iterator."

@@ -41,10 +41,14 @@ class Survey:
     """The text of each function, to tell an edit from a change of data."""
     texts: set[str] = field(default_factory=set)
     """Any of these may name a file."""
+    literals: set[str] = field(default_factory=set)
+    """Those of the texts that stand in the code."""
     paths: set[str] = field(default_factory=set)
     """Any of these may name a folder too."""
     names: set[str] = field(default_factory=set)
     """Those that the code reads."""
+    namespaces: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The globals of its functions, where a query's text finds its variables."""
     tallies: dict[str, Any] = field(default_factory=dict)
     """What the code only adds to, such as a list of its calls. No result depends on it, so the digest leaves it out."""
     world: str | None = None
@@ -106,7 +110,9 @@ class _Surveyor(CodeHasher):
         given += [os.environ[text] for text in texts if text.isidentifier() and text in os.environ and text != "HOME"]
         found.code.append(code.text)
         found.names |= code.read
+        found.namespaces[id(function.__globals__)] = function.__globals__
         found.texts.update(texts)
+        found.literals.update([*texts, code.text])
         found.paths.update(given, texts if {"Path", "join"} & code.read else ())
         signs = [sign_in_code(code, outer), *map(sign_in_text, [*texts, *given])]
         found.world = found.world or next(filter(None, signs), None)
