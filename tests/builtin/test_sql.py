@@ -109,7 +109,7 @@ def test_settings_do_not_show_the_environments_proxy(sql, monkeypatch):
 
 def test_an_interrupt_stops_a_long_query(sql, monkeypatch):
     finished, fetch = [], module._fetch
-    monkeypatch.setattr(module, "_fetch", lambda relation: finished.append(len(fetch(relation))))
+    monkeypatch.setattr(module, "_fetch", lambda *given: finished.append(len(rows := fetch(*given))) or rows)
     sql("SELECT 1")
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()

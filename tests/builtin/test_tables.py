@@ -4,12 +4,14 @@ import datetime
 import pickle
 import subprocess
 import sys
+import textwrap
 
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
 
+from urirepair_magic import Workbench
 from urirepair_magic.builtin import tables as module
 from urirepair_magic.builtin.tables import Tables
 from urirepair_magic.routes.outcome import StepError
@@ -250,6 +252,7 @@ def test_without_the_extra_the_error_gives_the_install_command(tables, monkeypat
 def test_listing_the_routes_imports_nothing_heavy():
     code = """
 import sys
+import textwrap
 from urirepair_magic.builtin.plots import Plots
 from urirepair_magic.builtin.tables import Tables
 from urirepair_magic.routes.route import routes_of
@@ -257,3 +260,57 @@ print(len([(it.input_schema, it.output_schema) for it in routes_of(Plots()) + ro
 print(*{"pandas", "pydantic", "duckdb", "matplotlib"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["4"]
+
+
+def test_tables_by_name_become_the_sheets_of_one_workbook():
+    cell = """
+    uri: table://host/file/command/write
+    payload:
+      path: report.xlsx
+      table:
+        Q1 sales_from: vars.sales
+        Sheet: [{note: "=1+1"}, {note: "#N/A"}]
+        2026_from: vars.none
+    """
+    variables = {"sales": pl.DataFrame({"=a": [1]}), "none": pd.DataFrame({"b": []})}
+    run = Workbench(allow="*").run(textwrap.dedent(cell), True, variables)
+    assert list(run.results.values()) == [{"path": "report.xlsx", "rows": 3}]
+    assert run.attempts[-1].steps[0].degraded == "The sheet '2026' has no rows."
+    book = openpyxl.load_workbook("report.xlsx")
+    assert [(sheet.title, [(cell.value, cell.data_type) for cell in sheet["A"]]) for sheet in book] == [
+        ("Q1 sales", [("=a", "s"), (1, "n")]),
+        ("Sheet", [("note", "s"), ("=1+1", "s"), ("#N/A", "s")]),
+        ("2026", [("b", "s")]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "said"),
+    [
+        (["Sales", "SALES"], "the same as 'Sales'"),
+        ([1, "1"], "the same as '1'"),
+        (["2026/01"], "has '/'"),
+        (["x" * 32], "longer than 31"),
+        ([" "], "is empty"),
+        (["'a"], "apostrophe"),
+        (["History"], "keeps for itself"),
+        ([], "at least one sheet"),
+    ],
+)
+def test_a_bad_sheet_name_is_refused_and_nothing_is_written(tables, workspace, names, said):
+    with pytest.raises(StepError, match=said):
+        tables.write({name: [{"a": 1}] for name in names}, "t.xlsx")
+    assert list(workspace.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("sheets", "path", "said"),
+    [
+        ({"a": [{"n": 1}]}, "t.csv", "Only a workbook has sheets"),
+        ({"a": [1, 2]}, "t.xlsx", "table.a must be a table"),
+        ({"a": [{"n": 1}], "b": [{"n": "\x00"}]}, "t.xlsx", "Sheet 'b': Row 2 of 'n'"),
+    ],
+)
+def test_sheets_that_cannot_be_written_say_why(tables, sheets, path, said):
+    with pytest.raises(StepError, match=said):
+        tables.write(sheets, path)

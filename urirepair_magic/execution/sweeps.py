@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from urirepair_magic.document.references import declared_fields, is_instance
-from urirepair_magic.records.values import is_table
+from urirepair_magic.records.values import is_table, is_uniform
 from urirepair_magic.routes.check import CheckedStep
 from urirepair_magic.routes.outcome import StepError
 
@@ -20,7 +20,7 @@ def gathered(step: CheckedStep, pairs: Pairs) -> Any:
         pairs = [(item, part) for item, result in pairs for part in _parts(result)]
         return _rows(pairs) if gives_columns else [part for _, part in pairs]
     if is_tables:
-        tables = [_with_columns(*pair) if gives_columns else pair[1] for pair in pairs]
+        tables = _with_axes(pairs) if gives_columns else [table for _, table in pairs]
         return _joined(tables) if step.step.flatten else tables
     if gives_columns:
         return _rows(pairs)
@@ -41,7 +41,8 @@ def _rows(pairs: Pairs) -> list[dict[str, Any]]:
     rows = []
     for item, record in pairs:
         axes = {f"item_{name}" if name in taken else name: value for name, value in item.items()}
-        rows.append({**axes, **record, "item": record.get("item", item)})
+        # The axes come first, and win over a result's equal value, such as 1.0 for 1.
+        rows.append({**axes, **record, **axes, "item": record.get("item", item)})
     return rows
 
 
@@ -55,11 +56,28 @@ def _differs(first: Any, second: Any) -> bool:
     return first is not second and not (isinstance(first, str | int | float) and first == second)
 
 
-def _with_columns(item: dict[str, Any], table: Any) -> Any:
-    columns = {f"item_{name}" if name in table.columns else name: [value] * len(table) for name, value in item.items()}
-    if is_instance(table, "polars", "DataFrame"):
-        return sys.modules["polars"].DataFrame(columns).hstack(table)
-    return table.assign(**columns)[[*columns, *table.columns]]
+def _with_axes(pairs: Pairs) -> list[Any]:
+    """An axis of several types is a column of objects, so that joining the tables does not make 1.0 of 1."""
+    axes = {name for item, _ in pairs for name in item}
+    mixed = {name for name in axes if not is_uniform(item.get(name) for item, _ in pairs)}
+    return [_with_columns(item, table, mixed) for item, table in pairs]
+
+
+def _with_columns(item: dict[str, Any], table: Any, mixed: set[str]) -> Any:
+    is_polars = is_instance(table, "polars", "DataFrame")
+    library = sys.modules["polars" if is_polars else "pandas"]
+    columns = {}
+    for axis, value in item.items():
+        name, values = f"item_{axis}" if axis in table.columns else axis, [value] * len(table)
+        if axis not in mixed:
+            columns[name] = values
+        elif is_polars:
+            columns[name] = library.Series(values, dtype=library.Object)
+        else:
+            columns[name] = library.Series(values, index=table.index, dtype=object)
+    return (
+        library.DataFrame(columns).hstack(table) if is_polars else table.assign(**columns)[[*columns, *table.columns]]
+    )
 
 
 def _joined(tables: list[Any]) -> Any:

@@ -5,7 +5,7 @@ import datetime
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
@@ -59,6 +59,12 @@ def is_table(value: Any) -> bool:
 def is_missing(value: Any) -> bool:
     """NaN, of any number type, or one of pandas' missing values."""
     return type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Number) and value != value)
+
+
+def is_uniform(values: Iterable[Any]) -> bool:
+    """Whether they are scalars of one type, which a typed column holds without changing any."""
+    kinds = set(map(type, values))
+    return len(kinds) == 1 and issubclass(kinds.pop(), str | Number | datetime.date)
 
 
 def table_rows(table: Any) -> list[dict[Any, Any]]:

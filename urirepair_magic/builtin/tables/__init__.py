@@ -1,5 +1,6 @@
 """The table:// routes. The modules beside this one import pandas, so they load on first use."""
 
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,9 +12,11 @@ from urirepair_magic.routes.route import UNKNOWN, route
 from urirepair_magic.routes.signature import OBJECT
 from urirepair_magic.workspace import Workspace
 
-Table = Annotated[Any, {"anyOf": [{OBJECT: "table"}, {"type": "array", "items": {"type": "object"}}]}]
+_TABLE: dict[str, Any] = {"anyOf": [{OBJECT: "table"}, {"type": "array", "items": {"type": "object"}}]}
+Table = Annotated[Any, _TABLE]
 """A pandas or Polars frame, or a list of records."""
 
+_TABLE_OR_SHEETS = {"anyOf": [*_TABLE["anyOf"], {"type": "object"}]}
 _FRAME = {OBJECT: "DataFrame"}
 _WRITTEN = {"type": "object", "properties": {"path": {"type": "string"}, "rows": {"type": "integer"}}}
 
@@ -25,6 +28,10 @@ def has_data(*modules: str) -> bool:
 def require_data(*modules: str) -> None:
     if not has_data(*modules):
         raise missing_extra("data")
+
+
+def remarked(value: Any, remarks: list[str]) -> Any:
+    return Outcome(value, degraded=" ".join(remarks)) if remarks else value
 
 
 class Tables:
@@ -84,28 +91,38 @@ class Tables:
         require_data("duckdb", "pyarrow")
         from urirepair_magic.builtin.tables.sql import select
 
-        return select(sql, tables)
+        table, remarks = select(sql, tables)
+        return remarked(table, remarks)
 
     @route(
         "table://host/file/command/write",
         name="write_table",
         keywords=["save", "export", "csv", "xlsx", "excel", "parquet", "spreadsheet", "zapisz", "tabela", "arkusz"],
     )
-    def write(self, table: Table, path: str) -> Annotated[dict[str, Any], _WRITTEN]:
+    def write(self, table: Annotated[Any, _TABLE_OR_SHEETS], path: str) -> Annotated[Any, _WRITTEN]:
         """Write a table to a CSV, xlsx, Parquet or JSON Lines file, replacing it.
 
         Args:
-            table: A data frame or a list of records.
+            table: A data frame or a list of records. For the sheets of an xlsx file, {NAME_from: step.result, ...}.
             path: The file. Its ending picks the format.
         """
         file = self._workspace.writable(path)
         require_data("openpyxl", "pyarrow")
         from urirepair_magic.builtin.tables.frames import as_frame
-        from urirepair_magic.builtin.tables.write import write_table
+        from urirepair_magic.builtin.tables.sheets import as_sheets
+        from urirepair_magic.builtin.tables.write import write_sheets, write_table
 
-        frame = as_frame(table, "table")
-        write_table(frame, file)
-        return {"path": file.relative_to(self._workspace.root).as_posix(), "rows": len(frame)}
+        if isinstance(table, Mapping):
+            sheets = as_sheets(table)
+            write_sheets(sheets, file)
+            rows = sum(map(len, sheets.values()))
+            remarks = [f"The sheet {name!r} has no rows." for name, sheet in sheets.items() if not len(sheet)]
+        else:
+            frame = as_frame(table, "table")
+            write_table(frame, file)
+            rows = len(frame)
+            remarks = [] if rows else [f"{file.name} was written with no rows."]
+        return remarked({"path": file.relative_to(self._workspace.root).as_posix(), "rows": rows}, remarks)
 
     def foresee_read(self, path: Any, **options: Any) -> Any:
         if not has_data("openpyxl", "pyarrow") or any(value is UNKNOWN for value in (path, *options.values())):

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from urirepair_magic.document.spelling import near_matches
-from urirepair_magic.records.values import is_table
+from urirepair_magic.records.values import is_table, is_uniform
 from urirepair_magic.routes.outcome import StepError
 
 _MOST_LISTED = 60
@@ -15,7 +15,7 @@ _MOST_LISTED = 60
 def as_frame(table: Any, field: str) -> pd.DataFrame:
     """A frame whose columns are named by text. An index that means something becomes its first columns."""
     if isinstance(table, list | tuple) and all(isinstance(record, Mapping) for record in table):
-        table = from_records(table)
+        table = _with_axes(from_records(table), table)
     elif isinstance(table, list | tuple) and all(map(is_table, table)):  # What a for_each of reads gives.
         table = pd.concat([as_frame(part, field) for part in table], ignore_index=True)
     elif isinstance(table, pd.Series):
@@ -50,6 +50,19 @@ def from_records(records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     whole = [name for name in gapped if pd.api.types.infer_dtype(table[name]) == "integer"]
     fitting = [name for name in whole if table[name].dropna().abs().max() < 2**63]
     return table.astype(dict.fromkeys(fitting, "Int64")).infer_objects()
+
+
+def _with_axes(table: pd.DataFrame, records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """The rows of a `for_each` keep their items' values as written, where pandas would make 1.0 of 1."""
+    if "item" not in table.columns:
+        return table
+    item = records[0].get("item")
+    axes = [column for axis in item for column in (axis, f"item_{axis}")] if isinstance(item, Mapping) else ["item"]
+    for name in table.columns.intersection(axes):
+        values = [record.get(name) for record in records]
+        if not is_uniform(values):
+            table[name] = pd.Series(values, dtype=object)
+    return table
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -68,7 +68,7 @@ def _bound(sql: str, fields: dict[str, Any]) -> Any:
     from urirepair_magic.builtin.tables.sql import select
 
     try:
-        return select(sql, fields, with_rows=False)
+        return select(sql, fields, with_rows=False)[0]
     except StepError as error:
         # Any other error may come of the sample, whose types are those of its few rows.
         if (error.field != "sql" and error.code == "invalid_value") or (

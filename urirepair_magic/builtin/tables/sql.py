@@ -8,9 +8,11 @@ from typing import Any
 import duckdb
 import pandas as pd
 
+from urirepair_magic.builtin.tables import zones
 from urirepair_magic.builtin.tables.frames import as_frame, no_such
+from urirepair_magic.builtin.tables.objects import ObjectColumn, object_columns, restored
 from urirepair_magic.builtin.tables.parameters import split_fields, without_quotes
-from urirepair_magic.records.values import is_table
+from urirepair_magic.document.references import is_instance
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.reads import watch_world
 
@@ -29,24 +31,37 @@ _VOLATILE = re.compile(
     r"|\b(current_(date|time|timestamp)|(current_)?localtime(stamp)?|using\s+sample|tablesample)\b",
     re.IGNORECASE,
 )
+_ZONED = "TIMESTAMP WITH TIME ZONE"
+_FETCHED_AS = {
+    "HUGEINT": "{}::BIGINT",  # A sum of whole numbers has 128 bits, which pandas would round to a float.
+    _ZONED: "timezone('UTC', {})",  # pandas does not know DuckDB's name for an offset.
+}
 _ONE_SELECT = "Write one SELECT. To save its result, use table://host/file/command/write."
 
 
-def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> pd.DataFrame:
+def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> tuple[pd.DataFrame, list[str]]:
+    """The result, and the remarks on it. Raises `StepError`."""
     given, parameters = split_fields(sql, fields)
     tables = {name: _scannable(table, name) for name, table in given.items()}
+    objects = [column for name, table in tables.items() for column in object_columns(name, table)]
+    for column in objects:
+        tables[column.table][column.name] = column.stand_ins()
+    zone, zone_remarks = zones.zone_for(sql, tables.values())
     if _VOLATILE.search(without_quotes(sql)):
         watch_world("Its SQL reads the clock or draws at random.")
+
+    def run() -> tuple[pd.DataFrame, list[str]]:
+        statement = _statement(database, sql)
+        relation = database.sql(statement if with_rows else f"FROM ({statement}) LIMIT 0", params=parameters or None)
+        if not with_rows:
+            return _fetch(relation, zone, {}), []
+        result = _fetch(relation, zone, _originals(database, statement, relation, objects))
+        return result, [*_remarks(result, database, statement, tables, parameters), *zone_remarks]
+
     with duckdb.connect(config=_SEALED) as database, ThreadPoolExecutor(1) as thread:
-        # The proxy setting comes from the environment, and may hold a password.
-        database.execute("SET http_proxy = ''; SET enable_progress_bar = false; SET lock_configuration = true")
-        for name, table in tables.items():
-            try:
-                database.register(name, table)
-            except duckdb.Error as error:
-                raise StepError(f"SQL cannot read the table {name}: {_cause(error)}", field=name) from None
+        _prepare(database, tables, zone)
         # DuckDB may not notice an interrupt until its query ends, so the query gets a thread of its own.
-        query = thread.submit(lambda: _fetch(_relation(database, sql, parameters, with_rows)))
+        query = thread.submit(run)
         try:
             while not query.done():  # Once Polars is imported, a wait with no timeout is deaf to interrupts.
                 wait([query], timeout=0.2)
@@ -60,36 +75,98 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> pd
 
 
 def _scannable(table: Any, name: str) -> Any:
-    """The table in a form that DuckDB can scan. A Polars frame needs no conversion."""
-    frame = table if is_table(table) and type(table).__module__.startswith("polars") else as_frame(table, name)
+    """The table in a form that DuckDB can scan. A Polars frame needs no conversion, unless it holds objects."""
+    is_direct = is_instance(table, "polars", "DataFrame") and not any(kind.is_object() for kind in table.dtypes)
+    frame = table if is_direct else as_frame(table, name)
     if not len(frame.columns):
         raise StepError(f"The table {name} is empty, and has no columns.", field=name, category="FAILED_PRECONDITION")
     return frame
 
 
-def _relation(
-    database: duckdb.DuckDBPyConnection, sql: str, parameters: dict[str, Any], with_rows: bool
-) -> duckdb.DuckDBPyRelation:
+def _prepare(database: duckdb.DuckDBPyConnection, tables: Mapping[str, Any], zone: str) -> None:
+    try:
+        database.execute("SET TimeZone = ?", [zones.setting(zone)])
+    except duckdb.Error:
+        raise StepError(f"SQL does not know the time zone {zone}.", "Convert the column with tz_convert.") from None
+    # The proxy setting comes from the environment, and may hold a password. The calendar would follow the locale.
+    database.execute("SET http_proxy = ''; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
+    database.execute("SET lock_configuration = true")
+    for name, table in tables.items():
+        try:
+            database.register(name, table)
+        except duckdb.Error as error:
+            raise StepError(f"SQL cannot read the table {name}: {_cause(error)}", field=name) from None
+
+
+def _statement(database: duckdb.DuckDBPyConnection, sql: str) -> str:
+    """The one query in the text, in a form that can stand in brackets."""
     statements = database.extract_statements(sql)
     if len(statements) != 1:
         raise StepError(f"sql holds {len(statements)} statements.", _ONE_SELECT, field="sql")
     kind = statements[0].type.name
     if kind not in ("SELECT", "MULTI"):
         raise StepError(f"SQL here only reads, and this is a statement of the kind {kind}.", _ONE_SELECT, field="sql")
+    text = bytearray(sql.encode())
+    for start, _ in duckdb.tokenize(sql):  # It counts in bytes.
+        if text[start : start + 1] == b";":
+            text[start] = ord(" ")
+    query = f"{text.decode()}\n"  # The line's end closes a last comment.
     # MULTI is how DuckDB parses whatever holds a PIVOT. Only a query can stand in a FROM.
-    if kind == "MULTI" or not with_rows:
-        sql = f"FROM ({sql.strip().rstrip(';')}\n)" + ("" if with_rows else " LIMIT 0")
-    return database.sql(sql, params=parameters or None)
+    return f"FROM ({query})" if kind == "MULTI" else query
 
 
-def _fetch(relation: duckdb.DuckDBPyRelation) -> pd.DataFrame:
-    """The rows as a frame. A sum of whole numbers is cast from 128 bits to 64, or pandas would round it to a float."""
+def _originals(
+    database: duckdb.DuckDBPyConnection, sql: str, relation: duckdb.DuckDBPyRelation, objects: list[ObjectColumn]
+) -> dict[int, dict[str | None, Any]]:
+    """By the place of each column that hands on stand-ins, the values that they stand for."""
+    if not objects:
+        return {}
+    from urirepair_magic.builtin.tables.lineage import origins
+
+    found: dict[int, dict[str | None, Any]] = {}
+    for place, names in enumerate(origins(sql, relation.columns)):
+        for column in (column for column in objects if column.name.lower() in names):
+            source = database.sql(f"SELECT {_quoted(column.name)} FROM {_quoted(column.table)}")
+            is_collected = relation.types[place].id in ("list", "struct") and relation.types[place] != source.types[0]
+            if is_collected and column.holds_objects:
+                message = f"The column {column.name!r} holds Python objects, which SQL cannot put in a list or struct."
+                raise StepError(message, "Select it as a column of its own.", field="sql")
+            texts = [text for (text,) in source.project("#1::VARCHAR").fetchall()]
+            found[place] = column.originals(texts) | found.get(place, {})
+    return {place: originals for place, originals in found.items() if originals}
+
+
+def _fetch(relation: duckdb.DuckDBPyRelation, zone: str, originals: dict[int, dict[str | None, Any]]) -> pd.DataFrame:
+    """The rows as a frame, with times in their zone and originals in the place of stand-ins."""
+    kinds = [str(kind) for kind in relation.types]
     columns = [
-        f"#{number}{'::BIGINT' if str(kind) == 'HUGEINT' else ''} AS {_quoted(name)}"
-        for number, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
+        f"{_FETCHED_AS.get(kind, '{}').format(f'#{place + 1}')} AS {_quoted(name)}"
+        for place, (name, kind) in enumerate(zip(relation.columns, kinds, strict=True))
     ]
-    table: pd.DataFrame = relation.project(", ".join(columns)).df()
+    texts = [f"#{place + 1}::VARCHAR" for place in originals]
+    fetched: pd.DataFrame = relation.project(", ".join(columns + texts)).df()
+    table = fetched.iloc[:, : len(columns)]
+    for place, kind in enumerate(kinds):
+        if kind == _ZONED:
+            table.isetitem(place, table.iloc[:, place].dt.tz_localize("UTC").dt.tz_convert(zone).array)
+    for text_place, (place, values) in enumerate(originals.items(), len(columns)):
+        table.isetitem(place, restored(table.iloc[:, place], fetched.iloc[:, text_place], values))
     return table
+
+
+def _remarks(
+    result: pd.DataFrame, database: Any, sql: str, tables: Mapping[str, Any], parameters: Mapping[str, Any]
+) -> list[str]:
+    remarks = []
+    if result.empty:
+        remarks.append("The query found no rows.")
+    elif len(result) == 1 and result.isna().all(axis=None):
+        remarks.append("The query's result has no values.")
+    if "'" in sql or parameters:  # Only then is it worth loading the parser.
+        from urirepair_magic.builtin.tables.misses import missed_texts
+
+        remarks += missed_texts(result, database, sql, tables, parameters)
+    return remarks
 
 
 def _explain(error: duckdb.Error, tables: Mapping[str, Any]) -> StepError:

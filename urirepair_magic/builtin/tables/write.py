@@ -4,7 +4,8 @@ import datetime
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -26,9 +27,23 @@ def write_table(table: pd.DataFrame, file: Path) -> None:
     if writer is None:
         hint = f"Its name must end in one of: {', '.join(_WRITERS)}."
         raise StepError(f"{file.name} is not a kind of table that can be written.", hint, field="path")
+    with _writing(file) as scratch:
+        writer(table, scratch)
+
+
+def write_sheets(sheets: Mapping[str, pd.DataFrame], file: Path) -> None:
+    if file.suffix.lower() != ".xlsx":
+        hint = "End its name in .xlsx, or write each table in a step of its own."
+        raise StepError(f"Only a workbook has sheets, and {file.name} is not one.", hint, field="path")
+    with _writing(file) as scratch:
+        _workbook(sheets, scratch)
+
+
+@contextmanager
+def _writing(file: Path) -> Iterator[Path]:
     try:
         with replacing(file) as scratch:
-            writer(table, scratch)
+            yield scratch
     except OSError as error:
         raise StepError(f"Cannot write {file.name}: {error.strerror or error}.", field="path") from None
     except (ValueError, TypeError, NotImplementedError, OverflowError) as error:
@@ -53,15 +68,26 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _workbook(table: pd.DataFrame, file: Path) -> None:
+def _workbook(sheets: Mapping[str, pd.DataFrame], file: Path) -> None:
     import openpyxl
+
+    book = openpyxl.Workbook()
+    book.remove(book.worksheets[0])
+    for name, table in sheets.items():
+        try:
+            _fill(book.create_sheet(name), table)
+        except StepError as error:
+            error.message = f"Sheet {name!r}: {error.message}" if len(sheets) > 1 else error.message
+            raise
+    book.save(file)
+
+
+def _fill(sheet: Any, table: pd.DataFrame) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if len(table) > _SHEET_ROWS or len(table.columns) > _SHEET_COLUMNS:
         message = f"A sheet holds at most {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns."
         raise StepError(message, _OTHER_FORMAT, field="path")
-    book = openpyxl.Workbook()
-    sheet = book.worksheets[0]
     for row, values in enumerate([list(table.columns), *_rows(table)], 1):
         for column, value in enumerate(map(_cell, values), 1):
             if isinstance(value, str) and (len(value) > _CELL_LENGTH or ILLEGAL_CHARACTERS_RE.search(value)):
@@ -71,7 +97,6 @@ def _workbook(table: pd.DataFrame, file: Path) -> None:
             cell = sheet.cell(row, column, value)
             if isinstance(value, str):
                 cell.data_type = "s"  # Else openpyxl stores =1+1 as a formula, and #N/A as an error.
-    book.save(file)
 
 
 def _cell(value: Any) -> Any:
@@ -113,7 +138,7 @@ def _rows(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".csv": _delimited,
     ".tsv": _delimited,
-    ".xlsx": _workbook,
+    ".xlsx": lambda table, file: _workbook({"Sheet": table}, file),
     ".parquet": lambda table, file: table.to_parquet(file, index=False),
     ".jsonl": _json,
     ".ndjson": _json,
