@@ -16,7 +16,7 @@ OMITTED = ""
 
 def read_lines(path):
     try:
-        lines = [json.loads(it) for it in path.read_text(encoding="utf-8-sig").split("\n") if it.strip()]
+        lines = [json.loads(line) for line in path.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
     except (OSError, ValueError) as error:
         sys.exit(f"Cannot read {path} as JSON Lines: {error}")
     return lines or sys.exit(f"{path} is empty.")

@@ -17,23 +17,26 @@ from goals import is_right, read_lines, route_of
 
 from urirepair_magic import Workbench
 
-COLUMNS = ("cases", "right", "valid", "ok but wrong", "calls", "tokens", "seconds")
+COSTS = ("calls", "tokens", "seconds")
+COLUMNS = ("cases", "right", "right plans", "wrong plans", "sure, right", "sure, wrong", *COSTS)
+"""A refusal is right where no route fits. A plan is sure if it has no warning `unsure`."""
 
 
 def answer(case, options):
     """Plan one goal as a dry run. A run that is not ok answers with no steps."""
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as workspace:
-        routes = [route_of(it) for it in case["routes"]]
+        routes = [route_of(entry) for entry in case["routes"]]
         bench = Workbench(routes=routes, builtins=False, workspace=workspace, recording="off", **options)
         run = bench.repair(case["goal"]).to_dict()
-    codes = [it["code"] for it in run["problems"]]
+    codes = [problem["code"] for problem in run["problems"]]
     if "model_unavailable" in codes:
         sys.exit(f"\n{run['problems'][0]['message']} {run['problems'][0]['hint']}")
     return {
         "id": case["id"],
         "steps": run["flow"]["steps"] if run["ok"] else [],
         "ok": run["ok"],
+        "unsure": any(warning["code"] == "unsure" for warning in run["warnings"]),
         "problems": codes,
         "calls": run["usage"]["model_calls"],
         "tokens": run["usage"]["input_tokens"] + run["usage"]["output_tokens"],
@@ -51,14 +54,16 @@ def report(cases, answers):
     groups = defaultdict(list)
     for case in cases:
         groups[case["source"]].append(case)
-    print(f"{'source':<24}" + "".join(f"{it:>14}" for it in COLUMNS))
+    print(f"{'source':<24}" + "".join(f"{column:>14}" for column in COLUMNS))
     for source, members in [*sorted(groups.items()), ("all", cases)]:
-        pairs = [(it, answers[it["id"]]) for it in members]
-        right = sum(is_correct(*it) for it in pairs)
-        wrong = sum(given["ok"] and not is_correct(case, given) for case, given in pairs)
-        cells = [len(pairs), f"{right} ({right / len(pairs):.0%})", sum(given["ok"] for _, given in pairs), wrong]
-        cells += [f"{sum(given[key] for _, given in pairs) / len(pairs):.1f}" for key in COLUMNS[-3:]]
-        print(f"{source:<24}" + "".join(f"{it:>14}" for it in cells))
+        given = [answers[case["id"]] for case in members]
+        right = [answers[case["id"]] for case in members if is_correct(case, answers[case["id"]])]
+        right_plans = [reply for reply in right if reply["ok"]]
+        wrong_plans = [reply for reply in given if reply["ok"] and reply not in right]
+        cells = [len(members), len(right), len(right_plans), len(wrong_plans)]
+        cells += [sum(not reply["unsure"] for reply in plans) for plans in (right_plans, wrong_plans)]
+        cells += [f"{sum(reply[cost] for reply in given) / len(given):.1f}" for cost in COSTS]
+        print(f"{source:<24}" + "".join(f"{cell:>14}" for cell in cells))
 
 
 def held_out(cases):
@@ -83,9 +88,10 @@ def main():
     cases = read_lines(arguments.cases)
     cases = held_out(cases) if arguments.held_out else cases
     kept = arguments.answers
-    answers = {it["id"]: it for it in read_lines(kept)} if kept and kept.exists() else {}
-    if any(it["settings"] != {"model": arguments.model, "planner": arguments.planner} for it in answers.values()):
-        sys.exit(f"{kept} holds the answers of another model or planner. Name another file.")
+    answers = {reply["id"]: reply for reply in read_lines(kept)} if kept and kept.exists() else {}
+    settings = {"model": arguments.model, "planner": arguments.planner}
+    if any(reply["settings"] != settings or "unsure" not in reply for reply in answers.values()):
+        sys.exit(f"{kept} holds the answers of another model, planner or version. Name another file.")
     right = 0
     for done, case in enumerate(cases, 1):
         if case["id"] not in answers:

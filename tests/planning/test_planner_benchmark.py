@@ -8,16 +8,17 @@ BENCHMARKS = ROOT / "benchmarks"
 
 
 def totals(*arguments):
-    """The cases, the right flows, the valid ones, and those that are ok but wrong."""
+    """The cases, the right answers, the right and the wrong plans, and how many of each of those are sure."""
     command = [sys.executable, BENCHMARKS / "planning.py", *arguments]
-    _, cases, right, _, valid, wrong, *_ = subprocess.check_output(command, text=True).splitlines()[-1].split()
-    return int(cases), int(right), int(valid), int(wrong)
+    last_row = subprocess.check_output(command, text=True).splitlines()[-1]
+    return tuple(map(int, last_row.split()[1:7]))
 
 
-def test_the_offline_planner_gets_the_desk_right_and_the_benchmark_resumes(workspace):
+def test_the_offline_planner_is_right_and_sure_at_the_desk_and_the_benchmark_resumes(workspace):
     kept = workspace / "answers.jsonl"
-    assert totals(BENCHMARKS / "desk.jsonl", "--answers", kept) == (24, 24, 24, 0)
-    first, *others = map(json.loads, kept.read_text().splitlines())
+    assert totals(BENCHMARKS / "desk.jsonl", "--answers", kept) == (24, 24, 24, 0, 24, 0)
+    first, second, *others = map(json.loads, kept.read_text().splitlines())
     first["steps"][0]["payload"]["key"] = "another"
-    kept.write_text("".join(json.dumps(it) + "\n" for it in (first, *others[:10])))
-    assert totals(BENCHMARKS / "desk.jsonl", "--answers", kept) == (24, 23, 24, 1)
+    second["unsure"] = True
+    kept.write_text("".join(json.dumps(answer) + "\n" for answer in (first, second, *others[:10])))
+    assert totals(BENCHMARKS / "desk.jsonl", "--answers", kept) == (24, 23, 23, 1, 22, 1)

@@ -105,7 +105,6 @@ copy a.txt to b.txt => file.read(path=a.txt); file.write(path=b.txt, text<1.text
 get the time, write it to t.txt and log it => time.now(); file.write(path=t.txt, text<1.utc); log.write(event<1.utc)
 Send "hi" to #a and #b => slack.send(channel=#a, text=hi); slack.send(channel=#b, text=hi)
 total revenue of the north region => sales.total(table<vars.sales, region=north)
-plot unit price by month as a line chart => plot.draw(table<vars.sales, x=month, y=unit_price, kind=line)
 add 20 and 22, and save the result as the note answer => math.add(a=20, b=22); note.put(key=answer, value<1)
 forecast for Oslo and Bergen => weather.forecast(city=Oslo); weather.forecast(city=Bergen)
 Hourly weather in Rio de Janeiro for the next 2 weeks => weather.forecast(city=Rio de Janeiro, days=14, hourly=True)
@@ -118,6 +117,19 @@ count the words in report.txt => file.read(path=report.txt); text.count(text<1.t
 @pytest.mark.parametrize(("goal", "steps"), [it.split(" => ") for it in GOALS.strip().splitlines()])
 def test_a_goal_becomes_its_flow(bench, goal, steps):
     assert plan(bench, goal) == steps
+
+
+def test_a_variables_columns_are_values():
+    @route("stats://host/table/query/spread")
+    def spread(table: pd.DataFrame, column: str) -> float:
+        """The spread of a column."""
+
+    variables = {"sales": {"type": "DataFrame", "columns": list(SALES)}}
+    request = PlanRequest(
+        goal="the spread of unit price", routes=Workbench(routes=[spread]).routes(), variables=variables
+    )
+    [step] = choose_planner("offline", None)(request)["steps"]
+    assert step["payload"] == {"table_from": "vars.sales", "column": "unit_price"}
 
 
 def test_values_take_the_form_that_their_fields_describe(bench):

@@ -37,7 +37,8 @@ _POLISH = """
 _SYNONYMS = """
     get fetch retrieve show display read obtain see print open load | find search locate lookup look
     | calculate compute determine | save store put keep remember write | send post tell notify announce message
-    | delete remove erase drop clear | create make generate add | change update set modify edit | buy purchase order
+    | delete remove erase drop clear | create make generate add | change update set modify edit replace overwrite
+    | buy purchase order
     | book reserve | predict forecast | mean average | sum total | count number | image picture photo scan | price cost
     | largest biggest highest top maximum | smallest lowest minimum | movie film | song track | location place city
     | speed velocity | weight mass weigh | height tall | folder directory | plot chart graph | current now latest

@@ -3,7 +3,7 @@
 from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.slots import ROLES, Slot
 from urirepair_magic.planning.stepwise.weights import weigh
-from urirepair_magic.planning.words import stem, vocabulary
+from urirepair_magic.planning.words import stem, stems, vocabulary
 
 _ARTICLES = {"the", "a", "an", "my", "our"}
 _DIRECTIONS = {"to", "from", "do"}
@@ -19,6 +19,8 @@ def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> 
     after = 0.9 * _cue(goal, slot, range(span.stop, goal.clause_of[max(span.stop - 1, 0)].stop))
     lead = _lead(goal, slot, span)
     is_led = any(lead in ROLES[role].before.split() for role in slot.roles)
+    if slot.name == "key" and slot.is_kept_text:  # "the note budget"
+        is_led = is_led or goal.root(span.start - 1) in stems(slot.route.uri.partition(":")[0])
     opposites = [_OPPOSITES[role] for role in slot.roles if role in _OPPOSITES]
     is_opposed = not is_led and any(lead in ROLES[role].before.split() for role in opposites)
     unit = stem(goal.word(span.stop + (goal.word(span.stop) == "-"))) if is_number else ""

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.planning.ranking import profile
+from urirepair_magic.planning.stepwise.accounting import unread_places
 from urirepair_magic.planning.stepwise.evidence import Choice
 from urirepair_magic.planning.stepwise.filling import ProposedStep
 from urirepair_magic.planning.stepwise.fit import is_own_verb
+from urirepair_magic.planning.stepwise.folders import LIST_FILES, repeated_slot
 from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.outline import Outline, Outliner
 from urirepair_magic.planning.stepwise.slots import Slot
-from urirepair_magic.planning.words import is_vague, split, stem, stems, synonyms
+from urirepair_magic.planning.words import is_vague, split, stem, stems, synonyms, vocabulary
 
-_CONDITIONS = {"if", "unless", "otherwise", "jesli", "jezeli"}
 _EXCLUSIONS = {"except", "excluding", "oprocz"}
+_CHANGING = "change edit mark modify overwrite replace set update"
 _EARLIER, _LATER = {"before", "until"}, {"after", "since"}
 _OPPOSITES = dict.fromkeys(_EARLIER, _LATER) | dict.fromkeys(_LATER, _EARLIER)
 _INPUTS = re.compile(r" (?:given|using|based on|for|with) ")
@@ -32,31 +34,51 @@ def fits_at_all(steps: Outline, outliner: Outliner) -> bool:
 
 
 def _doubts(steps: Outline, outliner: Outliner) -> Iterator[tuple[str, str]]:
-    goal = outliner.goal
-    if not fits_at_all(steps, outliner):
+    goal, unread = outliner.goal, unread_places(steps, outliner.goal)
+    is_named = any(outliner.fit.is_named(step.route) for step in steps)
+    if not fits_at_all(steps, outliner) or (unread and not is_named):
         yield "No route fits this goal.", _REWORD
     for step in steps:
-        if step.missing:
-            names = " or ".join(slot.name for slot in step.missing)
-            yield f"{step.route.uri} may fit, but the goal gives no {names} for it.", "Add it, in quotes if it is text."
-    for step in steps:
-        for slot, choice in step.values.items():
-            if slot.is_required and _is_no_value(slot, choice, goal):
-                yield f"{step.route.uri} may fit, but the goal does not say which {slot.name}.", "Name it, in quotes."
+        yield from _step_doubts(step, steps, outliner)
     used = {index for step in steps for choice in step.values.values() for index in choice.span}
     for request in goal.requests():
         is_left_over = not used.intersection(request) and not _is_met(request, steps, outliner)
         if is_left_over or _has_no_effect(goal.clause_of[request.start], steps, outliner):
             yield f"No route fits this part of the goal: {goal.quote(goal.trimmed(request))!r}.", _REWORD
-    has_commands = any(step.route.runs_once for step in steps)
-    for index, token in enumerate(goal.tokens):
-        if index in used or goal.is_forbidden(goal.clause_of[index]):
-            continue
-        if has_commands and token.word in _CONDITIONS:
-            yield "The goal has a condition, and its commands would run regardless.", "Ask for one part at a time."
-        is_amount = token.kind == "number" and not token.text.isalpha() and not goal.opens_sentence(index)
-        if (token.is_deliberate and token.kind != "quoted") or (has_commands and (token.is_deliberate or is_amount)):
-            yield f"No route has a place for {token.text}.", _REWORD
+    for index in unread:
+        yield from _word_doubts(index, steps, goal)
+
+
+def _step_doubts(step: ProposedStep, steps: Outline, outliner: Outliner) -> Iterator[tuple[str, str]]:
+    uri = step.route.uri
+    if step.missing:
+        names = " or ".join(slot.name for slot in step.missing)
+        yield f"{uri} may fit, but the goal gives no {names} for it.", "Add it, in quotes if it is text."
+    for slot, choice in step.values.items():
+        if slot.is_required and _is_no_value(slot, choice, outliner.goal):
+            yield f"{uri} may fit, but the goal does not say which {slot.name}.", "Name it, in quotes."
+    if repeated_slot(step):
+        references = [choice.value for other in steps for choice in other.values.values() if choice.kind == "reference"]
+        is_read = any(reference.startswith(f"{step.id}.") for reference in references)
+        if is_read or all(route.uri != LIST_FILES for route in outliner.routes):
+            yield f"{uri} takes one file, and the goal has many.", "Write a flow with for_each."
+
+
+def _word_doubts(index: int, steps: Outline, goal: Goal) -> Iterator[tuple[str, str]]:
+    """The unread words without which a plan does something else, and not merely less."""
+    token, has_commands = goal.tokens[index], any(step.route.runs_once for step in steps)
+    rest = goal.quote(goal.trimmed(range(index, goal.clause_of[index].stop)))
+    if goal.is_condition(index):
+        yield f"The goal has a condition, and its steps would run regardless: {rest!r}.", "Ask for one part at a time."
+    if goal.is_negation(index):
+        yield f"No route has a place for {rest!r}.", "Say what to do, and not what to leave out."
+    if goal.adds_to(index):
+        yield f"No route can {rest}, and keep what is there.", "Give the whole new value."
+    # Where a query has several values, a spare number may only describe them: "the distance between 2 points".
+    may_describe = not has_commands and sum(len(step.values) for step in steps) > 1
+    is_number = token.kind == "number" and not may_describe
+    if is_number or (token.is_deliberate and (has_commands or token.kind != "quoted")):
+        yield f"No route has a place for {token.text}.", _REWORD
 
 
 def _is_no_value(slot: Slot, choice: Choice, goal: Goal) -> bool:
@@ -76,12 +98,16 @@ def _has_no_effect(clause: range, steps: Outline, outliner: Outliner) -> bool:
         return False
     if verb == stem("copy"):
         return all(choice.kind != "reference" for step in steps for choice in step.values.values())
-    return not has_commands and any(route.runs_once and is_own_verb(route, verb) for route in outliner.fit.routes)
+    has_writer = any(route.runs_once and is_own_verb(route, verb) for route in outliner.fit.routes)
+    is_change = verb in vocabulary(_CHANGING) and not any(profile(step.route).knows(verb) for step in steps)
+    return not has_commands and (has_writer or is_change)
 
 
 def _is_met(request: range, steps: Outline, outliner: Outliner) -> bool:
     """Whether an order that gave no value is a step of its own, or only says more about a query."""
     goal = outliner.goal
+    if goal.intent(goal.clause_of[request.start]) == "read" and not any(step.route.runs_once for step in steps):
+        return True  # An answer can be a part of what was asked for. The rest is reported as unread.
     asked = {root for root in outliner.fit.said(request) if not is_vague(root)}
     known = [profile(step.route).weights.get(root, 0) for step in steps for root in asked]
     if is_vague(goal.verb_root(goal.clause_of[request.start])):

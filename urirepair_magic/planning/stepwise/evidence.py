@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from urirepair_magic.planning.ranking import profile
+from urirepair_magic.planning.stepwise.amounts import as_number
+from urirepair_magic.planning.stepwise.announcing import announced_spans
 from urirepair_magic.planning.stepwise.cues import context
-from urirepair_magic.planning.stepwise.goal import Goal
-from urirepair_magic.planning.stepwise.literals import as_data, as_number
+from urirepair_magic.planning.stepwise.goal import POINTERS, Goal
+from urirepair_magic.planning.stepwise.literals import as_data
 from urirepair_magic.planning.stepwise.mentions import Mention, find_mentions
 from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.stepwise.values import Reading, as_quantity, as_text
@@ -33,6 +35,7 @@ class Choice:
     kind: str
     span: range = NOWHERE
     source: range = NOWHERE
+    is_voted: bool = False
 
     def overlaps(self, span: range) -> bool:
         return max(self.span.start, span.start) < min(self.span.stop, span.stop)
@@ -53,7 +56,7 @@ class Evidence:
     def choices(self, slot: Slot) -> list[Choice]:
         """The slot's choices, best first."""
         if slot not in self._choices:
-            found = [*self._variables(slot), *self._options(slot), *self._switches(slot)]
+            found = [*self._variables(slot), *self._options(slot), *self._switches(slot), *self._announced(slot)]
             if not any(isinstance(option, str) for option in slot.options):
                 found += filter(None, (self._mentioned(slot, mention) for mention in self.mentions))
             likely = [choice for choice in found if choice.score > 0]
@@ -71,7 +74,7 @@ class Evidence:
         edges = [self.goal.root(span[0]), self.goal.root(span[-1])]
         is_padded = choice.kind != "name" and any(root in slot.own_words or is_vague(root) for root in edges)
         if not is_padded and (known or not slot.is_strict):
-            choices.append(replace(choice, score=choice.score + weigh(vote=True)))
+            choices.append(replace(choice, score=choice.score + weigh(vote=True), is_voted=True))
             choices.sort(key=lambda other: -other.score)
 
     def only_variable(self, slot: Slot) -> str | None:
@@ -85,6 +88,14 @@ class Evidence:
         else:
             return None
         return name and f"vars.{name}"
+
+    def _announced(self, slot: Slot) -> Iterator[Choice]:
+        for span in announced_spans(slot, self.goal):
+            text, words = self.goal.quote(span), [self.goal.word(index) for index in span]
+            is_pointer = words[-1] in POINTERS and set(words[:-1]) <= {"the"} and "label" not in slot.roles
+            names_result = words[0] == "the" and self._wording.route_words.issuperset(stems(text)[-1:])
+            if text not in self._types and not is_pointer and not names_result:
+                yield Choice(text, weigh(announced_whole=True), "tail", span)
 
     def _mentioned(self, slot: Slot, mention: Mention) -> Choice | None:
         kind = mention.kind
@@ -165,7 +176,9 @@ class Evidence:
         for index, token in enumerate(self.goal.tokens):
             name, span = token.text.strip("'\"`").removesuffix("'s"), range(index, index + 1)
             if name in self._types and (token.root or token.is_literal) and slot.can_hold({self._types[name]}):
-                yield Choice(f"vars.{name}", weigh(suits_role=True) + context(self.goal, slot, span), "reference", span)
+                # A variable is likelier to be what is saved than what it is saved under.
+                score = weigh(name=True) if slot.is_new_key else weigh(suits_role=True)
+                yield Choice(f"vars.{name}", score + context(self.goal, slot, span), "reference", span)
 
 
 def _runs(options: list[Choice]) -> Iterator[Choice]:

@@ -25,6 +25,9 @@ class ProposedStep:
     span: range
     slots: Sequence[Slot] = ()
     values: Values = field(default_factory=dict)
+    for_each: str | None = None
+    rival: Route | None = None
+    """Another route that the same words fit about as well."""
 
     @property
     def missing(self) -> list[Slot]:
@@ -40,6 +43,10 @@ class ProposedStep:
             suffix = SUFFIX if choice.kind == "reference" else ""
             holder[slot.path[-1] + suffix] = choice.value
         return payload
+
+    def to_dict(self) -> dict[str, Any]:
+        repetition = {"for_each": self.for_each} if self.for_each else {}
+        return {"id": self.id, "uri": self.route.uri, **repetition, "payload": self.payload}
 
     def take(self, values: Values) -> None:
         """Keep the values that are for this step's slots. A missing key is made from the text that is to be saved."""

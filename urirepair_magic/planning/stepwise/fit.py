@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from urirepair_magic.planning.ranking import profile, rarities, shortlist
-from urirepair_magic.planning.stepwise.goal import Goal, Token
+from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.literals import file_kind
 from urirepair_magic.planning.stepwise.slots import Slot, read_slots
 from urirepair_magic.planning.stepwise.weights import weigh
-from urirepair_magic.planning.words import is_vague, split, stems, synonyms
+from urirepair_magic.planning.words import is_vague, split, stems, synonyms, vocabulary
 from urirepair_magic.routes.route import Route
 
 _MOST_ROUTES = 40
 _MOST_RIVALS = 5
+_GENERIC = "list top largest biggest highest maximum name number count"
 
 
 class Fit:
@@ -24,9 +25,7 @@ class Fit:
         if len(routes) > _MOST_ROUTES:
             parts = [f"{goal.text} {gist}", *map(goal.quote, goal.clauses)]
             self.routes = list(dict.fromkeys(route for part in parts for route in shortlist(part, routes, 8)))
-        self._roots = [
-            () if goal.is_forbidden(goal.clause_of[index]) else _roots(token) for index, token in enumerate(goal.tokens)
-        ]
+        self._roots = [_roots(index, goal) for index in range(len(goal.tokens))]
         if self._roots:
             self._roots[0] += stems(gist)
         self._rarity = rarities((root for roots in self._roots for root in roots), routes)
@@ -54,6 +53,11 @@ class Fit:
         scores = {route: self.match(route, said) for route in self.routes}
         best = sorted(scores, key=lambda route: -scores[route])[:_MOST_RIVALS]
         return [route for route in best if scores[route] > 0.3 * scores[best[0]] and _is_touched(route, said)]
+
+    def is_named(self, route: Route) -> bool:
+        """Whether the goal has a word of the route's own, beyond those that any list could be asked for with."""
+        said = self.said(range(len(self._goal.tokens))) - vocabulary(_GENERIC)
+        return any(root in profile(route).weights and not is_vague(root) for root in said)
 
     def obedience(self, route: Route, span: range) -> float | None:
         """How well the route suits the clause's verb, or None if the verb rules it out."""
@@ -105,13 +109,17 @@ def is_own_verb(route: Route, verb: str) -> bool:
     return verb in stems(f"{route.uri.rpartition('/')[2]} {route.description.partition(' ')[0]}")
 
 
-def _roots(token: Token) -> tuple[str, ...]:
+def _roots(index: int, goal: Goal) -> tuple[str, ...]:
     """What a token says about the route: a word says itself, and photo.png says "image" and "file"."""
+    token = goal.tokens[index]
+    if goal.is_forbidden(goal.clause_of[index]):
+        return ()
     if token.kind == "path":
         return stems(f"file {file_kind(token.text) or ''}")
     if token.kind in ("tag", "email", "url"):
         return stems("channel" if token.kind == "tag" else token.kind)
-    if token.word in ("all", "wszystkie"):
+    has_plural = any(later.root and later.word.endswith("s") for later in goal.tokens[index + 1 : index + 4])
+    if (token.word == "all" and has_plural) or token.word == "wszystkie":
         return stems("list")
     if re.fullmatch(r"\W?[a-zA-Z]+([_.][a-zA-Z]+)+\W?", token.text):  # A function's name.
         return stems(token.text)

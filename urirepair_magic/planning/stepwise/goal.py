@@ -16,15 +16,24 @@ _ENDS = {".", "?", "!", ";", "\n"}
 _JOINS = {",", "and", "then", "also", "plus", "oraz", "potem", "nastepnie"}
 _SEQUELS = {"then", "also", "finally", "lastly", "additionally", "afterwards", "potem", "nastepnie"}
 _ORDINALS = {"first", "second", "secondly", "third", "thirdly", "fourth"}
-_NEGATIONS = {"not", "no", "never", "without", "don't", "dont", "exclude", "excluding", "nie", "bez"}
+_NEGATIONS = {"not", "no", "nor", "never", "without", "dont", "except", "exclude", "excluding", "nie", "bez", "oprocz"}
+_CONDITIONS = {"if", "unless", "otherwise", "when", "whenever", "jesli", "jezeli", "gdy", "kiedy"}
+_CONDITION_PHRASES = re.compile(r"as (soon|long) as |in case |(provided|assuming|once) (that|the) |on condition ")
+_TIMES = {"after", "before", "once", "until", "while", "provided", "assuming"}
+_SUBJECTS = {"he", "she", "it", "it's", "they"}
+_ADDING = {"append", "prepend", "dopisz", "extend", "insert", "increase", "increment", "decrease"}
+_ASKING_WHETHER = {"check", "see", "know", "out", "me", "determine", "ask", "verify", "wondering"}
+POINTERS = {"it", "them", "that", "result", "results", "output", "answer", "their", "its", "go", "je", "wynik"}
+"""Words that can stand for an earlier result."""
 _QUESTIONS = {"what", "which", "who", "where", "is", "did", "does", "czy"}
-_OBJECTS = {"the", "a", "an", "my", "it", "them", "all"}
+_OBJECTS = {"the", "a", "an", "my", "it", "them", "all", "every", "each"}
 _AFTER_NAMES = {"with", "to", "and", "as", "is", "of", "=", ",", "z"}
 _VERBS = {
     "read": """analyze calculate check compare compute count describe determine display extract fetch find get give list
         load locate open predict print provide read retrieve search show""",
-    "write": """add announce append book buy copy create deploy email export install log notify order post publish put
-        record remember reserve save schedule send set store transfer update upload write""",
+    "write": """add announce append book buy change copy create deploy edit email export install log modify notify order
+        post prepend publish put record remember reserve save schedule send set store transfer update upload write
+        decrease extend increase increment insert mark overwrite replace""",
     "remove": "cancel clear delete drop erase kill move remove rename restart stop",
     "": """ask convert download draw encrypt execute filter format generate make merge play plot run sort summarize tell
         translate""",
@@ -101,7 +110,27 @@ class Goal:
 
     def is_negated(self, index: int, reach: int = 3) -> bool:
         start = max(index - reach, self.clause_of[index].start)
-        return any(self.word(earlier) in _NEGATIONS for earlier in range(start, index))
+        return any(map(self.is_negation, range(start, index)))
+
+    def is_negation(self, index: int) -> bool:
+        return self.word(index) in _NEGATIONS or self.word(index).endswith("n't")
+
+    def is_condition(self, index: int) -> bool:
+        """Whether a condition starts here. "Check if…" and "when is…" ask something instead."""
+        if self.word(index) in _TIMES and self.word(index + 1) in _SUBJECTS:
+            return True
+        if self.word(index) in _CONDITIONS:
+            is_question = self.word(index) == "when" and self.word(index + 1) in ("is", "was", "did", "does", "will")
+            return not is_question and self.word(index - 1) not in _ASKING_WHETHER
+        return bool(_CONDITION_PHRASES.match(" ".join(map(self.word, range(index, index + 4)))))
+
+    def adds_to(self, index: int) -> bool:
+        """Whether this is a verb that keeps what is there: "append", or "add" with a "to"."""
+        clause = self.clause_of[index]
+        if index != self.verb(clause):
+            return False
+        has_target = any(self.word(later) in ("to", "onto", "in", "into", "on", "do") for later in clause)
+        return self.word(index) in _ADDING or (self.root(index) == stem("add") and has_target)
 
     def verb(self, clause: range) -> int | None:
         """Where the clause's verb is, if it asks for an action: "save …", "could you please save …"."""

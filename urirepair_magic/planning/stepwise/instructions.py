@@ -8,7 +8,7 @@ from urirepair_magic.document.load import free_id
 from urirepair_magic.planning.stepwise.evidence import Choice
 from urirepair_magic.planning.stepwise.filling import ProposedStep
 from urirepair_magic.planning.stepwise.goal import Goal
-from urirepair_magic.planning.stepwise.slots import Slot
+from urirepair_magic.planning.stepwise.slots import Slot, text_slot
 from urirepair_magic.planning.words import stems
 from urirepair_magic.routes.route import Route
 
@@ -20,7 +20,7 @@ def with_instructions(steps: Sequence[ProposedStep], goal: Goal, routes: Sequenc
     """The steps, with each prompt made whole. An earlier result joins its instruction through a template."""
     formatter = next((route for route in routes if route.uri == _FORMAT), None)
     for step in steps:
-        slot = next((slot for slot in step.values if slot.name == "prompt" and slot.is_required), None)
+        slot = prompt_slot(step)
         if slot is None:
             yield step
             continue
@@ -30,7 +30,10 @@ def with_instructions(steps: Sequence[ProposedStep], goal: Goal, routes: Sequenc
         only_passes_on = verb in stems(f"{step.route.name} {step.route.description}") and request == goal.quote(span)
         if choice.kind == "reference" and formatter and not only_passes_on:
             template = request.replace("{", "{{").replace("}", "}}") + "\n\n{text}"
-            values = {_field(formatter, "template"): Choice(template, 0, "tail"), _field(formatter, "text"): choice}
+            values = {
+                text_slot(formatter, "template"): Choice(template, 0, "tail"),
+                text_slot(formatter, "text"): choice,
+            }
             name = free_id(f"{step.id}_prompt", {other.id for other in steps})
             yield ProposedStep(name, formatter, span, values=values)
             choice = replace(choice, value=f"{name}.result.text")
@@ -39,5 +42,5 @@ def with_instructions(steps: Sequence[ProposedStep], goal: Goal, routes: Sequenc
         yield replace(step, values={**step.values, slot: choice})
 
 
-def _field(route: Route, name: str) -> Slot:
-    return Slot(route, (name,), {}, None, is_required=True, about="")
+def prompt_slot(step: ProposedStep) -> Slot | None:
+    return next((slot for slot in step.values if slot.name == "prompt" and slot.is_required), None)

@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
+from urirepair_magic.planning.stepwise.amounts import NUMBER
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
@@ -13,26 +15,9 @@ _MONTH = (
 )
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
-_COUNTS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
-_NUMBERS = {word: number for number, word in enumerate(_COUNTS)}
-_NUMBERS |= {"twice": 2, "fifteen": 15, "twenty": 20, "thirty": 30}
-_NUMBERS |= {"dwa": 2, "dwie": 2, "trzy": 3, "cztery": 4, "pięć": 5, "dziesięć": 10}
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
-_DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?"
-_CURRENCIES = {
-    "CAD": r"canadian dollars?",
-    "AUD": r"australian dollars?",
-    "USD": r"(?:(?:us|u\.s\.|united states|american) )?dollars?|\$|dolar\w*",
-    "EUR": r"euros?|€",
-    "GBP": r"british pounds?(?: sterling)?|pounds?(?: sterling)?|£",
-    "JPY": r"(?:japanese )?yen",
-    "CHF": r"(?:swiss )?francs?",
-    "CNY": r"(?:chinese )?yuan",
-    "INR": r"(?:indian )?rupees?",
-    "PLN": r"z[lł]ot\w+|zł",
-}
 _FILE_KINDS = {"image": "png jpg jpeg gif bmp tif tiff webp", "table": "csv tsv xlsx xls parquet", "text": "txt md log"}
-CURRENCY = re.compile("|".join(f"(?P<{code}>{code}|{names})" for code, names in _CURRENCIES.items()), re.IGNORECASE)
+ANY_IMAGE = "*.[bgjptw][eimnp][befgp]*"
+"""A pattern has no alternatives, so this one spells the first three letters of every image's ending."""
 
 SHAPES = {
     "quoted": r"""(?<![\w'])"[^"]*"|[“„][^“”]*[”“"]|`[^`]+`|(?<!\w)['‘](?:[^'’]|['’](?=\w))*['’](?!\w)""",
@@ -48,8 +33,7 @@ SHAPES = {
     "path": r"(?:[A-Za-z]:\\|\.{0,2}/|~/)?(?:[\w*.-]+[/\\])*[\w*][\w*.-]*\.(?:[a-z][a-z0-9]{1,6}|[A-Z]{3,4})\b"
     r"|(?<![\w)])(?:\.{0,2}|~)/[\w./-]*\w|\w[\w-]+/(?!\S)",
     "code": r"\d+(?:\.\d+){2,}|\d+(?:[-/]\d+)*[-/][A-Z\d]+\b|[^\W\d_]+[-_]?\d\w*(?:[-.]\w+)*",
-    "number": rf"(?:(?<![\w)])-)?[$€£]?{_DIGITS}(?:st|nd|rd|th)?(?: ?%|k\b| percent\b| (?:{'|'.join(_SCALES)})\b)?"
-    rf"|(?i:{'|'.join(_NUMBERS)})\b",
+    "number": NUMBER,
 }
 _WHOLE = re.compile("|".join(f"(?P<{kind}>{shape})" for kind, shape in SHAPES.items() if kind != "quoted"))
 
@@ -62,17 +46,6 @@ def shape_of(text: str) -> str | None:
 def file_kind(path: str) -> str | None:
     ending = path.rpartition(".")[2].lower()
     return next((kind for kind, endings in _FILE_KINDS.items() if ending in endings.split()), None)
-
-
-def as_number(text: str) -> int | float | None:
-    if text.lower() in _NUMBERS:
-        return _NUMBERS[text.lower()]
-    if shape_of(text) != "number" or not (digits := re.search(_DIGITS, text)):
-        return None
-    plain = digits[0].replace(",", "")
-    scale = 1000 if text.endswith("k") else _SCALES.get(text.rpartition(" ")[2], 1)
-    number = (int(plain) if plain.isdecimal() else float(plain)) * scale
-    return -number if text.startswith("-") else number
 
 
 def as_data(text: str) -> Any:

@@ -14,13 +14,12 @@ from urirepair_magic.planning.stepwise.filling import ProposedStep, Values, fill
 from urirepair_magic.planning.stepwise.offers import offers_for
 from urirepair_magic.planning.stepwise.outline import Outliner
 from urirepair_magic.planning.stepwise.slots import Slot
+from urirepair_magic.planning.stepwise.weights import POSSIBLE
 from urirepair_magic.planning.words import split
 from urirepair_magic.routes.route import Route
 
 Consult = Callable[[ProposedStep, Sequence[Slot], str], None]
 """Asks the model, if there is one, about some slots of a step, with a remark."""
-
-_LIKELY = 1.0
 
 
 class Mender:
@@ -90,7 +89,7 @@ class Mender:
                 offers[slot] = [asked]
                 continue
             choices = offers_for(slot, proposed.span, earlier, evidence)
-            likely = [choice for choice in choices if choice.score >= _LIKELY or choice.kind == "reference"]
+            likely = [choice for choice in choices if choice.score >= POSSIBLE or choice.kind == "reference"]
             offers[slot] = [choice for choice in likely if choice is asked or not any(map(choice.overlaps, spent))]
         # Where the goal asks for the very value that failed, its second best would be a false success.
         _, values = fill(offers)

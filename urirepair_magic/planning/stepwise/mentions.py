@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from urirepair_magic.planning.stepwise.amounts import CURRENCY, as_number
 from urirepair_magic.planning.stepwise.goal import Goal, Token
-from urirepair_magic.planning.stepwise.literals import CURRENCY, as_number, file_kind, shape_of
+from urirepair_magic.planning.stepwise.literals import ANY_IMAGE, file_kind, shape_of
+from urirepair_magic.planning.words import STOP
 
 INSIDE_NAMES = {"of", "the", "de", "von", "van", "&"}
 _BEFORE_FREE_TEXT = {":", "=", "that", "saying", "says", "about", "o", "ze"}
@@ -17,12 +19,20 @@ _PERIODS = {"day", "week", "month", "year", "hour"}
 _BEFORE_VERBS = {"you", "we", "he", "she", "will", "would", "could", "can", "should"}
 _ANSWERS = {"on", "off", "no", "up", "out", "over", "next", "later", "nie"}
 """Stop words that can be a whole value."""
+_SORTS_OF_FILES = {"file": "*", "text": "*.txt"} | dict.fromkeys(("image", "photo", "picture", "scan"), ANY_IMAGE)
+_FILES_IN_FOLDER = re.compile(
+    r"\b(?:(?:every|each) |(?=\w+s\b|\w+ (?:file|image)s\b))(?P<sort>\w+)(?: (?:file|image)s?)? (?:in|inside|from) "
+    r"(?:the )?(?:(?:folder|directory) )?(?P<folder>\"[^\"]+\"|'[^']+'|[\w./-]*[\w/])(?: folder| directory)?",
+    re.IGNORECASE,
+)
 _LONGEST, _LONGEST_TAIL = 6, 60
 
 
 @dataclass(frozen=True)
 class Mention:
-    """The kind is a literal's shape, or one of currency, name (capitalised), phrase, tail (free text) and series."""
+    """The kind is a literal's shape, or one of currency, name (capitalised), phrase, tail (free text), series
+    and files (a pattern).
+    """
 
     span: range
     text: str
@@ -33,7 +43,9 @@ class Mention:
     @property
     def traits(self) -> set[str]:
         """Its kind and, for a number, what it seems to count."""
-        if self.kind == "path" and ("*" in self.text or self.text.endswith("/")):
+        if self.kind == "files":
+            return {"folder", "files"}
+        if self.kind == "path" and self.text.endswith("/"):
             return {"folder"}
         if self.kind != "number":
             return {self.kind}
@@ -43,7 +55,7 @@ class Mention:
 
 def find_mentions(goal: Goal) -> list[Mention]:
     found = [*_literals(goal), *_words(goal)]
-    return [*found, *_series(goal, found), *_tails(goal)]
+    return [*found, *_folders(goal), *_series(goal, found), *_tails(goal)]
 
 
 def _literals(goal: Goal) -> Iterator[Mention]:
@@ -51,15 +63,31 @@ def _literals(goal: Goal) -> Iterator[Mention]:
         span = range(index, index + 1)
         if token.kind == "quoted":
             text = token.text[1:-1]
-            yield Mention(span, text, shape_of(text) or "quoted", is_quoted=True)
+            yield Mention(span, text, _kind_of(text, shape_of(text) or "quoted"), is_quoted=True)
         elif token.is_literal:
-            yield Mention(span, token.text, token.kind)
+            yield Mention(span, token.text, _kind_of(token.text, token.kind))
             if token.kind == "number" and CURRENCY.fullmatch(token.text[0]):
                 yield Mention(range(index, index), token.text[0], "currency")
         elif file_kind(token.word) and goal.word(index + 1) == "files" and token.word != "log":
-            yield Mention(span, f"*.{token.word}", "path")
+            yield Mention(span, f"*.{token.word}", "files")
         elif token.word in ("next", "last", "past") and goal.word(index + 1) in _PERIODS:
             yield Mention(span, "1", "number")
+
+
+def _kind_of(text: str, shape: str) -> str:
+    return "files" if shape == "path" and "*" in text else shape
+
+
+def _folders(goal: Goal) -> Iterator[Mention]:
+    """The files of one sort in a folder: "the images in scans", "every txt file in the folder docs"."""
+    places = {token.start: index for index, token in enumerate(goal.tokens)}
+    for found in filter(None, (_FILES_IN_FOLDER.match(goal.text, start) for start in places)):
+        sort, folder = found["sort"].lower().removesuffix("s"), found["folder"].strip("\"'").rstrip("/")
+        pattern = f"*.{sort}" if file_kind(sort) else _SORTS_OF_FILES.get(sort)
+        inside = [index for start, index in places.items() if found.start() <= start < found.end()]
+        is_here = folder in ("this", "current", "workspace")
+        if pattern and inside and (is_here or (folder.lower() not in STOP and not file_kind(folder))):
+            yield Mention(range(inside[0], inside[-1] + 1), pattern if is_here else f"{folder}/{pattern}", "files")
 
 
 def _words(goal: Goal) -> Iterator[Mention]:
@@ -68,7 +96,7 @@ def _words(goal: Goal) -> Iterator[Mention]:
         for stop in range(start + 1, min(start + _LONGEST, len(goal.tokens)) + 1):
             span = range(start, stop)
             text, tokens = re.sub(r"['’]s$", "", goal.quote(span)), goal.tokens[start:stop]
-            if CURRENCY.fullmatch(text):
+            if CURRENCY.fullmatch(text) and not _is_qualified(goal, start):
                 yield Mention(span, text, "currency")
             if _RELATIVE_DAYS.fullmatch(text.lower()):
                 yield Mention(span, text, "date")
@@ -78,6 +106,13 @@ def _words(goal: Goal) -> Iterator[Mention]:
                 yield Mention(span, text, "name")
             elif _is_phrase(tokens):
                 yield Mention(span, text, "phrase")
+
+
+def _is_qualified(goal: Goal, index: int) -> bool:
+    """Whether the word before a currency's name says whose it is: "100 Jamaican dollars" are not American."""
+    if not goal.root(index - 1) or goal.tokens[index].text.isupper():
+        return False
+    return goal.is_capitalised(index - 1) or (index > 1 and goal.tokens[index - 2].kind == "number")
 
 
 def _is_phrase(tokens: list[Token]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.stepwise.evidence import NOWHERE, Choice, Evidence
 from urirepair_magic.planning.stepwise.filling import ProposedStep, threshold
-from urirepair_magic.planning.stepwise.goal import Goal
+from urirepair_magic.planning.stepwise.goal import POINTERS, Goal
 from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.stepwise.weights import SURE, weigh
 from urirepair_magic.planning.words import is_vague, split, stems, synonyms
@@ -14,7 +14,6 @@ from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import branches, types_of
 from urirepair_magic.routes.signature import OBJECT
 
-_POINTERS = {"it", "them", "that", "result", "results", "output", "answer", "their", "its", "go", "je", "wynik"}
 _SPECIFIC = {"label", "place", "language", "unit", "time", "share", "period", "id"}
 """Roles that a result seldom fills, unless its name says so. The strict ones are such too."""
 
@@ -85,7 +84,7 @@ def _references(slot: Slot, span: range, earlier: Sequence[ProposedStep], goal: 
     if not earlier or slot.options or slot.is_switch:
         return
     said = {root for root in map(goal.root, span) if not is_vague(root)}
-    is_pointed_at = any(goal.word(index) in _POINTERS for index in span)
+    is_pointed_at = any(goal.word(index) in POINTERS for index in span)
     wanted, age = set(stems(slot.name)), 0
     for step in reversed(earlier[-4:]):
         # What a command gives back for a text that it took is a receipt, and "it" still means the text.

@@ -12,7 +12,7 @@ from urirepair_magic.planning.stepwise.fit import Fit
 from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.offers import offers_for
 from urirepair_magic.planning.stepwise.slots import Slot
-from urirepair_magic.planning.stepwise.weights import SURE, weigh
+from urirepair_magic.planning.stepwise.weights import CLOSE, SURE, weigh
 from urirepair_magic.planning.words import is_vague, split
 from urirepair_magic.routes.route import Route
 
@@ -25,7 +25,7 @@ class Outliner:
     def __init__(
         self, goal: Goal, variables: Mapping[str, Mapping[str, Any]], routes: Sequence[Route], gist: str = ""
     ) -> None:
-        self.goal, self.fit = goal, Fit(goal, routes, gist)
+        self.goal, self.routes, self.fit = goal, routes, Fit(goal, routes, gist)
         self.evidence = Evidence(goal, variables, self.fit.routes)
 
     def best(self) -> Outline:
@@ -86,7 +86,9 @@ class Outliner:
                 total += weigh(joined_clause=stop - start - 1, joined_sequel=separations[start + 1 : stop].count(2))
                 if earlier:
                     total += weigh(cut_at_bare_and=separations[start] == 0, cut_at_sequel=separations[start] == 2)
-                for score, steps in self._readings(range(clauses[start].start, last.stop), earlier):
+                readings = list(self._readings(range(clauses[start].start, last.stop), earlier))
+                for score, steps in readings:
+                    steps[-1].rival = self._rival(score, steps, readings)
                     score += weigh(second_look=is_second_look and not earlier and steps[-1].route.is_query)
                     options.append((total + score, earlier + steps))
             best.append(max(options, key=lambda option: option[0]))
@@ -130,6 +132,16 @@ class Outliner:
             ellipsis=is_whole and goes_on,
         )
         return score + self._words(routes, span, earlier, values), steps
+
+    def _rival(self, score: float, steps: Outline, readings: list[tuple[float, Outline]]) -> Route | None:
+        """The route of another complete reading of the same words, if neither its score nor the verb rules it out."""
+        verb = self.goal.verb_root(self.goal.clause_of[steps[-1].span.start])
+        own_weight = profile(steps[-1].route).weights.get(verb, 0)
+        for other_score, (*_, other) in readings:
+            is_close = other_score > score - CLOSE and profile(other.route).weights.get(verb, 0) >= own_weight
+            if is_close and not other.missing and all(other.route is not step.route for step in steps):
+                return other.route
+        return None
 
     def _offers(self, step: ProposedStep, earlier: Outline) -> dict[Slot, list[Choice]]:
         return {slot: offers_for(slot, step.span, earlier, self.evidence) for slot in step.slots}

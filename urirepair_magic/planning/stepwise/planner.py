@@ -8,15 +8,21 @@ from typing import Any
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.model import Model
+from urirepair_magic.planning.plan import Plan
 from urirepair_magic.planning.request import PlanRequest
+from urirepair_magic.planning.stepwise.accounting import as_phrases, unread_places
 from urirepair_magic.planning.stepwise.doubts import fits_at_all, refuse_if_unsure
 from urirepair_magic.planning.stepwise.filling import ProposedStep
+from urirepair_magic.planning.stepwise.folders import with_listings
 from urirepair_magic.planning.stepwise.form import ask_form, ask_gist
 from urirepair_magic.planning.stepwise.goal import Goal
+from urirepair_magic.planning.stepwise.guessing import guesses
 from urirepair_magic.planning.stepwise.instructions import with_instructions
 from urirepair_magic.planning.stepwise.mending import Mender
 from urirepair_magic.planning.stepwise.outline import Outline, Outliner
+from urirepair_magic.planning.stepwise.retelling import retell
 from urirepair_magic.planning.stepwise.slots import Slot
+from urirepair_magic.planning.stepwise.stretching import stretch_values
 from urirepair_magic.planning.stepwise.weights import SURE
 
 LONGEST_GOAL, MOST_CLAUSES = 2000, 60
@@ -46,10 +52,9 @@ class StepwisePlanner:
                 self._consult(outliner, step, slots)
                 outliner.refill(step, steps)
         steps = outliner.spread(steps)
+        stretch_values(steps, outliner.goal)
         refuse_if_unsure(steps, outliner)
-        whole = with_instructions(steps, outliner.goal, request.routes)
-        written = [{"id": step.id, "uri": step.route.uri, "payload": step.payload} for step in whole]
-        return {"task": {"title": request.goal}, "steps": written}
+        return _as_plan(steps, outliner, request)
 
     def _consult(self, outliner: Outliner, step: ProposedStep, slots: Sequence[Slot], remark: str = "") -> None:
         """Ask the model about some slots. Its answers are votes, and count only where code is in doubt."""
@@ -63,6 +68,14 @@ class StepwisePlanner:
         for slot, text in (answers or {}).items():
             if _certainty(step, [slot]) < SURE:
                 outliner.evidence.vote(slot, text, set(step.span) - settled)
+
+
+def _as_plan(steps: Outline, outliner: Outliner, request: PlanRequest) -> Plan:
+    goal = outliner.goal
+    whole = list(with_instructions(steps, goal, request.routes))
+    written = [step.to_dict() for step in with_listings(whole, request.routes)]
+    unread = as_phrases(unread_places(steps, goal), goal)
+    return Plan({"task": {"title": request.goal}, "steps": written}, retell(whole), unread, guesses(steps, outliner))
 
 
 def _read(text: str) -> Goal:

@@ -109,6 +109,12 @@ class Slot:
         return self.takes("string") and not self.options
 
     @property
+    def is_kept_text(self) -> bool:
+        """Whether it is a text or a name that a command keeps, or a key to find it by. Any words may be in it."""
+        is_kept = self.route.runs_once or self.name == "key"
+        return is_kept and self.is_free_text and not self.is_strict and bool(self.roles & {"text", "label"})
+
+    @property
     def is_new_key(self) -> bool:
         """Whether it names what a command saves. That is the one value that may be made up."""
         return self.name == "key" and self.is_required and self.route.runs_once
@@ -145,6 +151,11 @@ def read_slots(route: Route) -> list[Slot]:
     for slot in slots:
         slot.cues = {root: weight * (weight**2 / sharers[root]) ** 0.5 for root, weight in slot.cues.items()}
     return slots
+
+
+def text_slot(route: Route, name: str) -> Slot:
+    """A field of a step that code adds."""
+    return Slot(route, (name,), {}, None, is_required=True, about="")
 
 
 def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: bool) -> Iterator[Slot]:

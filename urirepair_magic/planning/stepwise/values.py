@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from urirepair_magic.planning.ranking import profile
-from urirepair_magic.planning.stepwise.literals import CURRENCY, as_date, as_number, file_kind
+from urirepair_magic.planning.stepwise.amounts import CURRENCY, as_number
+from urirepair_magic.planning.stepwise.literals import ANY_IMAGE, as_date, file_kind
 from urirepair_magic.planning.stepwise.mentions import Mention
-from urirepair_magic.planning.stepwise.slots import Slot
+from urirepair_magic.planning.stepwise.slots import ROLES, Slot
 from urirepair_magic.planning.stepwise.weights import weigh
-from urirepair_magic.planning.words import fold, split, stems
+from urirepair_magic.planning.words import fold, split, stem, stems, vocabulary
 
 Reading = tuple[Any, float]
 
@@ -25,7 +26,7 @@ def as_quantity(mention: Mention, unit: str, slot: Slot, types: set[str] | None)
         if number != int(number):
             return None
         number = int(number)
-    elif types and "percent" in mention.traits and _wants_fraction(slot):
+    elif types and "percent" in mention.traits and share_scale(slot) != 100:
         number = round(number / 100, 12)
     bounds = map(slot.schema.get, ("minimum", "maximum"))
     low, high = (bound if isinstance(bound, int | float) else number for bound in bounds)
@@ -45,6 +46,8 @@ def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:
     """The mention as text for the slot, and its score. `column` is the variable's column that it names, if any."""
     kind, text = mention.kind, column or mention.text
     suits = slot.suits(mention.traits | {"column" if column else "", "quoted" if mention.is_quoted else ""})
+    if kind == "files" and not suits:
+        return _for_each_file(text, slot)
     if kind == "currency":
         code = CURRENCY.fullmatch(text)
         return (code.lastgroup, weigh(suits_role=True, option_word=len(mention.span))) if code and suits else None
@@ -66,6 +69,33 @@ def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:
     )
 
 
+def _for_each_file(pattern: str, slot: Slot) -> Reading | None:
+    """Many files for a field that reads one. The step is then repeated."""
+    if not slot.is_required or not {"path", "origin"} <= slot.roles:
+        return None
+    is_image = file_kind(pattern) == "image" or pattern.endswith(ANY_IMAGE)
+    is_wrong = is_image != ("image" in slot.name) and not pattern.endswith("/*")
+    return pattern, weigh(suits_role=True, wrong_file_kind=is_wrong)
+
+
+def is_unit_of(word: str, slot: Slot) -> bool:
+    """Whether a number's unit suits the slot: the slot names it, converts it, or names no unit of its kind."""
+    named = set(stems(f"{slot.name} {slot.about}"))
+    if stem(word) in named or _periods_in(word.removesuffix("s"), slot) > 1:
+        return True
+    short = word if len(word) < 3 else word.removesuffix("s")
+    if short and any(unit.startswith(short) for unit in re.findall(r"\b(?:in|per) (\w+)", slot.about.lower())):
+        return True  # "4 m", for a field "in meters"
+    kinds = [vocabulary(ROLES[role].after) for role in slot.roles]
+    return any(stem(word) in units and not named & units for units in kinds)
+
+
+def is_other_unit(word: str, slot: Slot) -> bool:
+    """Whether the slot counts in another unit of the same kind: hours, for a field of days."""
+    is_unit = any(stem(word) in vocabulary(ROLES[role].after) for role in slot.roles & {"period", "length", "mass"})
+    return is_unit and not is_unit_of(word, slot)
+
+
 def _worth(mention: Mention, slot: Slot) -> float:
     """The score of a mention that does not suit the slot's role. Dates, paths and the like mostly belong elsewhere."""
     if mention.is_quoted:
@@ -80,11 +110,12 @@ def _is_route_name(text: str, slot: Slot) -> bool:
     return len(roots) > 1 and roots == profile(slot.route).name
 
 
-def _wants_fraction(slot: Slot) -> bool:
-    """Whether 8% goes in as 0.08."""
+def share_scale(slot: Slot) -> int | None:
+    """1 if the slot takes 8% as 0.08, 100 if it takes 8, and None if it does not say."""
     text = f"{slot.name} {slot.about}".lower()
-    is_fraction = slot.schema.get("maximum") == 1 or re.search(r"decimal|fraction|\b0\.\d", text)
-    return bool(is_fraction) or not re.search("percent|%", text)
+    if slot.schema.get("maximum") == 1 or re.search(r"decimal|fraction|\b0\.\d", text):
+        return 1
+    return 100 if re.search("percent|%", text) else None
 
 
 def _periods_in(unit: str, slot: Slot) -> int:

@@ -1,7 +1,9 @@
 """What each sign is worth. A choice's score is the sum of its signs, and so is a step's."""
 
-SURE = 2.5
-"""A value near 1 is a bare possibility. From here up it has a clear sign, such as the field's name beside it."""
+POSSIBLE, SURE = 1.0, 2.5
+"""A value below the first is a guess. From the second up it has a clear sign, such as the field's name beside it."""
+CLOSE = 0.5
+"""Two routes whose scores are this close fit about as well."""
 
 WEIGHTS = {
     # What a mention is, for a field
@@ -43,6 +45,7 @@ WEIGHTS = {
     "further_word": -0.1,
     "free_text": 0.5,
     "announced": 1.0,
+    "announced_whole": 9.0,
     "free_word": 0.03,
     "opens_badly": -1.2,
     "stops_short": -1.0,

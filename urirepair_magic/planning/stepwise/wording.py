@@ -15,7 +15,7 @@ class Wording:
     def __init__(self, goal: Goal, routes: Sequence[Route]) -> None:
         self._goal = goal
         profiles = map(profile, routes)
-        self._route_words = {root for words in profiles for root, weight in words.weights.items() if weight == 1}
+        self.route_words = {root for words in profiles for root, weight in words.weights.items() if weight == 1}
         self._has_names = any(map(goal.is_capitalised, range(len(goal.tokens))))
 
     def score(self, slot: Slot, mention: Mention) -> float:
@@ -35,7 +35,7 @@ class Wording:
             trims_name=len(neighbours) - cuts + continues_before + continues_after + is_numbered / 2,
             holds_field_name=len(span) > 1 and max(slot.cues.get(root, 0) for root in roots),
             comma_in_name=has_comma and not is_place,
-            name_is_route_word=(set(roots) <= slot.own_words | self._route_words) + _is_subject(slot, roots),
+            name_is_route_word=(set(roots) <= slot.own_words | self.route_words) + _is_subject(slot, roots),
         )
 
     def _phrase(self, slot: Slot, span: range, roots: list[str]) -> float:
@@ -47,7 +47,7 @@ class Wording:
         return weigh(
             cuts_phrase=sum(bool(root) and root not in known and not is_vague(root) for root in neighbours),
             route_word=own + _is_subject(slot, roots),
-            other_route_word=not is_label and len(self._route_words.intersection(roots) - slot.own_words),
+            other_route_word=not is_label and len(self.route_words.intersection(roots) - slot.own_words),
             looks_like_verb=goal.word(span[-1]).endswith(("ed", "ly", "ing")) and not slot.roles & {"text", "label"},
             should_be_proper=self._has_names and bool(slot.roles & {"place", "maker"}),
             should_be_pointed_at="id" in slot.roles or (is_label and slot.route.runs_once),
@@ -66,7 +66,7 @@ class Wording:
             following = next((clause for clause in goal.clauses if clause.start >= span.stop), None)
             return score + weigh(announced=True, stops_short=bool(following and not goal.separation(following)))
         return score + weigh(
-            opens_badly=(opening in slot.own_words or not roots[0]) + (opening in self._route_words),
+            opens_badly=(opening in slot.own_words or not roots[0]) + (opening in self.route_words),
             swallows_literal=sum(goal.tokens[index].kind in ("path", "tag") for index in span),
         )
 
