@@ -85,7 +85,11 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
         return table_rows(value) if convert and is_table(value) and "array" in types else value
     elif json_type(value) is None and any("enum" in option or "format" in option for option in link.options):
         return value
-    raise StepError(mismatch(link.field, value, types), field=link.field, code="invalid_value")
+    hint = None
+    if type(value).__name__ == "Series":
+        column = value.name or "COLUMN"
+        hint = f"For a column's name, write {link.field}: {column}. For its first value, add .0 to the reference."
+    raise StepError(mismatch(link.field, value, types), hint, link.field, "invalid_value")
 
 
 def _is_wrong_class(value: Any, link: Link) -> bool:

@@ -81,7 +81,7 @@ def _find(result: Any, module: str, name: str) -> Any:
     return next((value for value in values if isinstance(value, kind)), None)
 
 
-def figure_png(figure: Any, width: int = 900) -> bytes:
+def figure_png(figure: Any, width: int = 2400) -> bytes:
     """A PNG of the figure, cropped to its content, of at most `width` pixels on its longer side."""
     return figure_bytes(figure, width, most_dpi=100, bbox_inches="tight")
 

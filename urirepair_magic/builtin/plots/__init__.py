@@ -3,8 +3,7 @@
 from typing import Annotated, Any
 
 from urirepair_magic.builtin.plots.chart import KINDS, Chart, column_names
-from urirepair_magic.builtin.tables import Table, has_data, require_data
-from urirepair_magic.routes.outcome import Outcome
+from urirepair_magic.builtin.tables import Table, has_data, remarked, require_data
 from urirepair_magic.routes.route import UNKNOWN, route
 from urirepair_magic.routes.signature import OBJECT
 from urirepair_magic.workspace import Workspace
@@ -50,16 +49,19 @@ class Plots:
         require_data("matplotlib")
         from urirepair_magic.builtin.plots.figure import draw_figure
 
-        chart = Chart(kind, x, column_names(y), title, color, facet, stack, bins, bin_width)
+        chart = Chart(x, column_names(y), kind, title, color, facet, stack, bins, bin_width)
         figure, remarks = draw_figure(table, chart)
-        return Outcome(figure, degraded=" ".join(remarks)) if remarks else figure
+        return remarked(figure, remarks)
 
-    def foresee_draw(self, table: Any, x: Any, y: Any = "", color: Any = "", facet: Any = "", **_: Any) -> Any:
+    def foresee_draw(self, table: Any, x: Any, y: Any = "", **options: Any) -> Any:
+        names = [] if y is UNKNOWN else column_names(y)
+        if all(value is not UNKNOWN for value in (x, *options.values())):
+            Chart(x, names, **options)  # It raises if the fields do not fit together.
         if table is not UNKNOWN and has_data():
             from urirepair_magic.builtin.tables.samples import require_columns
 
-            values = [("y", name) for name in ([] if y is UNKNOWN else column_names(y))]
-            require_columns(table, [("x", x), *values, ("color", color), ("facet", facet)])
+            splits = [(field, options.get(field)) for field in ("color", "facet")]
+            require_columns(table, [("x", x), *(("y", name) for name in names), *splits])
         return UNKNOWN
 
 

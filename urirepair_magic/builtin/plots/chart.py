@@ -12,15 +12,15 @@ _STACKABLE = ("bar", "barh", "area", "hist")
 
 @dataclass(frozen=True)
 class Chart:
-    kind: str
     x: str
     y: list[str]
-    title: str
-    color: str
-    facet: str
-    stack: bool | None
-    bins: int | None
-    bin_width: float | None
+    kind: str = "bar"
+    title: str = ""
+    color: str = ""
+    facet: str = ""
+    stack: bool | None = None
+    bins: int | None = None
+    bin_width: float | None = None
 
     def __post_init__(self) -> None:
         if self.stack and self.kind not in _STACKABLE:

@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from urirepair_magic.builtin.plots import ticks
 from urirepair_magic.builtin.plots.chart import Chart
+from urirepair_magic.builtin.plots.fonts import fit_fonts
 from urirepair_magic.builtin.plots.labels import literal, shortened
 from urirepair_magic.builtin.plots.marks import draw_marks, names_its_slices, palette
 from urirepair_magic.builtin.plots.rows import Rows, arrange
@@ -28,7 +30,7 @@ def draw_figure(table: Any, chart: Chart) -> tuple[Figure, list[str]]:
     down = math.ceil(len(rows.panels) / across)
     beside, below = _margins(labels, legend, width, chart)
     size = width * across + beside, (height + 0.4) * down + below
-    figure = Figure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size, layout=ConstrainedLayoutEngine(wspace=0.06, hspace=0.06))
     is_shared = chart.kind != "pie"
     grid = list(figure.subplots(down, across, sharex=is_shared, sharey=is_shared, squeeze=False).flat)
     panels = grid[: len(rows.panels)]
@@ -44,20 +46,21 @@ def draw_figure(table: Any, chart: Chart) -> tuple[Figure, list[str]]:
         _add_legend(figure, panels, legend, chart)
     if rows.has_gradient:
         figure.colorbar(panels[0].collections[0], ax=panels, label=literal(chart.color), format=ticks.ShortNumbers())
-    return figure, rows.remarks
+    return figure, [*rows.remarks, *fit_fonts(figure)]
 
 
 def _panel_size(rows: Rows, chart: Chart) -> tuple[float, float]:
     """It grows until each label has room."""
     width, height = _ALONE if len(rows.panels) == 1 else _AMONG_OTHERS
-    count = min(len(rows.labels), 40) if rows.labels_run_in_order else len(rows.labels)
-    shares_labels = rows.frame.groupby(["panel", "place"])["color"].nunique().max() > 1
-    abreast = 1 if chart.is_stacked else len(chart.values) * (len(rows.colors) if shares_labels else 1)
-    for_marks = min(count * abreast * 0.08, _WIDEST_ROW) if chart.kind in ("bar", "barh", "box") else 0
-    needed = max(count * ticks.LABEL_INCHES, for_marks)
     if chart.kind == "pie":
         return width, height * 1.2
-    return (width, max(height, needed)) if chart.kind == "barh" else (max(width, needed), height)
+    count = len(rows.labels)
+    named = min(count, ticks.MOST_IN_ORDER) if rows.labels_run_in_order else count
+    has_width = chart.kind in ("bar", "barh", "box")
+    for_marks = min(count * rows.abreast(chart) * 0.08, _WIDEST_ROW) if has_width else 0
+    if chart.kind == "barh":
+        return width, max(height, named * ticks.LABEL_INCHES, for_marks)
+    return max(width, named * ticks.SLANTED_INCHES, for_marks), height
 
 
 def _panels_across(count: int, width: float) -> int:
@@ -74,14 +77,16 @@ def _margins(labels: list[str], legend: list[str], width: float, chart: Chart) -
     if chart.kind == "barh":
         beside += ticks.text_inches(labels) * 0.8
     elif chart.kind != "pie" and ticks.is_crowded(labels, width):
-        below += ticks.text_inches(labels) * 0.6
+        slanted = ticks.text_inches(labels) * 0.6
+        below += slanted
+        beside += max(slanted - beside, 0) if len(labels) > 10 else 0  # The first labels reach out to the left.
     return beside, below
 
 
 def _mark_axes(axes: Any, labels: list[str], inches: float, rows: Rows, chart: Chart) -> None:
     along, up = (axes.yaxis, axes.xaxis) if chart.kind == "barh" else (axes.xaxis, axes.yaxis)
     places = rows.frame["place"]
-    are_whole = ticks.are_whole(rows.frame[list(range(len(chart.values)))])
+    are_whole = ticks.are_whole(rows.values)
     ticks.number_ticks(up, whole=are_whole or chart.kind == "hist")
     if chart.kind == "hist":
         ticks.number_ticks(along, whole=are_whole)

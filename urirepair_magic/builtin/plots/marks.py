@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps, rcParams
 
-from urirepair_magic.builtin.plots.chart import MOST_BINS, Chart
-from urirepair_magic.builtin.plots.labels import shortened
+from urirepair_magic.builtin.plots.bins import bin_edges
+from urirepair_magic.builtin.plots.chart import Chart
+from urirepair_magic.builtin.plots.labels import literal, shortened
 from urirepair_magic.builtin.plots.rows import Rows
 from urirepair_magic.routes.outcome import StepError
 
@@ -47,9 +48,8 @@ def draw_marks(axes: Any, panel: pd.DataFrame, rows: Rows, chart: Chart) -> None
 
 
 def _side_by_side(series: list[Series], rows: Rows, chart: Chart) -> tuple[list[float], float]:
-    """Each series' offset from its label, and its width. Where no label has two colours, none needs room."""
-    is_shared = rows.frame.groupby(["panel", "place"])["color"].nunique().max() > 1
-    count = 1 if chart.is_stacked else len(series) if is_shared else len(chart.values)
+    """Each series' offset from its label, and its width."""
+    count = rows.abreast(chart)
     width = _GROUP_WIDTH / count
     return [(number % count + 0.5) * width - _GROUP_WIDTH / 2 for number in range(len(series))], width
 
@@ -108,7 +108,7 @@ def _shaded_points(axes: Any, panel: pd.DataFrame, rows: Rows) -> None:
 def _areas(axes: Any, series: list[Series], rows: Rows, chart: Chart) -> None:
     if not chart.is_stacked or len(series) == 1:
         for one in series:
-            axes.fill_between(one.places, one.values, color=one.color, alpha=0.3, linewidth=0)
+            axes.fill_between(one.places, one.values, color=one.color, alpha=0.3, linewidth=0).sticky_edges.y[:] = [0]
             _line(axes, one.places, one.values, one.color)
         return
     table = _aligned(series)
@@ -121,25 +121,10 @@ def _areas(axes: Any, series: list[Series], rows: Rows, chart: Chart) -> None:
 
 
 def _histogram(axes: Any, series: list[Series], rows: Rows, chart: Chart) -> None:
-    edges = _bin_edges(rows, chart)
+    edges = bin_edges(rows.values.to_numpy().ravel(), chart)
     values, colors = [one.values.dropna() for one in series], [one.color for one in series]
     outline = {"edgecolor": "white", "linewidth": 0.5} if len(edges) * len(series) < 100 else {}
     axes.hist(values, edges, color=colors, stacked=chart.is_stacked, **outline)
-
-
-def _bin_edges(rows: Rows, chart: Chart) -> Any:
-    """The same for every colour and panel, so that they can be compared."""
-    values = rows.frame[list(range(len(chart.values)))].to_numpy().ravel()
-    values = values[np.isfinite(values)]
-    if chart.bin_width is None or not len(values):
-        return np.histogram_bin_edges(values, chart.bins or "sturges")
-    # Rounded, since 0.3 / 0.1 is just under 3.
-    first, last = np.floor(np.round(np.array([values.min(), values.max()]) / chart.bin_width, 9))
-    if not last - first < MOST_BINS:
-        raise StepError(f"That bin_width would make over {MOST_BINS:,} bars.", "Make it larger.", field="bin_width")
-    edges = np.array([float(f"{number * chart.bin_width:.15g}") for number in np.arange(first, last + 2)])
-    edges[0] = min(edges[0], values.min())
-    return edges
 
 
 def _boxes(axes: Any, series: list[Series], rows: Rows, chart: Chart) -> None:
@@ -182,6 +167,7 @@ def _pie(axes: Any, series: list[Series], rows: Rows, chart: Chart) -> None:
         counterclock=False,
         wedgeprops={"edgecolor": "white"},
     )
+    axes.set_xlabel(literal(chart.y[0]))
 
 
 _MARKS: dict[str, Callable[[Any, list[Series], Rows, Chart], None]] = {

@@ -16,6 +16,7 @@ MOST_COLORS = 20
 _MOST_LABELS, _MOST_PANELS, _MOST_COLORS_FOR_NUMBERS = 200, 24, 10
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _DATES = ("datetime64", "datetime", "date")
+_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[:.\d]*)?"
 _ONE_MARK_A_ROW = ("bar", "barh", "pie")
 
 
@@ -33,6 +34,17 @@ class Rows:
     """A reader can tell the labels that lie between two others."""
     remarks: list[str] = field(default_factory=list)
 
+    @property
+    def values(self) -> pd.DataFrame:
+        return self.frame.drop(columns=["place", "color", "panel", "shade"], errors="ignore")
+
+    def abreast(self, chart: Chart) -> int:
+        """How many marks stand side by side at a label. Where no label has two colours, those need no room."""
+        if chart.is_stacked:
+            return 1
+        shares_labels = self.frame.groupby(["panel", "place"])["color"].nunique().max() > 1
+        return len(chart.values) * (len(self.colors) if shares_labels else 1)
+
 
 def arrange(table: Any, chart: Chart) -> Rows:
     source = _checked(table, chart)
@@ -45,10 +57,19 @@ def arrange(table: Any, chart: Chart) -> Rows:
         _add_colors(rows, source[chart.color], chart)
     if not chart.x_is_values:
         _add_places(rows, source[chart.x], chart)
-    for number, name in enumerate(chart.values):
-        if rows.frame[number].isna().all():
-            rows.remarks.append(f"The column {name!r} has no values to draw.")
+    rows.remarks += _undrawn(values, chart)
     return rows
+
+
+def _undrawn(values: dict[int, Any], chart: Chart) -> list[str]:
+    remarks = []
+    for name, column in zip(chart.values, values.values(), strict=True):
+        count = column.isna().sum()
+        if count == len(column):
+            remarks.append(f"The column {name!r} has no values to draw.")
+        elif count:
+            remarks.append(f"Not drawn: {count:,} of {len(column):,} values of {name}, which are missing or infinite.")
+    return remarks
 
 
 def _checked(table: Any, chart: Chart) -> pd.DataFrame:
@@ -105,13 +126,15 @@ def _add_colors(rows: Rows, column: Any, chart: Chart) -> None:
 
 
 def _add_places(rows: Rows, column: Any, chart: Chart) -> None:
-    if chart.kind in ("line", "area", "scatter") and _has_order(column):
+    is_continuous = chart.kind in ("line", "area", "scatter")
+    column = _with_dates(column) if is_continuous else column
+    if is_continuous and _has_order(column):
         rows.frame["place"] = column if infer_dtype(column) in _DATES else _floats(column)
         unplaced = rows.frame["place"].isna().sum()
         if unplaced == len(column):
             raise StepError(f"The column {chart.x!r} has no values to draw.", field="x", category="FAILED_PRECONDITION")
-        if unplaced and chart.kind != "scatter":
-            rows.remarks.append(f"Rows with no {chart.x} are not drawn: {unplaced:,} of {len(column):,}.")
+        if unplaced:
+            rows.remarks.append(f"Not drawn: {unplaced:,} of {len(column):,} rows, which have no {chart.x}.")
         rows.frame = rows.frame.dropna(subset="place")
     else:
         sort = None if chart.kind == "box" else _is_sortable(column, rows.frame)
@@ -124,6 +147,16 @@ def _add_places(rows: Rows, column: Any, chart: Chart) -> None:
         _limit(len(rows.labels), MOST_COLORS, "slices", "y" if chart.x in chart.y else "x")
     _limit(len(rows.labels), _MOST_LABELS, "labels along x", "x")
     rows.frame = rows.frame.sort_values("place", kind="stable")
+
+
+def _with_dates(column: Any) -> Any:
+    """Text such as 2026-01-31 as dates, which have an order and keep their distances."""
+    if infer_dtype(column) != "string" or not column.dropna().str.fullmatch(_ISO_DATE).all():
+        return column
+    try:
+        return pd.to_datetime(column, format="ISO8601")
+    except ValueError:
+        return column
 
 
 def _is_sortable(column: Any, frame: pd.DataFrame) -> bool:

@@ -1,5 +1,6 @@
 """The marks along an axis: every label, whole years, 1.2M."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -8,8 +9,14 @@ from matplotlib.ticker import Formatter, MaxNLocator
 
 _UNITS = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")]
 _LETTER_INCHES = 0.09
-LABEL_INCHES = 0.19
-"""The room that one line of text needs."""
+LABEL_INCHES, SLANTED_INCHES = 0.19, 0.23
+"""The room that one line of text needs along an axis, level and at a slant."""
+MOST_IN_ORDER = 36
+"""Of more labels than these that run in order, as days do, only some are shown."""
+_DATE_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"]
+_DATE_STARTS = ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"]
+_DATE_CORNERS = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"]
+"""For ticks of years, months, days, hours, minutes and seconds: each, the first of a period, and what all share."""
 
 
 class ShortNumbers(Formatter):
@@ -36,13 +43,14 @@ def date_ticks(axis: Any, dates: Any, inches: float) -> None:
     zone = getattr(dates.iloc[0], "tzinfo", None)
     locator = AutoDateLocator(zone, minticks=2, maxticks=max(round(inches * 2), 7))  # type: ignore[no-untyped-call]
     axis.set_major_locator(locator)
-    axis.set_major_formatter(ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
+    formats = _DATE_FORMATS, _DATE_CORNERS, _DATE_STARTS
+    axis.set_major_formatter(ConciseDateFormatter(locator, zone, *formats))  # type: ignore[no-untyped-call]
     if dates.nunique() == 1:
         axis.set_ticks(dates[:1], [str(dates.iloc[0]).removesuffix(" 00:00:00")])
 
 
 def label_ticks(axis: Any, labels: list[str], inches: float, *, may_skip: bool) -> None:
-    every = int(len(labels) * LABEL_INCHES / inches - 0.01) + 1 if may_skip else 1
+    every = math.ceil(len(labels) * 2 / MOST_IN_ORDER) if may_skip and len(labels) > MOST_IN_ORDER else 1
     shown = labels[::every]
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     is_slanted = axis.axis_name == "x" and is_crowded(shown, inches)
