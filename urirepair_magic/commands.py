@@ -41,7 +41,7 @@ class Command:
 
     def __post_init__(self) -> None:
         flags, settings = self.flags, self.bench.settings
-        names = "planner", "model", "base_url", "fresh", "cache"
+        names = "planner", "model", "base_url", "fresh", "cache", "share_values"
         chosen = {name: value for name in names if (value := getattr(flags, name))}
         self.bench = self.bench.with_options(
             allow=[*settings.allow, *flags.allow], deny=[*settings.deny, *flags.deny], **chosen
@@ -66,6 +66,10 @@ class Command:
                 raise UsageError("An approval takes no goal or flow, only the name that the plan's card shows.")
             if goal:
                 return self.go_on(self._showing(goal))
+        if flags.edit:
+            if flags.flow or not goal:
+                raise UsageError("--edit takes a goal that says what to change, as in: --edit now only for Japan.")
+            return self._repair(goal, None, flags.execute, self.bench.to_edit(flags.run))
         if flags.run and flags.flow:
             raise UsageError("--run continues a saved run, and --flow starts a new one. Give one of them.")
         if (goal or flags.flow) and not flags.run:
@@ -115,7 +119,7 @@ class Command:
             raise UsageError(f"The plan of that run is no longer {plan_name}. Run %repair to see what waits now.")
         return run
 
-    def _repair(self, goal: str | None, flow: Any, execute: Any) -> Run:
+    def _repair(self, goal: str | None, flow: Any, execute: Any, edit: Run | None = None) -> Run:
         verify = self.flags.verify
         run = self.bench.repair(
             goal,
@@ -126,6 +130,7 @@ class Command:
             tries=self._number("tries"),
             loop=self.flags.loop,
             verify=verify if not verify or (verify.isidentifier() and not Path(verify).is_file()) else Path(verify),
+            edit=edit,
         )
         return self._kept(run)
 

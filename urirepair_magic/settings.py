@@ -29,6 +29,7 @@ class Settings:
     planner: str | Callable[[Any], Any] = field(
         default="auto", metadata=_about(f"{', '.join(PLANNERS)}, or a function that takes a PlanRequest.")
     )
+    share_values: bool = field(default=False, metadata=_about("Let the model see sample values of the tables."))
     allow: Iterable[str] = field(default=(), metadata=_about("Globs of the commands that may run."))
     deny: Iterable[str] = field(default=(), metadata=_about("Globs of the routes that may not, whatever is allowed."))
     recording: str | None = field(default=None, metadata=_about("How recordings are used: auto, replay or off."))

@@ -19,6 +19,7 @@ from urirepair_magic.drafts.store import Workflow
 from urirepair_magic.execution.cache.offer import offer
 from urirepair_magic.loops.agent import AgentLoop
 from urirepair_magic.loops.driver import Loop
+from urirepair_magic.loops.editing import as_edit, has_flow
 from urirepair_magic.loops.patch import PatchLoop
 from urirepair_magic.loops.repair import RepairLoop
 from urirepair_magic.loops.resuming import continuation, current, remember_variables, require_approvable, variables_of
@@ -39,7 +40,7 @@ Keywords = ParamSpec("Keywords")
 
 _LOOPS: dict[str, type[Loop]] = {"repair": RepairLoop, "agent": AgentLoop, "patch": PatchLoop}
 _MOST_JOBS = 1024
-_REMEMBERED = ("planner", "model", "base_url", "cache")
+_REMEMBERED = ("planner", "model", "base_url", "cache", "share_values")
 
 
 def _with_keywords_of(
@@ -68,6 +69,7 @@ class Workbench:
         self._chosen: dict[str, Any] = {}
         self._connections = Connections()
         self._latest: dict[Any, Run] = {}
+        self._with_flow: dict[Any, Run] = {}
 
     def with_options(self, **options: Any) -> Self:
         """A workbench with these keywords changed. It shares this one's connections and latest run."""
@@ -97,12 +99,13 @@ class Workbench:
         tries: int | None = None,
         loop: str | None = None,
         verify: Callable[[], Any] | FlowSource | None = None,
+        edit: Run | None = None,
     ) -> Run:
         """Plan a goal or start from a flow, run it, and repair it until it works.
 
         Given a `Run`, or neither goal nor flow, it goes on with that run or the latest, and returns a new `Run` with
         the same id. A finished run is returned as it is. What is not given is as that run had it or, for a new
-        run, one job and the repair loop.
+        run, one job and the repair loop. With `edit`, the goal is a change to that run's flow, and starts a new run.
         """
         if goal is not None and not isinstance(goal, str):
             raise UsageError(f"The goal must be text, not a {type(goal).__name__}. Pass a flow or a run as flow=.")
@@ -110,6 +113,8 @@ class Workbench:
             raise UsageError("The goal is empty. Say what to do, as in: save the current time as the note started.")
         if verify is not None and loop not in (None, "repair"):
             raise UsageError(f"verify works with the repair loop, not the {loop} loop. Drop one of them.")
+        if edit is not None and (goal is None or flow is not None or not isinstance(edit, Run)):
+            raise UsageError('edit takes a Run, and goes with a goal and no flow: repair("only for Japan", edit=run).')
         changes: dict[str, Any] = {"repairs": True}
         changes |= {} if loop is None else {"loop": one_of("loop", loop, _LOOPS)}
         changes |= {} if jobs is None else {"jobs": _count("jobs", jobs)}
@@ -127,6 +132,8 @@ class Workbench:
             return run
         start = None if flow is None else load(flow)
         run = Run(goal=goal or "", flags=Flags(**changes, **self._files(flow, start)))
+        if edit is not None:
+            run = as_edit(run, edit)
         with self._session(run, variables, execute=execute, verify=verify) as session:
             _loop(session).go(start)
         return run
@@ -212,6 +219,16 @@ class Workbench:
             return run
         raise UsageError("Nothing to repair: this workspace has no unfinished run. Give a goal, or run a flow first.")
 
+    def to_edit(self, run_id: str | None) -> Run:
+        """The run with this id, or else the latest that has a flow, so that a refused edit can be reworded."""
+        if run_id:
+            return self.saved(run_id)
+        if run := self._with_flow.get(self.settings.workspace) or next(
+            filter(has_flow, self.store.newest_first()), None
+        ):
+            return run
+        raise UsageError("There is no flow to edit in this workspace. Give a whole goal first, without --edit.")
+
     def cache_offer(self, run: Run) -> str | None:
         if run.flags.cache or self.settings.cache:
             return None
@@ -265,6 +282,8 @@ class Workbench:
         with session.opened():
             yield session
         self._latest[self.settings.workspace] = run.live.newest = run
+        if has_flow(run):
+            self._with_flow[self.settings.workspace] = run
 
 
 def _loop(session: Session) -> Loop:

@@ -43,6 +43,7 @@ class Reply:
     input_tokens: int = 0
     output_tokens: int = 0
     truncated: bool = False
+    cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ class Model(ABC):
                 reply=self._redact(_shown(reply.text, reply.tool_calls)),
                 input_tokens=reply.input_tokens,
                 output_tokens=reply.output_tokens,
+                cost=reply.cost,
             )
         )
         if reply.truncated:

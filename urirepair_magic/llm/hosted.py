@@ -87,6 +87,7 @@ class HostedModel(Model):
             input_tokens=getattr(usage, "prompt_tokens", 0),
             output_tokens=getattr(usage, "completion_tokens", 0),
             truncated=choice.finish_reason == "length",
+            cost=response._hidden_params.get("response_cost") or None,  # It gives 0 for some models with no price.
         )
 
     def _explained(self, error: Exception) -> Exception:

@@ -24,6 +24,7 @@ from urirepair_magic.execution.report import INTERRUPTED
 from urirepair_magic.execution.runner import Runner
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.execution.stamps import Stamps
+from urirepair_magic.loops.goal_tables import GoalTables
 from urirepair_magic.loops.resuming import shown_inputs
 from urirepair_magic.loops.rights import widened, with_authors
 from urirepair_magic.loops.saving import RunSaver
@@ -40,6 +41,7 @@ from urirepair_magic.routes.inner_flows import InnerFlows
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
+from urirepair_magic.workspace import Workspace
 
 _EXECUTOR_JOBS = 64
 """How much to keep in an executor's queue when `jobs` is not set."""
@@ -57,7 +59,7 @@ class Session:
 
     run: Run
     space: ActionSpace
-    workspace: Path
+    files: Workspace
     inner_flows: InnerFlows
     saver: RunSaver
     planner: PlannerClient
@@ -72,6 +74,10 @@ class Session:
     probe: Callable[[], bool] | None = None
     """Says whether the goal is met, and if it is not, concludes the attempt."""
     assume_done: bool = False
+
+    @property
+    def workspace(self) -> Path:
+        return self.files.root
 
     @property
     def policy(self) -> Policy:
@@ -137,10 +143,13 @@ class Session:
         run = self.run
         self.progress(Progress("plan", self.planner.name))
         routes, variables = self.policy.visible(), dict(self._described_variables())
-        asked = PlanRequest(goal=run.goal, loop=run.flags.loop, routes=routes, variables=variables, **request)
+        request |= {"goal": run.goal, "loop": run.flags.loop, "edit": run.flags.edit}
+        asked = PlanRequest(routes=routes, variables=variables, **request)
+        tables = GoalTables(asked.goals, self.variables, self.policy, self.files)
         turn = 1 + sum(not attempt.authored and bool(attempt.yaml or attempt.action) for attempt in run.attempts)
-        proposal = self.planner.ask(asked, turn, observed)
-        if proposal.replayed and not self.planner.model:  # The author's model stands in for the configured one.
+        proposal = self.planner.ask(asked, turn, observed, tables)
+        # The author's model stands in for the configured one.
+        if proposal.replayed and not self.planner.model and proposal.by != "offline":
             run.rights = widened(run.rights, models=[proposal.by])
         if proposal.notice:
             self.notices.append(proposal.notice)

@@ -1,13 +1,17 @@
 """The planner's boundary: a request goes in and a proposal comes out, from a recording where there is one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 from urirepair_magic.document.dump import to_yaml
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.plan import Plan
 from urirepair_magic.planning.request import Planner, PlanRequest
+from urirepair_magic.planning.tables.table import Table
+from urirepair_magic.planning.withholding import without_values
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.recordings import Answer, Recordings, digest
 
@@ -18,6 +22,14 @@ _NOTICES = {
     "offline": Problem(code="offline", message="No model is set, so the offline planner was used.", hint=SET_A_MODEL),
     "demo": Problem(code="demo", message="The demo planner blanks a required field on purpose, to show a repair."),
 }
+
+
+class Tables(Protocol):
+    """The tables that a goal may be about. They stay out of the request, which a planner may send anywhere."""
+
+    def readable(self) -> Sequence[Table]: ...
+
+    def not_passed(self) -> Sequence[str]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +52,7 @@ class PlannerClient:
     choice: str | Planner
     model: Model | None
     recordings: Recordings
+    share_values: bool = False
 
     @property
     def name(self) -> str:
@@ -50,25 +63,27 @@ class PlannerClient:
             return self.choice
         return self.model.name if self.model else "offline" if self.choice == "auto" else self.choice
 
-    def ask(self, request: PlanRequest, turn: int, observed: Any) -> Proposal:
+    def ask(self, request: PlanRequest, turn: int, observed: Any, tables: Tables) -> Proposal:
         """`observed` is what the request shows of results, less the volatile ones."""
         first_call = len(self.model.calls) if self.model else 0
         try:
-            return self._ask(request, turn, observed)
+            return self._ask(request, turn, observed, tables)
         except ProblemError as error:
             calls = self.model.calls[first_call:] if self.model else []
             return Proposal(by=self.name, problems=error.problems, calls=calls)
 
-    def _ask(self, request: PlanRequest, turn: int, observed: Any) -> Proposal:
+    def _ask(self, request: PlanRequest, turn: int, observed: Any, tables: Tables) -> Proposal:
         if not isinstance(self.choice, str):
             return self._ask_callable(self.choice, request)
         if self.choice not in _NOTICES:
             model = self.model.name if self.model else None
-            if found := self.recordings.answer(_key(request, turn, observed), model, lambda: self._ask_model(request)):
+            ask_model = partial(self._ask_model, request, tables)
+            if found := self.recordings.answer(_key(request, turn, observed), model, ask_model):
                 value = found.value if isinstance(found.value, dict) else {"proposal": found.value}
                 problems = [Problem(**problem) for problem in value.get("problems", ())]
+                author = "offline" if value.get("by_code") else found.model
                 proposal = Proposal(
-                    by="planner" if found.model in _NO_PLANNER else found.model,
+                    by="planner" if author in _NO_PLANNER else author,
                     answer=value.get("proposal"),
                     problems=problems,
                     understood=value.get("understood"),
@@ -80,7 +95,7 @@ class PlannerClient:
                 raise ProblemError(Problem(code="model_unavailable", message=message, hint=SET_A_MODEL))
         proposal = Proposal(by=self.name, notice=None if self.choice == "offline" else _NOTICES[self.name])
         try:
-            plan = _planner(self.name, None)(request)
+            plan = self._plan(self.name, None, request, tables)
             return replace(proposal, answer=dict(plan), **_reading(plan))
         except ProblemError as error:
             return replace(proposal, problems=error.problems)
@@ -95,29 +110,58 @@ class PlannerClient:
             problem = Problem(code="model_unavailable", message=message, hint="Fix the planner, then run %repair.")
             return Proposal(by=self.name, problems=[problem], exception=error)
 
-    def _ask_model(self, request: PlanRequest) -> Answer:
+    def _ask_model(self, request: PlanRequest, tables: Tables) -> Answer:
         assert self.model is not None
         first_call = len(self.model.calls)
         try:
-            answer = _planner(str(self.choice), self.model)(request)
+            answer = self._plan(str(self.choice), self.model, request, tables)
             is_flow = isinstance(answer, dict) and "steps" in answer
             value = {"proposal": to_yaml(dict(answer)) if is_flow else answer, **_reading(answer)}
+            if isinstance(answer, Plan) and not answer.needed_model:
+                value["by_code"] = True
         except ProblemError as error:
-            if any(problem.code == "model_unavailable" for problem in error.problems):
+            # Neither is the model's answer, and a recording of one would outlast its remedy.
+            if tables.not_passed() or any(problem.code == "model_unavailable" for problem in error.problems):
                 raise
             value = {"problems": [problem.to_dict() for problem in error.problems]}
         return Answer(self.model.name, value, self.model.calls[first_call:])
+
+    def _plan(self, choice: str, model: Model | None, request: PlanRequest, tables: Tables) -> Any:
+        from urirepair_magic.planning.planners import choose_planner
+
+        readable = tables.readable()
+        if model:
+            request = self._for_a_model(request, readable)
+        try:
+            answer = choose_planner(choice, model, readable)(request)
+        except ProblemError as error:
+            if error.problems[0].code == "no_route" and (names := tables.not_passed()):
+                raise _not_passed(names[0]) from None
+            raise
+        # "Top 5 cars" is about the notebook's cars, whatever else its other words might be taken for.
+        if isinstance(answer, Plan) and (names := tables.not_passed()):
+            unread = " ".join(answer.unread).lower()
+            if name := next((name for name in names if name.lower().removesuffix("s") in unread), None):
+                raise _not_passed(name)
+        return answer
+
+    def _for_a_model(self, request: PlanRequest, tables: Sequence[Table]) -> PlanRequest:
+        if tables:
+            from urirepair_magic.planning.tables.facts import facts_of
+
+            facts = {table.place: facts_of(table, request.goals, share_values=self.share_values) for table in tables}
+            request = replace(request, tables=facts)
+        return request if self.share_values else without_values(request)
+
+
+def _not_passed(name: str) -> ProblemError:
+    message = f"The goal seems to be about the table {name}, which a plan may read only if you pass it."
+    return ProblemError(Problem(code="no_route", message=message, hint=f"Add --var {name}."))
 
 
 def _reading(answer: Any) -> dict[str, Any]:
     said = {"understood": answer.understood, "unsure": answer.unsure} if isinstance(answer, Plan) else {}
     return {name: text for name, text in said.items() if text}
-
-
-def _planner(choice: str, model: Model | None) -> Planner:
-    from urirepair_magic.planning.planners import choose_planner
-
-    return choose_planner(choice, model)
 
 
 def _key(request: PlanRequest, turn: int, observed: Any) -> dict[str, Any]:
@@ -130,4 +174,5 @@ def _key(request: PlanRequest, turn: int, observed: Any) -> dict[str, Any]:
         "problems": [[problem.code, problem.step] for problem in request.problems],
         "variables": {name: list(facts.get("columns", ())) for name, facts in request.variables.items()},
         "observed": None if observed is None else digest(observed),
+        **({"edits": request.edit["flow"]} if request.edit else {}),
     }

@@ -1,7 +1,9 @@
 """The planners by name."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from urirepair_magic.document.load import load
@@ -10,25 +12,46 @@ from urirepair_magic.llm.base import Abilities
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.request import Planner, PlanRequest
 from urirepair_magic.planning.stepwise.planner import StepwisePlanner
+from urirepair_magic.planning.tables.table import Table
 from urirepair_magic.planning.whole import WholePlanner
 
 _UNUSABLE = {"syntax", "shape", "empty_flow", "truncated_reply", "unknown_route"}
 
 
-def choose_planner(choice: str, model: Model | None) -> Planner:
+def choose_planner(choice: str, model: Model | None, tables: Sequence[Table] = ()) -> Planner:
     """No model is contacted until the planner is called."""
     if choice == "demo":
-        return demo
+        return partial(demo, tables=tables)
     if choice == "offline" or (choice == "auto" and model is None):
-        return StepwisePlanner()
+        return CodePlanner(tables)
     if choice not in ("auto", "whole", "stepwise"):
         raise UsageError(f"There is no planner {choice!r}. Choose auto, whole, stepwise, offline or demo.")
     if model is None:
         message = f"The {choice} planner needs a model, and none is set."
         raise ProblemError(Problem(code="model_unavailable", message=message, hint="Add --model, or set LLM_MODEL."))
     if choice == "auto":
-        return AutoPlanner(model)
-    return WholePlanner(model) if choice == "whole" else StepwisePlanner(model)
+        return AutoPlanner(model, tables)
+    return WholePlanner(model) if choice == "whole" else CodePlanner(tables, model)
+
+
+@dataclass(frozen=True)
+class CodePlanner:
+    """Code lays out the steps: the offline planner or, with a model to fill the gaps, the stepwise one."""
+
+    tables: Sequence[Table]
+    model: Model | None = None
+
+    def __call__(self, request: PlanRequest) -> dict[str, Any]:
+        failed = {problem.step for problem in request.problems}
+        is_repair = bool(request.previous and failed & {step.id for step in load(request.previous).steps})
+        if is_repair or not (self.tables or request.edit):
+            return StepwisePlanner(self.model)(request)
+        if not self.tables:
+            message = "Without a capable model, only a goal about a table can be edited."
+            raise ProblemError(Problem(code="no_route", message=message, hint="Give the whole goal, without --edit."))
+        from urirepair_magic.planning.tables.planner import TablePlanner
+
+        return TablePlanner(self.tables, self.model)(request)
 
 
 @dataclass(frozen=True)
@@ -36,10 +59,11 @@ class AutoPlanner:
     """`stepwise` for a small model, and `whole` for any other. After two unusable flows in a row, `stepwise` too."""
 
     model: Model
+    tables: Sequence[Table] = ()
 
     def __call__(self, request: PlanRequest) -> Any:
         if _is_small(self.model.abilities):
-            return StepwisePlanner(self.model)(request)
+            return CodePlanner(self.tables, self.model)(request)
         was_unusable = any(problem.code in _UNUSABLE for problem in request.problems)
         try:
             answer = WholePlanner(self.model)(request)
@@ -53,6 +77,8 @@ class AutoPlanner:
 
     def _stepwise(self, request: PlanRequest) -> dict[str, Any] | None:
         with suppress(ProblemError):
+            if self.tables or request.edit:
+                return CodePlanner(self.tables, self.model)(request)
             return StepwisePlanner(self.model, needs_model=True)(request)
         return None
 
@@ -73,9 +99,9 @@ def _is_unusable(answer: Any, request: PlanRequest) -> bool:
     return bool(flow.problems) or any(step.uri.partition(":")[0] not in schemes for step in flow.steps)
 
 
-def demo(request: PlanRequest) -> dict[str, Any]:
+def demo(request: PlanRequest, tables: Sequence[Table] = ()) -> dict[str, Any]:
     """The offline planner, except that its first plan blanks a required field: a `key`, where there is one."""
-    flow = StepwisePlanner()(request)
+    flow = CodePlanner(tables)(request)
     if request.previous or request.problems or request.history:
         return flow
     required = {route.uri: route.input_schema["required"] for route in request.routes}

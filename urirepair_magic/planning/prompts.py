@@ -1,6 +1,7 @@
 """What a capable model is told. The part that stays the same comes first, where servers can cache it."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from urirepair_magic.llm.base import Message
@@ -34,6 +35,11 @@ A payload has no templates or expressions. A step may also have these keys:
 In SQL, $name is bound to the payload's field of that name. Never paste a result into SQL.
 When you mend a flow, keep its finished steps as they are, and mend the failing step. Keep each when and each
 flow: step, and the flow's inputs, which are defaults for vars.NAME."""
+
+_ON_TABLES = """\
+Where the goal's words match a column's values, "matches" has their exact spelling. Use it in SQL.
+Answer a question with one SQL step, which gives only the columns that were asked for. Read a file first.
+A chart aggregates nothing: give it one row for each x, color and facet, unless it is a hist, box or scatter."""
 
 _ACTION = """\
 You reach a goal one action at a time. Answer with one JSON object, and nothing else.
@@ -116,15 +122,27 @@ def _situation(request: PlanRequest, share: int) -> str:
     if left_out := len(request.history) - len(history):
         history.insert(0, f"({left_out} earlier entries are left out.)")
     previous = request.previous if request.loop != "agent" else None
+    others = {name: facts for name, facts in request.variables.items() if f"vars.{name}" not in request.tables}
     sections = {
         "Goal": request.goal or "Make the flow below work.",
-        "Variables": "\n".join(f"vars.{name}: {_data(summary, share)}" for name, summary in request.variables.items()),
+        "The goal is a change to this flow": request.edit and not previous and _edited(request.edit),
+        "Variables": "\n".join(f"vars.{name}: {_data(summary, share)}" for name, summary in others.items()),
+        "Tables": request.tables and _tables(request.tables, share),
         "History": "\n".join(history),
         "The current flow": previous and f"```yaml\n{previous.rstrip()}\n```",
         "Problems to mend": _cut("\n".join(f"- {problem}" for problem in request.problems), share),
         "Observed": request.observation is not None and _data(request.observation, share),
     }
     return "\n\n".join(f"{title}:\n{text}" for title, text in sections.items() if text)
+
+
+def _edited(edit: Mapping[str, Any]) -> str:
+    return f"```yaml\n{edit['flow'].rstrip()}\n```\nAnswer with all of it, and keep what the goal does not change."
+
+
+def _tables(tables: Mapping[str, Mapping[str, Any]], share: int) -> str:
+    lines = [f"{place}: {_data(facts, 2 * share)}" for place, facts in tables.items()]
+    return "\n".join([*lines, _ON_TABLES])
 
 
 def _data(value: Any, room: int) -> str:

@@ -23,6 +23,9 @@ class PlanRequest:
             `{id, uri, payload, status}`, with `result` or `error` where the loop observes. In the patch loop,
             each tool call, as `{tool, arguments, answer}`.
         variables: The variables that a plan may read as `vars.NAME`: for each, `{type}`, and a table's `columns`.
+        tables: For our own planners, by `vars.NAME` or a file's path: the columns' `types`, the values that the goal
+            `matches` and, if the user shares them, `samples`.
+        edit: If the goal is a change to an earlier flow: that `flow`, as YAML, and the `goals` that led to it.
         images: The pictures in the last observation, as PNG or JPEG bytes.
     """
 
@@ -34,7 +37,14 @@ class PlanRequest:
     observation: Any = None
     history: Sequence[Mapping[str, Any]] = ()
     variables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    edit: Mapping[str, Any] | None = None
     images: Sequence[bytes] = field(default=(), repr=False)
+
+    @property
+    def goals(self) -> str:
+        """The goal, after those of the flow that it edits."""
+        return "; ".join([*(self.edit["goals"] if self.edit else ()), self.goal])
 
 
 Planner = Callable[[PlanRequest], Any]

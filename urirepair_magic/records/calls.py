@@ -14,6 +14,7 @@ class ModelCall:
     reply: str
     input_tokens: int = 0
     output_tokens: int = 0
+    cost: float | None = None
     replayed: bool = False
 
     def masked(self, redact: Redactor) -> "ModelCall":

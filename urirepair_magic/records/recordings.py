@@ -74,7 +74,7 @@ def _slug(text: str) -> str:
 
 
 def _stored(call: ModelCall) -> dict[str, Any]:
-    return {name: value for name, value in vars(call).items() if name != "replayed"}
+    return {name: value for name, value in vars(call).items() if name not in ("cost", "replayed")}
 
 
 def _read(path: Path) -> Answer:

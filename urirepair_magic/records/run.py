@@ -165,6 +165,9 @@ class Flags:
     file: str | None = None
     """The flow's file, from which its inner flows are found."""
     cache: bool = False
+    share_values: bool = False
+    edit: dict[str, Any] | None = None
+    """If the goal is a change to an earlier run: its `flow`, as YAML, and the `goals` that led to it."""
     workflow: str | None = None
     """The stored workflow that a client of the server ran."""
 
@@ -283,6 +286,12 @@ class Run:
             "input_tokens": sum(call.input_tokens for call in calls),
             "output_tokens": sum(call.output_tokens for call in calls),
         }
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars, by litellm's price list. None unless it knows the price of every call."""
+        costs = [call.cost for attempt in self.attempts for call in attempt.calls if not call.replayed]
+        return sum(filter(None, costs)) if costs and None not in costs else None
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -202,7 +202,7 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _is_import() -> bool:
     """Whether the event comes from Python's search for a module or a package, which lists the notebook's folder."""
-    return sys._getframe(2).f_globals.get("__name__", "").startswith(_FINDERS)
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith(_FINDERS)
 
 
 def _file_stamp(path: Path) -> str:

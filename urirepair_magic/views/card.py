@@ -92,6 +92,8 @@ def _facts(run: Run) -> list[str]:
     usage = run.usage
     if usage["model_calls"]:
         facts += [counted(usage["model_calls"], "model call"), _tokens(usage["input_tokens"], usage["output_tokens"])]
+    if run.cost:
+        facts.append(f"about ${run.cost:.2f}" if run.cost >= 0.1 else f"about ${max(run.cost, 0.0001):.4f}")
     if replayed := sum(sum(call.replayed for call in attempt.calls) or attempt.replayed for attempt in run.attempts):
         facts.append(f"{counted(replayed, 'model answer')} replayed from a recording")
     return facts if usage["model_calls"] or replayed else [*facts, "no model calls"]

@@ -1,0 +1,84 @@
+"""Making one tag of the several words that people spend on a column."""
+
+from dataclasses import replace
+
+from urirepair_magic.planning.tables.lexicon import GENERIC
+from urirepair_magic.planning.tables.naming import names_table, singular
+from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
+from urirepair_magic.planning.tables.tagging import Tag
+
+_SORTS = {"type", "kind", "level", "category", "amount", "number", "code"}
+"""These add nothing to a column's name, as in "heating type" and "kinds of surface"."""
+
+
+def tidy_names(reading: Reading) -> None:
+    reading.rewrite("table column", _of_the_table)
+    reading.rewrite("column column", _compound)
+    reading.rewrite("count column", _counting_column)
+    reading.rewrite("column (column | unknown | count) | unknown column", _with_sort)
+    reading.rewrite("column", _named_before)
+
+
+def _of_the_table(_: Reading, match: Match) -> Tag | None:
+    """As in "dog names" and "the dogs' names"."""
+    word, column = match["table"].text.lower(), match["column"]
+    if column.lead == ("s",):
+        return column
+    is_clause = column.text.endswith(("ed", "born", "built")) or column.value.yes is not None
+    is_counted = match.before.kind == "count" and singular(word) != word
+    return None if column.lead or is_clause or is_counted or match.before.kind == "which" else column
+
+
+def _with_sort(_: Reading, match: Match) -> Tag | None:
+    first, second = match.tags
+    if first.kind == "unknown":
+        return second if singular(first.value) in _SORTS and second.lead == ("of",) else None
+    if second.kind == "count":  # As in "per bedroom count".
+        is_sort = second.text == "count" and match.before.kind == "by" and first.value.is_quantity
+    else:
+        is_sort = singular(second.text.lower()) in _SORTS and (second.kind == "unknown" or not second.is_whole)
+    return first if is_sort and first.is_whole and not second.lead else None
+
+
+def _compound(reading: Reading, match: Match) -> Tag | None:
+    """As in "country of origin" and "model year"."""
+    first, second = match.tags
+    shared = {first.value, *first.rivals} & {second.value, *second.rivals}
+    if len(shared) == 1 and set(second.lead) <= {"of", "the"}:
+        return Tag("column", shared.pop(), is_whole=first.is_whole or second.is_whole)
+    is_name = singular(second.text.lower()) == "name"
+    if is_name and first.value.is_id and not first.is_whole and second.lead in ((), ("s",)):
+        raise UnreadableError(f"{reading.table.source} has {first.value.name}, but no “{match.text}”.")
+    if second.lead[:1] in (("whose",), ("with",)) and is_name and first.value.kind == "text":
+        return first if match.after.kind == "like" else None
+    is_alone = "column" not in (match.before.kind, match.after.kind) and " " not in first.text
+    if is_alone and first.value is reading.table.label and not second.lead and second.value.kind != "text":
+        reading.guesses.append(f"“{match.text}” was taken for {second.value.name}.")
+        return second
+    return None
+
+
+def _named_before(reading: Reading, match: Match) -> Tag | None:
+    """In "each document id, ordered by id", the short name is that of the column that was named in full."""
+    tag = match["column"]
+    is_repeat = not tag.is_whole or tag.rivals or singular(tag.text) in GENERIC
+    if not (is_repeat and match.before.kind == "by"):
+        return None
+    earlier = [
+        other for other in reading.tags[: reading.tags.index(tag)] if other.kind == "column" and not other.rivals
+    ]
+    fitting = {other.value for other in earlier if singular(tag.text.lower()) in map(singular, other.value.words)}
+    return Tag("column", fitting.pop()) if len(fitting) == 1 else None
+
+
+def _counting_column(reading: Reading, match: Match) -> list[Tag] | Tag | None:
+    """In "the number of cylinders", the column holds the number already."""
+    counting, column = match["count"], match["column"]
+    if not column.value.is_quantity or column.lead or counting.value == "count":
+        return None
+    if names_table(column.text.lower().split(), reading.table):
+        reading.guesses.append(f"“{match.text}” was taken for the number of rows.")
+        return [counting, Tag("table", text=column.text)]
+    if counting.value == "total":
+        return [replace(counting, kind="aggregate", value="sum"), column]
+    return column

@@ -1,0 +1,123 @@
+"""Turns of phrase, rewritten into the plain order that the other rules read."""
+
+import re
+from dataclasses import replace
+from datetime import date
+
+from urirepair_magic.planning.tables.conditions import is_year
+from urirepair_magic.planning.tables.reading import Match, Reading
+from urirepair_magic.planning.tables.tagging import Tag
+
+_ENDS_A_CLAUSE = ("nothing", "stop", "comma", "and", "by")
+
+
+def rewrite_idioms(reading: Reading) -> None:
+    reading.rewrite("more (column | table | rows) than", _more_than)
+    reading.rewrite("compare (column | period)", _over_time)
+    reading.rewrite("(month number | number month) comma? number", _day)
+    reading.rewrite("unknown", _decade)
+    reading.rewrite("compare number period", _years_old)
+    reading.rewrite("aggregate period column", lambda _, match: [match["aggregate"], match["column"], match["period"]])
+    reading.rewrite("column compare number aggregate | column (table | unknown | by column)* aggregate", _trailing)
+    reading.rewrite("aggregate column ((comma | and)+ column)+", _aggregate_of_each)
+    reading.rewrite("count distinct column ((comma | and)+ distinct column)+", _count_of_each)
+    reading.rewrite("table count column", _count_by)
+    reading.rewrite("column first", _first_in_time)
+    reading.rewrite(
+        "(color | facet) compare", lambda _, match: match.tags[:1] if match["compare"].text == "=" else None
+    )
+    reading.rewrite("number (chart | facet)* by", _one_for_each)
+    reading.rewrite("column chart", _on_an_axis)
+
+
+def _more_than(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "more seats than 40"."""
+    more, noun, than = match.tags
+    sign = Tag("compare", (more.value, ""), f"{more.text} {than.text}")
+    return [replace(noun, lead=more.lead), sign] if noun.kind == "column" else [Tag("count", "number"), noun, sign]
+
+
+def _over_time(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "over the years"."""
+    word, noun = match.tags
+    is_time = noun.kind == "period" or noun.value.is_time
+    if word.text.lower() != "over" or not is_time or match.after.kind in ("number", "date"):
+        return None
+    return [Tag("time", text=match.text), Tag("by", "by"), noun]
+
+
+def _day(_: Reading, match: Match) -> Tag | None:
+    """As in "March 5, 2024"."""
+    day, year = (tag.value for tag in match.all("number"))
+    try:
+        return Tag("date", date(year, match["month"].value, day)) if is_year(year) else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _decade(_: Reading, match: Match) -> Tag | None:
+    word = match["unknown"].value
+    return Tag("range", [int(word[:4]), int(word[:4]) + 9]) if re.fullmatch(r"(18|19|20)[1-9]0s", word) else None
+
+
+def _years_old(_: Reading, match: Match) -> list[Tag] | None:
+    """In "older than 30 years" and "over 30 years old", the years are only a unit."""
+    is_age = match["compare"].value[1] == "age" or (match.after.kind == "column" and "age" in match.after.value.words)
+    return match.tags[:2] if is_age and match["period"].value == "year" else None
+
+
+def _trailing(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "profit by state in total" and "a price above 10 on average"."""
+    *rest, aggregate = match.tags
+    is_trailing = aggregate.lead[-1:] in (("on",), ("in",)) and match.after.kind in _ENDS_A_CLAUSE
+    if not is_trailing or not rest[0].value.is_quantity or match.before.kind in ("by", "aggregate"):
+        return None
+    if match.before.kind == "count":  # "How many seats in total" counts nothing.
+        return None
+    return [replace(aggregate, lead=rest[0].lead), replace(rest[0], lead=()), *rest[1:]]
+
+
+def _aggregate_of_each(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "the average width and height"."""
+    aggregate, columns = match["aggregate"], match.all("column")
+    if any(tag.lead or not tag.value.is_continuous for tag in columns[1:]) or not match.has("and"):
+        return None
+    if match.after.kind in ("compare", "number", "between", "axis"):
+        return None
+    return [tag for column in columns for tag in (aggregate, column)]
+
+
+def _count_of_each(_: Reading, match: Match) -> list[Tag]:
+    return [tag for column in match.all("column") for tag in (match["count"], match["distinct"], column)]
+
+
+def _count_by(_: Reading, match: Match) -> list[Tag] | None:
+    """As in the terse "order count region"."""
+    table, count, column = match.tags
+    return [count, table, Tag("by", "by"), column] if count.text == "count" and not count.lead else None
+
+
+def _first_in_time(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "the boat that was built first"."""
+    column = match["column"]
+    if not column.value.is_time or match.before.kind not in ("table", "which"):
+        return None
+    return [Tag("extreme", (False, "time"), match.text, ("has",)), replace(column, lead=())]
+
+
+def _one_for_each(reading: Reading, match: Match) -> list[Tag] | None:
+    """One line for each region asks for colours, and one chart for each region for panels."""
+    if match["number"].text.lower() != "one" or not reading.all("chart", "facet", "axis"):
+        return None
+    marks, by = match.all("chart"), match["by"]
+    words = [tag.text.lower() for tag in marks]
+    if match.after.kind == "table":
+        return [*marks, by]
+    return [*marks, Tag("color" if words in (["line"], ["bar"], ["box"]) else "facet", ""), by]
+
+
+def _on_an_axis(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "price on the horizontal"."""
+    column, word = match.tags
+    axis = {"horizontal": "x", "vertical": "y"}.get(word.text.lower())
+    return [column, replace(word, kind="axis", value=axis)] if axis and word.lead == ("on", "the") else None

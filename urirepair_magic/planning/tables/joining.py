@@ -1,0 +1,77 @@
+"""Conditions together: and, or, and both."""
+
+from __future__ import annotations  # Older versions of sqlglot lack exp.Expr.
+
+from sqlglot import exp
+
+from urirepair_magic.planning.tables.conditions import negated
+from urirepair_magic.planning.tables.query import Filter, call
+from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
+from urirepair_magic.planning.tables.tagging import Tag
+
+
+def join_filters(reading: Reading) -> None:
+    """Move the filters from the tags to the query."""
+    reading.rewrite("filter (comma? (and | or | versus stop?) | comma)? table? which? filter", _pair)
+    reading.rewrite("not table? filter", _not)
+    reading.query.filters += [tag.value for tag in reading.all("filter")]
+    reading.rewrite(
+        "(and | comma | both | between)* which? filter | both table filter", lambda _, match: match.all("table")
+    )
+
+
+def _pair(reading: Reading, match: Match) -> Tag | None:
+    first, second = (tag.value for tag in match.all("filter"))
+    are_values = first.term == second.term and all(_values(one) for one in (first, second))
+    are_exclusions = isinstance(first.expression, exp.NEQ | exp.Not) and first.term == second.term
+    if are_exclusions and _values(second) and len(match.tags) > 2:  # "Not from Japan or Europe" leaves out both.
+        return _joined(first, negated(second))
+    is_apart = first.term == second.term and _are_apart(first.expression, second.expression)
+    if match.has("and") and ((are_values and reading.all("both")) or is_apart):
+        return _in_one_group(first, second)
+    if are_values:
+        is_listing = not reading.all("count", "aggregate", "term", "chart", "versus", "by") and reading.all("column")
+        if match.has("and") and is_listing:
+            reading.guesses.append(f"“{match.text}” was taken to mean either of them.")
+        expression = first.expression.this.isin(*_values(first), *_values(second))
+        return Tag("filter", Filter(first.term, expression, f"{first.words} or {second.words.partition(' is ')[2]}"))
+    if not match.has("or"):
+        return None
+    has_others = len(reading.all("filter")) > 2 and first.term != second.term
+    if has_others or first.is_on_groups != second.is_on_groups:
+        raise UnreadableError("It is not clear which conditions the “or” joins.")
+    expression = exp.or_(first.expression, second.expression)
+    return Tag("filter", first._replace(expression=expression, words=f"{first.words} or {second.words}"))
+
+
+def _joined(first: Filter, second: Filter) -> Tag:
+    expression = exp.and_(first.expression, second.expression)
+    return Tag("filter", first._replace(expression=expression, words=f"{first.words} and {second.words}"))
+
+
+def _in_one_group(*conditions: Filter) -> Tag:
+    """No row can meet both, so the goal asks for the groups that have a row of each."""
+    first, second = (
+        Filter(one.term, call("bool_or", one.expression), f"in some row {one.words}", is_on_groups=True)
+        for one in conditions
+    )
+    return _joined(first, second)
+
+
+def _values(condition: Filter) -> list[exp.Expr]:
+    expression = condition.expression
+    if isinstance(expression, exp.EQ):
+        return [expression.expression]
+    return expression.expressions if isinstance(expression, exp.In) else []
+
+
+def _are_apart(first: exp.Expr, second: exp.Expr) -> bool:
+    floors = [one.expression for one in (first, second) if isinstance(one, exp.GT | exp.GTE)]
+    ceilings = [one.expression for one in (first, second) if isinstance(one, exp.LT | exp.LTE)]
+    if not (floors and ceilings and floors[0].is_number and ceilings[0].is_number):
+        return False
+    return bool(floors[0].to_py() > ceilings[0].to_py())
+
+
+def _not(_: Reading, match: Match) -> list[Tag]:
+    return [*match.all("table"), Tag("filter", negated(match["filter"].value), match.text)]

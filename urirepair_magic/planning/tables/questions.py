@@ -1,0 +1,134 @@
+"""What a question shows: its columns, groups and aggregates."""
+
+from urirepair_magic.planning.tables.query import ROWS, Term
+from urirepair_magic.planning.tables.reading import Reading, UnreadableError
+from urirepair_magic.planning.tables.terms import bucketed, is_additive, summarised
+
+
+def read_question(reading: Reading) -> None:
+    query, label = reading.query, reading.table.label
+    groups = grouping_terms(reading)
+    terms = list(dict.fromkeys([*groups, *(tag.value for tag in reading.all("term"))]))
+    ranked = next((tag.value for tag in reading.all("ranked")), None)
+    asks_which = bool(reading.all("which")) and reading.tags[0].kind == "which"
+    if label and not terms and (ranked or asks_which or any(one.is_on_groups for one in query.filters)):
+        terms = [Term(label)] if asks_which or query.limit or not ranked or ranked.is_aggregate else []
+    elif label and not terms and _is_label_asked_for(reading):
+        terms = [Term(label)]
+    query.terms, query.is_distinct = terms, bool(reading.all("distinct"))
+    if groups and not query.is_grouped and not any(term.column and term.column.is_unique for term in groups):
+        _summarise(reading, groups)
+    elif ranked:
+        _show_ranked(reading, ranked)
+        ranked = ranked if query.order else None
+    elif query.order and not query.is_grouped:
+        _show_order(reading)
+    if query.is_grouped:
+        _check_groups(reading, groups)
+        query.terms = [bucketed(reading, term) if term in groups else term for term in query.terms]
+        query.is_distinct = False
+    _refuse_nonsense(reading, groups, ranked)
+
+
+def grouping_terms(reading: Reading) -> list[Term]:
+    """Those after "by" or "each"."""
+    groups, is_after_by = [], False
+    for tag in reading.tags:
+        if tag.kind == "term" and is_after_by and not tag.value.is_aggregate and "its" not in tag.lead:
+            groups.append(tag.value)
+        elif tag.kind == "table" and is_after_by and reading.table.label and _has_aggregate(reading):
+            groups.append(Term(reading.table.label))
+        is_listing = tag.kind in ("and", "comma", "distinct") or (tag.kind == "term" and tag.value in groups)
+        is_after_by = tag.kind == "by" or (is_after_by and is_listing and not (tag.kind == "comma" and groups))
+    return groups
+
+
+def _is_label_asked_for(reading: Reading) -> bool:
+    """In "the airline with the code UAL", the table's name is also that of a column."""
+    label = reading.table.label
+    words = [tag.text.lower() for tag in reading.all("table")]
+    return bool(label and reading.query.filters and not reading.all("rows") and label.name.lower() in words)
+
+
+def _has_aggregate(reading: Reading) -> bool:
+    terms = [tag.value for tag in reading.all("term")]
+    return any(term.is_aggregate for term in terms) and all(term.is_aggregate for term in terms)
+
+
+def _summarise(reading: Reading, groups: list[Term]) -> None:
+    """As in "revenue by region" and "cars by origin"."""
+    query = reading.query
+    others = [term for term in query.terms if term not in groups]
+    if not others and any(tag.value != "each" for tag in reading.all("by")):
+        query.terms.append(ROWS)
+    elif others and all(term.column and term.column.is_quantity for term in others):
+        summaries = {term: summarised(reading, term) for term in others}
+        query.terms = [summaries.get(term, term) for term in query.terms]
+        query.order = [(summaries.get(term, term), is_down) for term, is_down in query.order]
+
+
+def _show_ranked(reading: Reading, ranked: Term) -> None:
+    """The answer shows what it was ranked by. "The region with the most revenue" adds up a region's rows."""
+    query = reading.query
+    if _adds_up(reading, ranked):
+        ranked = summarised(reading, ranked)
+        query.order = [(ranked, query.order[0][1])]
+    if query.terms == [ranked] and query.keeps_ties and not ranked.function:
+        query.terms = [Term(ranked.column, "max" if query.order[0][1] else "min")]
+        query.order, query.keeps_ties = [], False
+    elif (query.terms and ranked not in query.terms) or (
+        not query.terms and query.limit and not reading.all("table", "rows")
+    ):
+        query.terms.append(ranked)
+
+
+def _show_order(reading: Reading) -> None:
+    """In "regions sorted by revenue", each region comes once."""
+    query = reading.query
+    term, is_down = query.order[0]
+    if term not in query.terms and _adds_up(reading, term):
+        total = summarised(reading, term)
+        query.terms, query.order = [*query.terms, total], [(total, is_down)]
+
+
+def _adds_up(reading: Reading, measure: Term) -> bool:
+    """Whether the answer's other columns are groups of rows, and the measure is one that people sum."""
+    plain = [term.column for term in reading.query.terms if term.column and not term.is_aggregate and term != measure]
+    are_groups = bool(plain) and not any(column.is_mostly_unique or column.is_quantity for column in plain)
+    is_about_rows = any(tag.kind == "table" and "of" in tag.lead for tag in reading.tags)
+    return are_groups and not (measure.is_aggregate or is_about_rows) and is_additive(measure)
+
+
+def _check_groups(reading: Reading, said: list[Term]) -> None:
+    """A column that trails an aggregate, with no "by" or "each", may not be meant as a group."""
+    query = reading.query
+    if not query.terms or not query.terms[len(said) :] or not query.terms[len(said)].is_aggregate or query.order:
+        return
+    for term in query.groups:
+        if term in said:
+            continue
+        if any(other.column is term.column for other in query.terms if other.is_aggregate):
+            query.terms.remove(term)
+        elif term.is_measure:
+            raise UnreadableError(f"It is not clear whether to summarise {term}, or to group by it.")
+        else:
+            reading.guesses.append(f"The rows were grouped by {term}.")
+
+
+def _refuse_nonsense(reading: Reading, groups: list[Term], ranked: Term | None) -> None:
+    query = reading.query
+    if groups and (query.keeps_ties or (ranked and query.limit)):
+        raise UnreadableError("It cannot rank within each group.")
+    if not query.is_grouped:
+        return
+    if any(term not in query.terms and not term.is_aggregate for term, _ in query.order):
+        raise UnreadableError("It cannot both summarise rows and rank them.")
+    picks_groups = ranked or any(one.is_on_groups for one in query.filters)
+    if picks_groups and not query.groups:
+        raise UnreadableError("It is not clear which groups are to be compared.")
+    counts_rows = ROWS in (*query.terms, *(one.term for one in query.filters))
+    single = next((term for term in query.groups if term.column and term.column.is_unique and not term.function), None)
+    if single and (picks_groups or (counts_rows and single not in groups)) and not (ranked and not counts_rows):
+        raise UnreadableError(f"Each {single} has only one row in {reading.table.source}.")
+    if ranked and not ranked.is_aggregate and query.order and query.order[0][0] == ranked:
+        raise UnreadableError("It cannot both summarise rows and rank them.")

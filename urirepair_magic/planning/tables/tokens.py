@@ -1,0 +1,68 @@
+"""A goal's words and literals."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from urirepair_magic.planning.tables.lexicon import NUMBER_WORDS
+from urirepair_magic.planning.words import fold
+
+TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
+FIGURE_ENDINGS = (".png", ".svg", ".pdf")
+
+_ENDING = "|".join(ending[1:] for ending in (*TABLE_ENDINGS, *FIGURE_ENDINGS))
+_TOKEN = re.compile(
+    rf"""(?P<quoted>"[^"]+"|“[^”]+”|(?<!\w)['‘](?:[^'’]|['’](?=\w))+['’](?!\w))
+    | (?P<path>[\w~./\\-]*\w\.(?i:{_ENDING})\b)
+    | (?P<date>\d{{4}}-\d\d-\d\d\b)
+    | (?P<number>(?<![\w.,])(?P<digits>(?:(?<![\w])-)?[$€£]?(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+)(?:\.\d+)?)
+        (?P<scale>[kKM]|\s(?:hundred|thousand|million|billion))?\b(?![.,]\d))
+    | (?P<word>[a-zA-Z]+n['’]t|v/s|[A-Z]?[a-z]+(?=[A-Z])|[^\W_]+)
+    | (?P<mark>[<>!=]=|<>|[,.;?!<>=%#&/*+])""",
+    re.VERBOSE,
+)
+_SCALES = {"k": 1000, "hundred": 100, "thousand": 1000, "m": 10**6, "million": 10**6, "billion": 10**9}
+_SPELT = {word: number for number, word in enumerate(NUMBER_WORDS.split())} | {"single": 1, "twenty": 20}
+
+
+@dataclass(frozen=True)
+class Token:
+    """`word` is folded, and `value` is a literal's."""
+
+    kind: str
+    word: str
+    start: int
+    end: int
+    value: Any = None
+
+
+def tokens_of(goal: str) -> list[Token]:
+    return [_token(found) for found in _TOKEN.finditer(re.sub(r'^"(?=[^"]*$)', " ", goal))]
+
+
+def paths_in(goal: str) -> list[str]:
+    return [token.value for token in tokens_of(goal) if token.kind == "path"]
+
+
+def _token(found: re.Match[str]) -> Token:
+    kind, text = str(found.lastgroup), found[0]
+    word, value = fold(text), None
+    if kind == "quoted":
+        is_path = text[1:-1].lower().endswith((*TABLE_ENDINGS, *FIGURE_ENDINGS))
+        return Token("path" if is_path else kind, word, *found.span(), text[1:-1])
+    if kind == "path":
+        return Token(kind, word, *found.span(), text)
+    if kind == "date":
+        try:
+            return Token(kind, word, *found.span(), date.fromisoformat(text))
+        except ValueError:
+            kind = "word"
+    if kind == "number":
+        scale = _SCALES.get((found["scale"] or "").strip().lower(), 1)
+        number = Decimal(re.sub(r"[$€£,]", "", found["digits"])) * scale
+        return Token(kind, word, *found.span(), int(number) if number == int(number) else number)
+    if word in _SPELT:
+        return Token("number", word, *found.span(), _SPELT[word])
+    return Token(kind, "not" if word.endswith(("n't", "n’t")) else word, *found.span(), value)
