@@ -55,6 +55,7 @@ def payloads(run):
         ("save a note with the value 3 red apples named fruit", "fruit", "3 red apples"),
         ("save the note plan with the value eggs, milk and 3 apples", "plan", "eggs, milk and 3 apples"),
         ("save 2 litres of milk as the note groceries", "groceries", "2 litres of milk"),
+        ("save the note travel plans with value 3 days in Rome", "travel plans", "3 days in Rome"),
         ("change the note report to finished", "report", "finished"),
         ("update the note report to all done", "report", "all done"),
         ("replace the note report with finished", "report", "finished"),
@@ -121,6 +122,7 @@ def test_a_number_may_be_spelt_out(words, number):
         ("weather not in Oslo", "'not in Oslo'"),
         ("list the files except the csv files", "'except"),
         ("what time was it 2 hours ago", "place for 2"),
+        ("OCR all the images", "'OCR all the images'"),
         ("OCR all the images in scans and save the text as the note pages", "takes one file"),
     ],
 )
@@ -195,8 +197,13 @@ def test_a_step_is_repeated_for_the_files_of_a_folder(goal):
     assert run.results["ocr"] == ["scans/a.png", "scans/b.JPG", "scans/c.tiff", "scans/d.webp"]
 
 
-def test_a_pattern_repeats_the_built_in_ocr(bench):
-    listing, ocr = bench.repair("OCR scans/*.png").flow["steps"]
+def test_a_listing_keeps_both_the_folder_and_the_kind_of_file(bench):
+    assert payloads(bench.repair("list the png files in scans")) == [{"pattern": "scans/*.png"}]
+
+
+@pytest.mark.parametrize("goal", ["OCR scans/*.png", "ocr all the png files in scans"])
+def test_a_pattern_repeats_the_built_in_ocr(bench, goal):
+    listing, ocr = bench.repair(goal).flow["steps"]
     assert listing["payload"] == {"pattern": "scans/*.png"}
     assert (ocr["uri"], ocr["for_each"]) == ("llm://host/vision/command/ocr", "files.result.paths")
 

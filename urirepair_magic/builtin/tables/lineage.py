@@ -38,13 +38,12 @@ def origins(sql: str, outputs: list[str]) -> list[set[str]]:
                 found.update(*(sources(meaning, followed | {name}) for meaning in aliases[name]))
         return found
 
-    # DuckDB names a column that has no alias by its expression, such as max(depth).
-    selected = [parsed(name) if name.endswith(")") else None for name in outputs]
-    nodes = [
-        node if isinstance(node, exp.Func | exp.Window) else exp.column(name)
-        for node, name in zip(selected, outputs, strict=True)
-    ]
-    return [sources(node, frozenset()) for node in nodes]
+    def of_output(name: str) -> set[str]:
+        # DuckDB names a column that has no alias by its expression, such as max(depth).
+        nodes = [exp.column(name), parsed(name) if name.endswith(")") else None]
+        return {source for node in nodes if node for source in sources(node, frozenset())}
+
+    return [of_output(name) for name in outputs]
 
 
 def _carried(node: exp.Expr) -> Iterator[str]:

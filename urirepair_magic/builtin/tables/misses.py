@@ -15,7 +15,8 @@ from sqlglot import exp
 from urirepair_magic.builtin.tables.lineage import parsed
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike, exp.Contains, exp.StartsWith, exp.EndsWith)
-_MOST_CHECKED, _MOST_LISTED, _LONGEST = 20, 8, 60
+_PATTERNS = (exp.RegexpLike, exp.RegexpFullMatch)
+_MOST_CHECKED, _MOST_COMPARED, _MOST_LISTED, _LONGEST = 20, 50_000, 8, 60
 _FOLD = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN{}]', '', 'g')"
 """Leaves out case, accents and separators, but for those in the second gap."""
 
@@ -45,7 +46,9 @@ def _searches(sql: str, parameters: Mapping[str, Any]) -> Iterator[tuple[str, st
         return
     # Under such a name, the values are no longer those of the table.
     computed = {alias.alias.lower() for alias in tree.find_all(exp.Alias) if not isinstance(alias.this, exp.Column)}
-    for comparison in tree.find_all(*_COMPARISONS):
+    for comparison in tree.find_all(*_COMPARISONS, *_PATTERNS):
+        if isinstance(comparison.parent, exp.Escape) or any(map(comparison.args.get, ("flag", "options"))):
+            continue
         subject, *others = comparison.iter_expressions()
         if not subject.find(exp.Column) and isinstance(comparison, exp.EQ | exp.NEQ):
             subject, others = others[0], [subject]
@@ -108,10 +111,10 @@ def _near(database: Any, values: str, text: str) -> list[str]:
             SELECT value, {_FOLD.format("value", "")} AS folded, {_FOLD.format("$text", "")} AS wanted,
                 folded LIKE '%' || {_FOLD.format("$text", "%")} || '%'
                     AND (len(wanted) > 2 OR folded = wanted) AS holds,
-                list_max([
+                CASE WHEN count(*) OVER () <= {_MOST_COMPARED} THEN list_max([
                     jaro_winkler_similarity(word, wanted)
                     FOR word IN list_append(regexp_extract_all(lower(value), '\\pL{{4,}}'), folded)
-                ]) AS likeness
+                ]) END AS likeness
             FROM (SELECT DISTINCT value FROM ({values}))
         )
         SELECT value FROM scored WHERE holds OR likeness > 0.9

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from urirepair_magic.records.content import SCALARS
 from urirepair_magic.records.values import is_missing
 from urirepair_magic.routes.outcome import StepError
 
@@ -58,7 +59,11 @@ class ObjectColumn:
         return dict(zip(texts, self._values, strict=True))
 
     def _stand_in(self, value: Any) -> Any:
-        if value is None or is_missing(value):
+        if type(value) in SCALARS and value == value:
+            return value
+        if type(value) is list and SCALARS.issuperset(map(type, value)):
+            return value
+        if is_missing(value):
             return None
         if isinstance(value, np.number | np.bool_):
             return value.item()

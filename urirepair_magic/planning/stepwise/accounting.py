@@ -18,7 +18,7 @@ _HEDGES = "again but did later may might off or should too whether while"
 _COURTESIES = "first second third fourth hello hi thank thanks quickly right currently few couple following"
 _ANY_VALUE = "data name number sentence text value word"
 """Nouns that can introduce any value."""
-_PLAIN_WRITING = "add change create edit mark modify overwrite put replace save set store update write"
+_PLAIN_WRITING = "add amend change correct create edit mark modify overwrite put replace save set store update write"
 """Verbs that any command carries out."""
 
 

@@ -24,14 +24,11 @@ def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> 
     opposites = [_OPPOSITES[role] for role in slot.roles if role in _OPPOSITES]
     is_opposed = not is_led and any(lead in ROLES[role].before.split() for role in opposites)
     unit = stem(goal.word(span.stop + (goal.word(span.stop) == "-"))) if is_number else ""
-    is_counted = span.start > 0 and goal.tokens[span.start - 1].kind == "number"
     return weigh(
         near_cue=max(before, after),
-        second_cue=min(before, after),
         cue_in_clause=is_number and max(slot.cues.get(goal.root(index), 0) for index in clause),
         lead=is_led,
         unit=any(unit in vocabulary(ROLES[role].after) for role in slot.roles),
-        follows_number=is_counted and "unit" in slot.roles and "target" not in slot.roles,
         opposite_lead=is_opposed,
         overwrites_source=is_opposed and {"path", "target"} <= slot.roles,
     )

@@ -16,7 +16,7 @@ from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.words import is_vague, split, stem, stems, synonyms, vocabulary
 
 _EXCLUSIONS = {"except", "excluding", "oprocz"}
-_CHANGING = "change edit mark modify overwrite replace set update"
+_CHANGING = "amend change correct edit mark modify overwrite replace set update"
 _EARLIER, _LATER = {"before", "until"}, {"after", "since"}
 _OPPOSITES = dict.fromkeys(_EARLIER, _LATER) | dict.fromkeys(_LATER, _EARLIER)
 _INPUTS = re.compile(r" (?:given|using|based on|for|with) ")
@@ -46,7 +46,7 @@ def _doubts(steps: Outline, outliner: Outliner) -> Iterator[tuple[str, str]]:
         if is_left_over or _has_no_effect(goal.clause_of[request.start], steps, outliner):
             yield f"No route fits this part of the goal: {goal.quote(goal.trimmed(request))!r}.", _REWORD
     for index in unread:
-        yield from _word_doubts(index, steps, goal)
+        yield from _word_doubts(index, steps, outliner)
 
 
 def _step_doubts(step: ProposedStep, steps: Outline, outliner: Outliner) -> Iterator[tuple[str, str]]:
@@ -64,14 +64,18 @@ def _step_doubts(step: ProposedStep, steps: Outline, outliner: Outliner) -> Iter
             yield f"{uri} takes one file, and the goal has many.", "Write a flow with for_each."
 
 
-def _word_doubts(index: int, steps: Outline, goal: Goal) -> Iterator[tuple[str, str]]:
+def _word_doubts(index: int, steps: Outline, outliner: Outliner) -> Iterator[tuple[str, str]]:
     """The unread words without which a plan does something else, and not merely less."""
+    goal = outliner.goal
     token, has_commands = goal.tokens[index], any(step.route.runs_once for step in steps)
     rest = goal.quote(goal.trimmed(range(index, goal.clause_of[index].stop)))
     if goal.is_condition(index):
         yield f"The goal has a condition, and its steps would run regardless: {rest!r}.", "Ask for one part at a time."
     if goal.is_negation(index):
         yield f"No route has a place for {rest!r}.", "Say what to do, and not what to leave out."
+    is_order = index == goal.verb(goal.clause_of[index]) and not has_commands
+    if is_order and any(not route.is_query and is_own_verb(route, token.root) for route in outliner.fit.routes):
+        yield f"No route fits this part of the goal: {rest!r}.", _REWORD
     if goal.adds_to(index):
         yield f"No route can {rest}, and keep what is there.", "Give the whole new value."
     # Where a query has several values, a spare number may only describe them: "the distance between 2 points".

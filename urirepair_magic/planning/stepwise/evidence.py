@@ -142,9 +142,8 @@ class Evidence:
         options = [option for option in slot.options or slot.examples if isinstance(option, str)]
         for option in options:
             for span in self._places(option):
-                is_exact = self.goal.quote(span).strip("'\"") == option
-                score = weigh(option=1, option_word=len(span), option_as_typed=is_exact)
-                found.append(Choice(option, score + context(self.goal, slot, span) / 2, "option", span))
+                score = weigh(option=True) + context(self.goal, slot, span) / 2
+                found.append(Choice(option, score, "option", span))
         return found if slot.takes("string") or not slot.takes("array") else list(_runs(found))
 
     def _places(self, text: str) -> Iterator[range]:

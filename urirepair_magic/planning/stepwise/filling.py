@@ -68,7 +68,6 @@ def threshold(slot: Slot, choice: Choice) -> float:
 
 def fill(offers: Mapping[Slot, Sequence[Choice]]) -> tuple[float, Values]:
     """The best set of values in which no word is used twice, by beam search, and its score."""
-    place = {slot: index for index, slot in enumerate(offers)}
     beam: list[tuple[float, Values]] = [(0.0, {})]
     for slot in sorted(offers, key=lambda slot: -max((choice.score for choice in offers[slot]), default=0)):
         absence = weigh(missing_key=slot.is_new_key, missing=slot.is_required and not slot.is_new_key)
@@ -77,15 +76,8 @@ def fill(offers: Mapping[Slot, Sequence[Choice]]) -> tuple[float, Values]:
         for total, values in beam:
             grown.append((total + absence, values))
             for choice in worthy:
-                if not _is_free(slot, choice, values):
-                    continue
-                crossed = sum(
-                    (place[other] < place[slot]) != (taken.span.start < choice.span.start)
-                    for other, taken in values.items()
-                    if taken.span and choice.span and other.route is slot.route and other.types == slot.types
-                )
-                gain = choice.score - threshold(slot, choice) + weigh(out_of_order=crossed)
-                grown.append((total + gain, {**values, slot: choice}))
+                if _is_free(slot, choice, values):
+                    grown.append((total + choice.score - threshold(slot, choice), {**values, slot: choice}))
         beam = sorted(grown, key=lambda entry: -entry[0])[:_BEAM]
     total, values = beam[0]
     return total, {slot: values[slot] for slot in offers if slot in values}

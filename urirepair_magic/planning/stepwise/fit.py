@@ -14,7 +14,7 @@ from urirepair_magic.routes.route import Route
 
 _MOST_ROUTES = 40
 _MOST_RIVALS = 5
-_GENERIC = "list top largest biggest highest maximum name number count"
+_GENERIC = "list top largest biggest highest maximum name number count data"
 
 
 class Fit:

@@ -33,7 +33,7 @@ _VERBS = {
         load locate open predict print provide read retrieve search show""",
     "write": """add announce append book buy change copy create deploy edit email export install log modify notify order
         post prepend publish put record remember reserve save schedule send set store transfer update upload write
-        decrease extend increase increment insert mark overwrite replace""",
+        amend correct decrease extend increase increment insert mark overwrite replace""",
     "remove": "cancel clear delete drop erase kill move remove rename restart stop",
     "": """ask convert download draw encrypt execute filter format generate make merge play plot run sort summarize tell
         translate""",

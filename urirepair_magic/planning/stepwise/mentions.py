@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from urirepair_magic.planning.stepwise.amounts import CURRENCY, as_number
 from urirepair_magic.planning.stepwise.goal import Goal, Token
-from urirepair_magic.planning.stepwise.literals import ANY_IMAGE, file_kind, shape_of
+from urirepair_magic.planning.stepwise.literals import ANY_IMAGE, ENDINGS, file_kind, shape_of
 from urirepair_magic.planning.words import STOP
 
 INSIDE_NAMES = {"of", "the", "de", "von", "van", "&"}
@@ -21,7 +21,8 @@ _ANSWERS = {"on", "off", "no", "up", "out", "over", "next", "later", "nie"}
 """Stop words that can be a whole value."""
 _SORTS_OF_FILES = {"file": "*", "text": "*.txt"} | dict.fromkeys(("image", "photo", "picture", "scan"), ANY_IMAGE)
 _FILES_IN_FOLDER = re.compile(
-    r"\b(?:(?:every|each) |(?=\w+s\b|\w+ (?:file|image)s\b))(?P<sort>\w+)(?: (?:file|image)s?)? (?:in|inside|from) "
+    rf"\b(?:(?:every|each) |(?=\w+s\b|\w+ (?:file|image)s\b))(?P<sort>{'|'.join([*_SORTS_OF_FILES, *ENDINGS])})s?"
+    r"(?: (?:file|image)s?)? (?:in|inside|from) "
     r"(?:the )?(?:(?:folder|directory) )?(?P<folder>\"[^\"]+\"|'[^']+'|[\w./-]*[\w/])(?: folder| directory)?",
     re.IGNORECASE,
 )
@@ -54,8 +55,11 @@ class Mention:
 
 
 def find_mentions(goal: Goal) -> list[Mention]:
-    found = [*_literals(goal), *_words(goal)]
-    return [*found, *_folders(goal), *_series(goal, found), *_tails(goal)]
+    folders = list(_folders(goal))
+    inside = {index for folder in folders for index in folder.span}
+    literals = [mention for mention in _literals(goal) if mention.span.start not in inside]
+    found = [*literals, *_words(goal)]
+    return [*found, *folders, *_series(goal, found), *_tails(goal)]
 
 
 def _literals(goal: Goal) -> Iterator[Mention]:
@@ -80,13 +84,12 @@ def _kind_of(text: str, shape: str) -> str:
 
 def _folders(goal: Goal) -> Iterator[Mention]:
     """The files of one sort in a folder: "the images in scans", "every txt file in the folder docs"."""
-    places = {token.start: index for index, token in enumerate(goal.tokens)}
-    for found in filter(None, (_FILES_IN_FOLDER.match(goal.text, start) for start in places)):
-        sort, folder = found["sort"].lower().removesuffix("s"), found["folder"].strip("\"'").rstrip("/")
-        pattern = f"*.{sort}" if file_kind(sort) else _SORTS_OF_FILES.get(sort)
-        inside = [index for start, index in places.items() if found.start() <= start < found.end()]
+    for found in _FILES_IN_FOLDER.finditer(goal.text):
+        sort, folder = found["sort"].lower(), found["folder"].strip("\"'").rstrip("/")
+        pattern = _SORTS_OF_FILES.get(sort, f"*.{sort}")
+        inside = [index for index, token in enumerate(goal.tokens) if found.start() <= token.start < found.end()]
         is_here = folder in ("this", "current", "workspace")
-        if pattern and inside and (is_here or (folder.lower() not in STOP and not file_kind(folder))):
+        if inside and (is_here or (folder.lower() not in STOP and not file_kind(folder))):
             yield Mention(range(inside[0], inside[-1] + 1), pattern if is_here else f"{folder}/{pattern}", "files")
 
 

@@ -69,7 +69,7 @@ def _borrowed(slot: Slot, span: range, earlier: Sequence[ProposedStep], evidence
         if not users or any(_are_alike(slot, user) for user in users):
             distance = min(abs(choice.span.start - span.start), abs(choice.span.start - span.stop))
             score = min(choice.score, 4) / 3 - distance / 100
-            score += weigh(borrowed=True, borrowed_from_later=choice.span.start > span.start)
+            score += weigh(borrowed=True)
             yield replace(choice, score=score, span=NOWHERE, source=choice.span)
 
 
@@ -104,7 +104,6 @@ def _references(slot: Slot, span: range, earlier: Sequence[ProposedStep], goal: 
                 result_named=len(named & said) / (len(named) or 1),
                 result_source_named=bool(said & (profile(step.route).name - profile(slot.route).name)),
                 result_into_text=("text" in slot.roles) + 2 * (slot.name == "prompt" and step.span == span),
-                result_is_record=not path and len(results) > 5,
                 result_into_first_field=slot.name == next(iter(slot.route.input_schema["properties"])),
                 result_is_object=OBJECT in (types or ()),
                 result_age=age,

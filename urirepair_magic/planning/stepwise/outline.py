@@ -125,10 +125,8 @@ class Outliner:
         is_whole = len(values) > 1 and all(choice.span for choice in values.values()) and not steps[0].missing
         is_same_route = routes == [previous.route for previous in earlier[-1:]]
         goes_on = is_same_route and not self.goal.separation(self.goal.clause_of[span[0]])
-        spans = [choice.span for choice in values.values() if choice.span]
         score += weigh(
             guess=sum(_guessed(choice) for slot, choice in values.items() if slot.is_required),
-            uses_literal=sum(self.goal.tokens[words.start].is_deliberate for words in spans),
             ellipsis=is_whole and goes_on,
         )
         return score + self._words(routes, span, earlier, values), steps
@@ -148,7 +146,8 @@ class Outliner:
 
     def _words(self, routes: list[Route], span: range, earlier: Outline, values: Values) -> float:
         """What the routes explain of the words, less the cost of steps, and of words that ask for other routes."""
-        said = self.fit.said(span, [choice.span for choice in values.values() if choice.kind in ("tail", "phrase")])
+        texts = [choice.span for choice in values.values() if choice.kind in ("tail", "phrase", "files")]
+        said = self.fit.said(span, texts)
         score = 0.0
         for route in reversed(routes):
             sign = "words_again" if any(step.route is route for step in earlier) else "words"

@@ -8,6 +8,7 @@ from urirepair_magic.planning.stepwise.accounting import unread_places
 from urirepair_magic.planning.stepwise.filling import ProposedStep
 from urirepair_magic.planning.stepwise.goal import Goal
 from urirepair_magic.planning.stepwise.slots import Slot
+from urirepair_magic.planning.words import is_vague
 
 _OPENINGS = {"my", "our", "all", "no", "not", "next", "last"}
 """Stop words with which a name or a text can begin."""
@@ -22,6 +23,8 @@ def stretch_values(steps: Sequence[ProposedStep], goal: Goal) -> None:
                 continue
             room = _room(choice.span, step, steps, goal)
             unread = [index for index in unread_places(steps, goal) if index in room]
+            if "text" not in slot.roles:  # In a name, even a word like "plans" counts.
+                unread += [index for index in room if is_vague(goal.root(index))]
             span = range(_start(slot, choice.span, room, unread, goal), _stop(slot, choice.span, room, unread, goal))
             if span != choice.span:
                 step.values[slot] = replace(choice, value=goal.quote(span), span=span, kind="tail")

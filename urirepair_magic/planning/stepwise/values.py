@@ -36,7 +36,6 @@ def as_quantity(mention: Mention, unit: str, slot: Slot, types: set[str] | None)
         return number, weigh(suits_role=True)
     return number, weigh(
         number=True,
-        other_kind_of_number=mention.traits != {"number"},
         clashes_with_role=0.45 * slot.is_strict,
         spelt_out=mention.text.isalpha(),
     )
@@ -50,12 +49,12 @@ def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:
         return _for_each_file(text, slot)
     if kind == "currency":
         code = CURRENCY.fullmatch(text)
-        return (code.lastgroup, weigh(suits_role=True, option_word=len(mention.span))) if code and suits else None
+        return (code.lastgroup, weigh(suits_role=True)) if code and suits else None
     if kind == "tail" and not slot.roles & {"text", "source code"}:
         return None
     text = as_date(text, slot.about) if kind == "date" else text
     ending = file_kind(text) if kind == "path" and suits else None
-    is_known = bool(ending) and not profile(slot.route).weights.keys().isdisjoint(stems(f"{ending} {text[-4:]}"))
+    is_known = bool(ending) and _knows_ending(text, slot)
     is_bare_number = kind == "number" and not mention.is_quoted
     worth = weigh(suits_role=True) if suits else _worth(mention, slot)
     return text, worth + weigh(
@@ -65,7 +64,6 @@ def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:
         spelt_out=3 * (is_bare_number and text.isalpha()),
         relative_date=kind == "date" and not any(map(str.isdigit, text)),
         sibling_option=fold(text) in slot.foreign or _is_route_name(text, slot),
-        example=any(fold(example) == fold(text) for example in slot.examples),
     )
 
 
@@ -75,7 +73,12 @@ def _for_each_file(pattern: str, slot: Slot) -> Reading | None:
         return None
     is_image = file_kind(pattern) == "image" or pattern.endswith(ANY_IMAGE)
     is_wrong = is_image != ("image" in slot.name) and not pattern.endswith("/*")
-    return pattern, weigh(suits_role=True, wrong_file_kind=is_wrong)
+    return pattern, weigh(suits_role=True, known_file_kind=_knows_ending(pattern, slot), wrong_file_kind=is_wrong)
+
+
+def _knows_ending(path: str, slot: Slot) -> bool:
+    kind = file_kind(path)
+    return bool(kind) and not profile(slot.route).weights.keys().isdisjoint(stems(f"{kind} {path[-4:]}"))
 
 
 def is_unit_of(word: str, slot: Slot) -> bool:

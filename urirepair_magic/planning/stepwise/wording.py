@@ -16,7 +16,6 @@ class Wording:
         self._goal = goal
         profiles = map(profile, routes)
         self.route_words = {root for words in profiles for root, weight in words.weights.items() if weight == 1}
-        self._has_names = any(map(goal.is_capitalised, range(len(goal.tokens))))
 
     def score(self, slot: Slot, mention: Mention) -> float:
         judge = {"name": self._name, "phrase": self._phrase, "tail": self._tail}.get(mention.kind)
@@ -29,12 +28,10 @@ class Wording:
         continues_before = goal.word(span.start - 1) in (*INSIDE_NAMES, ",") and goal.is_capitalised(span.start - 2)
         continues_after = goal.word(span.stop) in INSIDE_NAMES and goal.is_capitalised(span.stop + 1)
         is_numbered = len(span) > 1 and goal.quote(range(span.stop, span.stop + 1)).isdecimal()
-        has_comma, is_place = "," in goal.quote(span), bool(slot.roles & {"place", "origin", "target"})
         return weigh(
             cuts_name=cuts,
             trims_name=len(neighbours) - cuts + continues_before + continues_after + is_numbered / 2,
             holds_field_name=len(span) > 1 and max(slot.cues.get(root, 0) for root in roots),
-            comma_in_name=has_comma and not is_place,
             name_is_route_word=(set(roots) <= slot.own_words | self.route_words) + _is_subject(slot, roots),
         )
 
@@ -49,9 +46,7 @@ class Wording:
             route_word=own + _is_subject(slot, roots),
             other_route_word=not is_label and len(self.route_words.intersection(roots) - slot.own_words),
             looks_like_verb=goal.word(span[-1]).endswith(("ed", "ly", "ing")) and not slot.roles & {"text", "label"},
-            should_be_proper=self._has_names and bool(slot.roles & {"place", "maker"}),
             should_be_pointed_at="id" in slot.roles or (is_label and slot.route.runs_once),
-            further_word=len(span) - 1 + 5 * ("of" in map(goal.word, span)),
         )
 
     def _tail(self, slot: Slot, span: range, roots: list[str]) -> float:
