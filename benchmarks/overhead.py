@@ -220,6 +220,31 @@ def title_edit():
         yield f"  {name}", f"{peer * 1000:,.0f} ms (ours is {own / peer:.2f} of it)"
 
 
+def table_goal():
+    import numpy as np
+    import pandas as pd
+
+    random, rows = np.random.default_rng(0), 10**6
+    orders = pd.DataFrame(
+        {
+            "code": [f"order-{number}" for number in range(rows)],
+            "customer": random.choice([f"Firm {number}" for number in range(50_000)], rows),
+            "region": random.choice(["North", "South", "East", "West"], rows),
+            "product": random.choice([f"Part {number}" for number in range(300)], rows),
+            "revenue": random.random(rows),
+            "date": pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(700, size=rows), "D"),
+        }
+    )
+
+    def plan():
+        run = Workbench().repair("chart the total revenue per month in the north", variables={"orders": orders})
+        assert "region = 'North'" in run.flow["steps"][0]["payload"]["sql"]
+
+    own, peer = fastest(plan, orders.nunique)
+    yield "Planning and checking a goal about a million rows", f"{own * 1000:.0f} ms"
+    yield "  pandas' nunique of that table", f"{peer * 1000:.0f} ms (ours is {own / peer:.2f} of it)"
+
+
 def overlap():
     wait = Route("bench://host/clock/query/wait", lambda n: time.sleep(0.05))
     each = {"uri": wait.uri, "for_each": "vars.ns", "payload": {"n_from": "item"}}
@@ -228,7 +253,7 @@ def overlap():
 
 
 if __name__ == "__main__":
-    measures = [steps, loading, warm_cell, growth, repair_growth, large_table, title_edit, overlap]
+    measures = [steps, loading, warm_cell, growth, repair_growth, large_table, title_edit, table_goal, overlap]
     print(f"Python {platform.python_version()} on {platform.machine()}")
     with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
         for measure in measures:

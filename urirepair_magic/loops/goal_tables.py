@@ -10,7 +10,7 @@ from typing import Any
 from urirepair_magic.builtin.tables import has_data
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.planning.tables.table import Table
-from urirepair_magic.planning.tables.tokens import TABLE_ENDINGS, paths_in
+from urirepair_magic.planning.tables.tokens import TABLE_ENDINGS, sources_in
 from urirepair_magic.records.values import is_table
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.policy import Policy
@@ -53,7 +53,7 @@ class GoalTables:
                     yield Table(path, _frame(value))
 
     def _in_files(self) -> Iterator[Table]:
-        for path in dict.fromkeys(paths_in(self.goal)):
+        for path in dict.fromkeys(sources_in(self.goal)):
             with suppress(StepError, OSError):  # The step that reads it will say why.
                 file = self.workspace.readable(path)
                 if path.lower().endswith(TABLE_ENDINGS) and file.is_file():

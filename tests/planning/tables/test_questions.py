@@ -25,6 +25,7 @@ ANSWERS = {
     "count orders not in the north": [(4,)],
     "count orders in north or east with price above 200": [(2,)],
     "count orders with units between 3 and 7": [(3,)],
+    "count orders with units in the range 3 to 7": [(3,)],
     "count orders with a price above the average": [(2,)],
     "count orders whose customer contains 'ltd'": [(3,)],
     "count orders with a missing price": [(1,)],
@@ -109,6 +110,12 @@ def test_a_file_is_filtered_and_saved():
     orders().to_csv("sales.csv", index=False)
     run = ask("load sales.csv, keep only the north region and save it as north.csv", {}, allow="*")
     assert (run.status, pd.read_csv("north.csv").order_id.tolist()) == ("done", [1, 3, 6])
+
+
+def test_a_goal_runs_again_when_its_output_is_there():
+    for _ in range(2):
+        assert ask("total units by product, saved as the file units.csv", allow="*").status == "done"
+    assert pd.read_csv("units.csv").total_units.tolist() == [3, 29, 7]
 
 
 def test_a_file_is_converted():

@@ -17,6 +17,7 @@ def tidy_names(reading: Reading) -> None:
     reading.rewrite("count column", _counting_column)
     reading.rewrite("column (column | unknown | count) | unknown column", _with_sort)
     reading.rewrite("column", _named_before)
+    reading.rewrite("column (comma | and)+ column", _shared_owner)
 
 
 def _of_the_table(_: Reading, match: Match) -> Tag | None:
@@ -69,6 +70,16 @@ def _named_before(reading: Reading, match: Match) -> Tag | None:
     ]
     fitting = {other.value for other in earlier if singular(tag.text.lower()) in map(singular, other.value.words)}
     return Tag("column", fitting.pop()) if len(fitting) == 1 else None
+
+
+def _shared_owner(reading: Reading, match: Match) -> list[Tag] | None:
+    """In "the name and the length of the route", the name is the route's too."""
+    first, *between, last = match.tags
+    if " of " not in last.text or first.lead[-1:] in (("their",), ("its",)):
+        return None
+    owned = [singular(word) for word in (last.text.lower().split()[-1], *first.text.lower().split())]
+    column = next((one for one in reading.table.columns if list(map(singular, one.words)) == owned), None)
+    return [replace(first, value=column, rivals=(), is_whole=True), *between, last] if column else None
 
 
 def _counting_column(reading: Reading, match: Match) -> list[Tag] | Tag | None:

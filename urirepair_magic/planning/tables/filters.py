@@ -28,7 +28,7 @@ def read_filters(reading: Reading) -> None:
     read_patterns(reading)
     reading.rewrite("number orMore | number (column | table | rows) orMore", _or_more)
     reading.rewrite("month number", _month_of_year)
-    reading.rewrite("between (number | date) and (number | date) | (number number | date date)", _range)
+    reading.rewrite("between (number | date) and (number | date) | between? (number number | date date)", _range)
     reading.rewrite("not compare", _opposite)
     reading.rewrite("(column | term)? compare (aggregate | term)", _against_average)
     reading.rewrite("compare column number", lambda _, match: [match["column"], match["compare"], match["number"]])
@@ -60,7 +60,7 @@ def _month_of_year(reading: Reading, match: Match) -> Tag | None:
 
 def _range(_: Reading, match: Match) -> Tag | None:
     low, high = match.all("number", "date")
-    is_range = match.has("between") or high.lead == ("to",)
+    is_range = match.has("and") or high.lead == ("to",)
     return Tag("range", sorted([low.value, high.value])) if is_range and low.kind == high.kind else None
 
 

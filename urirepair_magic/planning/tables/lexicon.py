@@ -8,7 +8,7 @@ FILLERS = """
     correspond corresponding corresponds could create data dataframe dataset depict depicting determine did display
     displayed do does done either ever exist exists fetch filter find for from generate get give go had has have having
     he her here his how i in include included including individual info information into is it its just keep let like
-    list listed load located look make me much my need now of on only open our overall please present print provide put
+    list listed load located look make me much my need now of on ones only open our overall please present print provide put
     read recorded represent representing respective respectively return s see select she should show showing shown shows
     so take tell that the their them then there these they this those to together too us use used uses using value
     values vary varies want was we were what when where whom whose will with within would you your
@@ -30,6 +30,8 @@ ABBREVIATIONS = {
 }
 GENERIC = {"id", "code", "name", "number", "address", "date", "type", "description", "yn", "is", "value", "flag"}
 """People leave these out of a column's name."""
+UNITS = {"g", "kg", "lb", "mm", "cm", "m", "km", "ft", "mile", "minute", "min", "usd", "eur", "year"}
+"""And these, from its end."""
 ADDITIVE = "sale revenue profit amount quantity qty unit count total gross cost spend volume visit click download"
 """With no word such as average or total, these are summed, and other quantities are averaged."""
 

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from urirepair_magic.document.spelling import slips
-from urirepair_magic.planning.tables.lexicon import ABBREVIATIONS, GENERIC, SYNONYMS, phrases
+from urirepair_magic.planning.tables.lexicon import ABBREVIATIONS, GENERIC, SYNONYMS, UNITS, phrases
 from urirepair_magic.planning.tables.table import Column, Table
 from urirepair_magic.planning.words import stem
 
@@ -31,8 +31,11 @@ def singular(word: str) -> str:
 
 
 def names_table(words: Sequence[str], table: Table) -> bool:
+    """By its name, or by a synonym that is in no column's."""
     said, own = [singular(word) for word in words], [singular(word) for word in table.words]
-    return bool(own) and ("".join(said) == "".join(own) or (len(said) == 1 and _are_synonyms(said[0], " ".join(own))))
+    if len(said) == 1 and said != own and _are_synonyms(said[0], " ".join(own)):
+        return not any(said[0] in map(singular, column.words) for column in table.columns)
+    return bool(own) and "".join(said) == "".join(own)
 
 
 def naming(words: Sequence[str], column: Column, table: Table, context: set[str]) -> Naming | None:
@@ -54,9 +57,9 @@ def naming(words: Sequence[str], column: Column, table: Table, context: set[str]
         left.remove(best)
     of_the_table = set(map(singular, table.words))
     unsaid = [word for word in map(singular, left) if word not in of_the_table]
-    if unsaid and max(likenesses) == GUESSED and not GENERIC.issuperset(unsaid):
+    if unsaid and max(likenesses) == GUESSED and not (GENERIC | UNITS).issuperset(unsaid):
         return None
-    cost = sum(0.02 if word in context else 0.15 if word in GENERIC else 0.2 for word in unsaid)
+    cost = sum(0.02 if word in context else 0.15 if word in GENERIC | UNITS else 0.2 for word in unsaid)
     strength = sum(likenesses) / len(likenesses) - min(cost, 0.4) / len(likenesses) - 0.01 * bool(left)
     return Naming(strength, is_whole=not unsaid, is_guess=min(likenesses) == GUESSED)
 

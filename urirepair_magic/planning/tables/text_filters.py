@@ -9,6 +9,7 @@ from urirepair_magic.planning.tables.conditions import (
     filter_tag,
     negated,
 )
+from urirepair_magic.planning.tables.lexicon import OWNING
 from urirepair_magic.planning.tables.query import Filter, Term, call, listed, literal
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.table import Column
@@ -49,7 +50,7 @@ def _like(reading: Reading, match: Match) -> list[Tag] | None:
     term = Term(named.value if named.rivals and _only_holder(reading, named, text) else reading.column(named))
     expression = call(mode, call("lower", term.expression), literal(text.lower()))
     condition = Filter(term, expression, f"{term} {mode.replace('_', ' ')} “{text}”, in any case")
-    is_asked_for = match.before.kind in ("nothing", "which") and "whose" not in match.tags[0].lead
+    is_asked_for = match.before.kind in ("nothing", "which") and not OWNING.intersection(match.tags[0].lead)
     kept_before = [first] if first and (is_asked_for or not is_subject) else []
     kept_after = [match.tags[-1]] if match.tags[-1].kind == "column" and not place else []
     return [*kept_before, filter_tag(condition, match), *kept_after]

@@ -6,7 +6,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from urirepair_magic.planning.tables.lexicon import NUMBER_WORDS
+from urirepair_magic.planning.tables.lexicon import NUMBER_WORDS, phrases
 from urirepair_magic.planning.words import fold
 
 TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
@@ -42,8 +42,16 @@ def tokens_of(goal: str) -> list[Token]:
     return [_token(found) for found in _TOKEN.finditer(re.sub(r'^"(?=[^"]*$)', " ", goal))]
 
 
-def paths_in(goal: str) -> list[str]:
-    return [token.value for token in tokens_of(goal) if token.kind == "path"]
+def sources_in(goal: str) -> list[str]:
+    """The paths that a goal reads. One that it saves to may be there already, from an earlier run."""
+    sources, is_saving, is_target = [], False, False
+    for token in tokens_of(goal):
+        is_saving |= phrases().get((token.word,)) == ("save", "")
+        if token.kind == "path" and not is_target:
+            sources.append(token.value)
+        if token.word not in ("a", "the", "new", "file"):
+            is_target = is_saving and token.word in ("to", "as", "into")
+    return sources
 
 
 def _token(found: re.Match[str]) -> Token:
