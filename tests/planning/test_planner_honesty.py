@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
@@ -158,6 +159,98 @@ def test_an_unread_word_or_a_guess_makes_it_unsure(bench, goal, reason):
     run = bench.repair(goal)
     assert (run.status, run.ok) == ("planned", True)
     assert reason in unsure(run)
+
+
+Scale = Literal["celsius", "fahrenheit"]
+
+
+@route("units://host/temperature/query/convert")
+def convert(value: float, from_unit: Scale, to_unit: Scale) -> float:
+    """Convert a temperature."""
+
+
+@route("math://host/number/query/subtract")
+def subtract(a: float, b: float) -> float:
+    """Subtract b from a."""
+
+
+@route("shop://host/product/query/search")
+def search(query: str, max_price: float | None = None, in_stock: bool = False) -> list:
+    """Search for products."""
+
+
+@route("home://host/light/command/set")
+def set_light(room: str, on: bool = True) -> None:
+    """Turn a room's light on or off."""
+
+
+@route("home://host/oven/command/set")
+def set_oven(powered: bool = True) -> None:
+    """Turn the oven on or off."""
+
+
+@route("mail://host/message/command/send")
+def send_email(to: str, subject: str) -> None:
+    """Send an email."""
+
+
+@route("garden://host/hedge/query/cost")
+def hedge_cost(plants: int = 1, workers: int = 1, rows: int = 1) -> dict:
+    """The cost of a hedge.
+
+    Args:
+        rows: Two give more shelter from the weather.
+    """
+
+
+@route("train://host/ticket/query/fare")
+def fare(year: int, amount: float = 0, budget: float = 0) -> float:
+    """The train fare."""
+
+
+@pytest.fixture
+def household():
+    routes = [convert, subtract, search, set_light, set_oven, send_email, hedge_cost, fare, forecast]
+    return Workbench(routes=routes, allow=["*"])
+
+
+@pytest.mark.parametrize(
+    ("goal", "reason"),
+    [
+        ("how many celsius is 70 fahrenheit?", "could change places"),
+        ("subtract 3 from 10", "a 3 and b 10 could change places"),
+        ('search for products "lamp" from 40 dollars', "guess that max_price is 40"),
+        ('send an email from bob@example.com with the subject "Hi"', "guess that to is"),
+        ("the train fare in 2027 with $40", "40 was taken as amount, and could be budget"),
+        ("the cost of a hedge with 3 rows and the weather", "“weather” may ask for weather://"),
+        ("turn off the oven", "not read: “off”"),
+        ("was the note report saved with the value ok?", "asks a question"),
+        ('how do I send a Slack message "hi" to #sales?', "asks a question"),
+        ('write "x" into a.txt as well', "not read: “well”"),
+        ("save the note report as the note backup", "guess that value is “report”"),
+        ("show the last note", "not read: “last”"),
+    ],
+)
+def test_a_reading_that_has_a_likely_other_is_unsure(household, goal, reason):
+    assert reason in unsure(household.repair(goal))
+
+
+@pytest.mark.parametrize(
+    ("goal", "payload"),
+    [
+        ("convert 70 fahrenheit to celsius", {"value": 70, "from_unit": "fahrenheit", "to_unit": "celsius"}),
+        ("turn on the light in the Kitchen", {"room": "Kitchen", "on": True}),
+        ("turn the light in the Kitchen off", {"room": "Kitchen", "on": False}),
+        ('search for products "lamp" in stock', {"query": "lamp", "in_stock": True}),
+        ('search for products "lamp" that are out of stock', {"query": "lamp", "in_stock": False}),
+        ('search for products "lamp" under 40', {"query": "lamp", "max_price": 40}),
+        ("weather in Oslo for the next 5 days", {"city": "Oslo", "days": 5}),
+        ('could you save the note report with the value "ok"?', {"key": "report", "value": "ok"}),
+    ],
+)
+def test_its_plain_counterpart_is_sure(household, goal, payload):
+    run = household.repair(goal)
+    assert (payloads(run), unsure(run)) == ([payload], None)
 
 
 def test_the_queries_of_an_unsure_plan_run(bench):

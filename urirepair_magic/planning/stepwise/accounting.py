@@ -13,7 +13,9 @@ from urirepair_magic.planning.words import is_vague, split, stems, vocabulary
 
 _NARROWING = "above below more most than over before after until each every instead"
 """Stop words that change a request all the same."""
-_HEDGES = "again but did later may might off or should too whether while"
+_POSITIONS = "first second third last next other"
+"""After "the" they pick one of many. Elsewhere they only order the requests."""
+_HEDGES = "again but did later may might off or should too well whether while"
 """Stop words that change an order, and only colour a question."""
 _COURTESIES = "first second third fourth hello hi thank thanks quickly right currently few couple following"
 _ANY_VALUE = "data name number sentence text value word"
@@ -24,7 +26,7 @@ _PLAIN_WRITING = "add amend change correct create edit mark modify overwrite put
 
 def unread_places(steps: Sequence[ProposedStep], goal: Goal) -> list[int]:
     """The meaningful tokens that are neither a value, nor a word for one of the steps."""
-    read = {index for step in steps for index in (*_values(step, goal), *_route_words(step, goal))}
+    read = {index for step in steps for index in (*value_places(step, goal), *_route_words(step, goal))}
     read.update(index for clause in goal.clauses if _is_obeyed(clause, steps, goal) for index in clause)
     has_commands = any(step.route.runs_once for step in steps)
     left = [index for index in range(len(goal.tokens)) if index not in read]
@@ -50,21 +52,27 @@ def _is_meaningful(index: int, goal: Goal) -> bool:
         return False  # It numbers a list of requests.
     if token.is_literal or goal.is_negation(index) or goal.is_condition(index):
         return True
+    if token.word in _POSITIONS.split() and goal.word(index - 1) in ("the", "my"):
+        return not _is_before_number(index, goal)  # "The next 5 days" only counts.
     if token.word in _NARROWING.split():
         return goal.word(index + 1) not in ("that", "this")
     return bool(token.root) and not is_vague(token.root) and token.root not in vocabulary(_COURTESIES)
 
 
+def _is_before_number(index: int, goal: Goal) -> bool:
+    return any(token.kind == "number" for token in goal.tokens[index + 1 : index + 2])
+
+
 def _is_hedge(index: int, goal: Goal) -> bool:
     if goal.word(index) in ("about", "around"):
-        return any(token.kind == "number" for token in goal.tokens[index + 1 : index + 2])
+        return _is_before_number(index, goal)
     if goal.word(index) == "up":
         return goal.word(index + 1) == "to"
     opens_ban = goal.word(index) == "but" and goal.is_forbidden(goal.clause_of[index])
     return goal.word(index) in _HEDGES.split() and not opens_ban
 
 
-def _values(step: ProposedStep, goal: Goal) -> Iterator[int]:
+def value_places(step: ProposedStep, goal: Goal) -> Iterator[int]:
     """The tokens that give the step's values, with the words that introduce them and their units."""
     if prompt_slot(step):
         yield from step.span  # The model is given the whole request.
@@ -75,7 +83,7 @@ def _values(step: ProposedStep, goal: Goal) -> Iterator[int]:
             named = choice.span.start
             yield named
             if not choice.value:
-                yield from filter(goal.is_negation, range(named - 4, named))
+                yield from goal.switched_off_by(named)
         elif choice.kind == "reference":
             yield from (index for index in step.span if goal.word(index) in POINTERS)
         if not span:
@@ -97,6 +105,7 @@ def _route_words(step: ProposedStep, goal: Goal) -> Iterator[int]:
     known = _known_stems(step)
     spelt = split(" ".join([step.route.uri, step.route.description, *(slot.name for slot in step.values)]))
     defaults = [slot.schema.get("default") for slot in step.slots if slot not in step.values]
+    has_switch_unset = any(slot.is_switch and slot not in step.values for slot in step.slots)
     for index, token in enumerate(goal.tokens):
         roots = set(stems(token.text))
         if goal.is_negation(index) or goal.is_condition(index):
@@ -109,7 +118,7 @@ def _route_words(step: ProposedStep, goal: Goal) -> Iterator[int]:
             is_function_name = "_" in token.text or "." in token.text
             is_read = is_function_name and bool(roots) and roots <= known
         elif not token.root:
-            is_read = token.word in spelt
+            is_read = token.word in spelt and not (token.word == "off" and has_switch_unset)
         else:
             is_writing = step.route.runs_once and index in step.span and token.root in vocabulary(_PLAIN_WRITING)
             is_read = is_writing or token.root in known or (bool(roots) and roots <= known)

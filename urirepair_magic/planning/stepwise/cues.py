@@ -21,8 +21,7 @@ def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> 
     is_led = any(lead in ROLES[role].before.split() for role in slot.roles)
     if slot.name == "key" and slot.is_kept_text:  # "the note budget"
         is_led = is_led or goal.root(span.start - 1) in stems(slot.route.uri.partition(":")[0])
-    opposites = [_OPPOSITES[role] for role in slot.roles if role in _OPPOSITES]
-    is_opposed = not is_led and any(lead in ROLES[role].before.split() for role in opposites)
+    is_opposed = not is_led and any(_leads_away(lead, role) for role in slot.roles)
     unit = stem(goal.word(span.stop + (goal.word(span.stop) == "-"))) if is_number else ""
     return weigh(
         near_cue=max(before, after),
@@ -32,6 +31,17 @@ def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> 
         opposite_lead=is_opposed,
         overwrites_source=is_opposed and {"path", "target"} <= slot.roles,
     )
+
+
+def is_misdirected(goal: Goal, slot: Slot, span: range) -> bool:
+    """Whether the goal says "from" of what a field takes as its "to", or the other way round."""
+    directions = slot.roles & {"origin", "target"}
+    lead = _lead(goal, slot, span)
+    return len(directions) == 1 and "path" not in slot.roles and _leads_away(lead, *directions)
+
+
+def _leads_away(lead: str, role: str) -> bool:
+    return role in _OPPOSITES and lead in ROLES[_OPPOSITES[role]].before.split()
 
 
 def _lead(goal: Goal, slot: Slot, span: range) -> str:

@@ -166,9 +166,11 @@ class Evidence:
             return
         commonplace = profile(slot.route).name | vocabulary("include use show")
         for index, token in enumerate(self.goal.tokens):
-            cue = slot.cues.get(token.root, 0)
+            # "On" and "off" are stop words, and so are never cues.
+            is_turned = token.word == "off" or (token.word == "on" and self.goal.word(index - 1) in ("turn", "switch"))
+            cue = 1 if is_turned and slot.name == "on" else slot.cues.get(token.root, 0)
             if cue > 0.3 and token.root not in commonplace:
-                is_on = not self.goal.is_negated(index, 4)
+                is_on = not self.goal.switched_off_by(index)
                 yield Choice(is_on, weigh(switch=1, switch_cue=cue), "switch", range(index, index))
 
     def _variables(self, slot: Slot) -> Iterator[Choice]:

@@ -17,6 +17,7 @@ _JOINS = {",", "and", "then", "also", "plus", "oraz", "potem", "nastepnie"}
 _SEQUELS = {"then", "also", "finally", "lastly", "additionally", "afterwards", "potem", "nastepnie"}
 _ORDINALS = {"first", "second", "secondly", "third", "thirdly", "fourth"}
 _NEGATIONS = {"not", "no", "nor", "never", "without", "dont", "except", "exclude", "excluding", "nie", "bez", "oprocz"}
+_SWITCHING_OFF = {"off", "disable"}
 _CONDITIONS = {"if", "unless", "otherwise", "when", "whenever", "jesli", "jezeli", "gdy", "kiedy"}
 _CONDITION_PHRASES = re.compile(r"as (soon|long) as |in case |(provided|assuming|once) (that|the) |on condition ")
 _TIMES = {"after", "before", "once", "until", "while", "provided", "assuming"}
@@ -26,6 +27,7 @@ _ASKING_WHETHER = {"check", "see", "know", "out", "me", "determine", "ask", "ver
 POINTERS = {"it", "them", "that", "result", "results", "output", "answer", "their", "its", "go", "je", "wynik"}
 """Words that can stand for an earlier result."""
 _QUESTIONS = {"what", "which", "who", "where", "is", "did", "does", "czy"}
+_ENQUIRIES = {"how", "why", "was", "were", "are", "has"}
 _OBJECTS = {"the", "a", "an", "my", "it", "them", "all", "every", "each"}
 _AFTER_NAMES = {"with", "to", "and", "as", "is", "of", "=", ",", "z"}
 _VERBS = {
@@ -108,9 +110,14 @@ class Goal:
         is_acronym = bool(token.root) and token.text.isupper()
         return is_acronym or not (token.text == token.text.lower() or self.opens_sentence(index))
 
-    def is_negated(self, index: int, reach: int = 3) -> bool:
-        start = max(index - reach, self.clause_of[index].start)
-        return any(map(self.is_negation, range(start, index)))
+    def switched_off_by(self, index: int) -> list[int]:
+        """The words that turn off the switch named here: "without tax", "out of stock", "with the sound off"."""
+        clause = self.clause_of[index]
+        before = range(max(index - 4, clause.start), index)
+        places = [place for place in before if self.is_negation(place) or self.word(place) in _SWITCHING_OFF]
+        if (self.word(index - 2), self.word(index - 1)) == ("out", "of"):
+            places.append(index - 2)
+        return places + [place for place in (index, index + 1) if self.word(place) in ("off", "disabled", "false")]
 
     def is_negation(self, index: int) -> bool:
         return self.word(index) in _NEGATIONS or self.word(index).endswith("n't")
@@ -151,7 +158,13 @@ class Goal:
     def is_forbidden(self, clause: range) -> bool:
         """Whether it says what not to do."""
         verb = self.verb(clause)
-        return self.word(clause.start) == "nie" or (verb is not None and self.is_negated(verb))
+        before = () if verb is None else range(max(verb - 3, clause.start), verb)
+        return self.word(clause.start) == "nie" or any(map(self.is_negation, before))
+
+    def only_asks(self, clause: range) -> bool:
+        """Whether it is a question, and no polite order: "was it saved?", "how do I save it?"."""
+        is_enquiry = self.word(clause.start) in _ENQUIRIES and self.word(clause.start + 1) != "about"
+        return self.opens_sentence(clause.start) and (is_enquiry or self._is_question(clause))
 
     def separation(self, clause: range) -> int:
         """How clearly the clause starts a new request, from 0 (a bare "and") to 2 ("…, then save")."""
