@@ -26,6 +26,13 @@ ANSWERS = {
     "count orders in north or east with price above 200": [(2,)],
     "count orders with units between 3 and 7": [(3,)],
     "count orders with units in the range 3 to 7": [(3,)],
+    "How many units are there across the orders?": [(39,)],
+    "how many lamps": [(3,)],
+    "Which regions have no order with the product Lamp?": [("East",)],
+    "regions that do not have any Desk orders": [("South",)],
+    "distinct customers ending in 'inc'": [("Elm Inc",)],
+    "total units by region, largest total first": [("South", 26), ("North", 12), ("East", 1)],
+    "count orders with an order date in the year 2026": [(3,)],
     "count orders with a price above the average": [(2,)],
     "count orders whose customer contains 'ltd'": [(3,)],
     "count orders with a missing price": [(1,)],
@@ -62,6 +69,7 @@ def test_a_question_gets_its_answer_unasked(goal, answer):
         "the most expensive order in each region",
         "orders with no units",
         "average customer",
+        "the total value of the orders",
     ],
 )
 def test_a_goal_with_a_word_that_would_change_its_answer_is_refused(goal):

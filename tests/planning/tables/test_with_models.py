@@ -98,6 +98,8 @@ def test_a_small_model_writes_the_sql_and_the_plan_says_so():
         (RIGHT.replace("'Lamp'", "'lamp'"), "product is never 'lamp'"),
         (RIGHT.partition(" WHERE product")[0] + ")", "leaves out Lamp"),
         (f"{RIGHT} AND units > 5", "no number 5"),
+        (f"{RIGHT} AND product <> 'Lamp' AND product <> 'Lamp'", "condition that the question does not have"),
+        (RIGHT.replace("price <", "price * units <"), "no arithmetic"),
         ("DROP TABLE orders", "one SELECT"),
         ("SELECT * FROM read_csv('orders.csv')", "disabled"),
     ],

@@ -14,7 +14,8 @@ _SIGNS = ("chart", "versus", "spread", "time", "color", "facet", "stack", "axis"
 
 def asks_for_chart(reading: Reading) -> bool:
     """By a word for one, or by two quantities of which one is set against the other."""
-    if reading.all(*_SIGNS) or (reading.query.path or "").lower().endswith(FIGURE_ENDINGS):
+    signs = [tag for tag in reading.all(*_SIGNS) if tag.text.lower() not in ("point", "points")]
+    if signs or (reading.query.path or "").lower().endswith(FIGURE_ENDINGS):
         return True
     quantities = [tag for tag in reading.all("column") if tag.value.is_continuous]
     if len(quantities) != 2 or reading.all("sort", "direction", "top", "extreme", "aggregate", "count"):
@@ -44,8 +45,16 @@ def read_chart(reading: Reading) -> None:
         terms = terms if len(terms) > 1 or not reading.table.label else [Term(reading.table.label), ranked]
     if not terms:
         raise UnreadableError("It is not clear which columns to draw.")
+    terms += [term for term in _compared(reading) if term not in terms]
     _Chart(reading, terms, next(iter(kinds), ""), pinned).lay_out()
     reading.take(*_SIGNS, "between")
+
+
+def _compared(reading: Reading) -> list[Term]:
+    """In "separate charts for Oslo and Bergen", the city tells them apart."""
+    is_asked_for = any(tag.kind in ("facet", "color", "versus") for tag in reading.first_tags)
+    chosen = [one.term for one in reading.query.filters if one.expression.key == "in" and one.term.kind == "text"]
+    return chosen if is_asked_for and not reading.unread else []
 
 
 def _pinned(reading: Reading) -> dict[str, Term]:
@@ -55,7 +64,8 @@ def _pinned(reading: Reading) -> dict[str, Term]:
     def pin(_: Reading, match: Match) -> None:
         marker = match.all("axis", "color", "facet", "stack")[0]
         is_trailing = match.tags[0].kind == "term"
-        if (marker.kind == "stack" or match.has("chart")) and not match.has("by"):
+        is_loose = marker.kind == "stack" or match.has("chart") or "of" in match["term"].lead
+        if is_loose and not match.has("by") and marker.kind != "axis":
             return
         if (is_trailing and {"on", "in", "as", "along"} & set(marker.lead)) or (
             not is_trailing and not match["term"].value.is_aggregate
@@ -65,7 +75,7 @@ def _pinned(reading: Reading) -> dict[str, Term]:
                 pinned.setdefault(role, match["term"].value)
 
     reading.rewrite("term (axis | color | facet)", pin)
-    reading.rewrite("axis compare? term | (color | facet | stack) chart* by* distinct? term", pin)
+    reading.rewrite("axis term | (color | facet | stack) chart* by* distinct? term", pin)
     return pinned
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from urirepair_magic.planning.tables.conditions import is_year
+from urirepair_magic.planning.tables.naming import singular
 from urirepair_magic.planning.tables.reading import Match, Reading
 from urirepair_magic.planning.tables.tagging import Tag
 
@@ -22,10 +23,11 @@ def rewrite_idioms(reading: Reading) -> None:
     reading.rewrite("aggregate column ((comma | and)+ column)+", _aggregate_of_each)
     reading.rewrite("count distinct column ((comma | and)+ distinct column)+", _count_of_each)
     reading.rewrite("table count column", _count_by)
-    reading.rewrite("column first", _first_in_time)
-    reading.rewrite(
-        "(color | facet) compare", lambda _, match: match.tags[:1] if match["compare"].text == "=" else None
-    )
+    reading.rewrite("column (first | beyond)", _first_or_last)
+    reading.rewrite("column period number", _in_the_year)
+    reading.rewrite("by table", lambda _, match: match.tags[1:] if match["by"].text.lower() == "across" else None)
+    reading.rewrite("(axis | color | facet) compare", _assigned)
+    reading.rewrite("unknown column", _full_name)
     reading.rewrite("number (chart | facet)* by", _one_for_each)
     reading.rewrite("column chart", _on_an_axis)
 
@@ -97,12 +99,32 @@ def _count_by(_: Reading, match: Match) -> list[Tag] | None:
     return [count, table, Tag("by", "by"), column] if count.text == "count" and not count.lead else None
 
 
-def _first_in_time(_: Reading, match: Match) -> list[Tag] | None:
+def _first_or_last(_: Reading, match: Match) -> list[Tag] | None:
     """As in "the boat that was built first"."""
-    column = match["column"]
-    if not column.value.is_time or match.before.kind not in ("table", "which"):
+    column, end = match["column"], match.tags[1].text.lower()
+    if not column.value.is_time or match.before.kind not in ("table", "which") or end not in ("first", "last"):
         return None
-    return [Tag("extreme", (False, "time"), match.text, ("has",)), replace(column, lead=())]
+    return [Tag("extreme", (end == "last", "time"), match.text, ("has",)), replace(column, lead=())]
+
+
+def _in_the_year(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "a start date in the year 2018"."""
+    column, period, number = match.tags
+    is_one_year = column.value.kind == "date" and period.value == "year" and is_year(number.value) and not number.lead
+    return [column, replace(number, lead=("in",))] if is_one_year else None
+
+
+def _assigned(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "x = price"."""
+    return match.tags[:1] if match["compare"].text == "=" else None
+
+
+def _full_name(reading: Reading, match: Match) -> list[Tag] | None:
+    columns = {column.words: column for column in reading.table.columns}
+    parts = [columns.get((part, "name")) for part in ("first", "last")]
+    if singular(match.text.lower()) != "full name" or None in parts:
+        return None
+    return [Tag("column", parts[0], match.text, match.tags[0].lead), Tag("and"), Tag("column", parts[1], match.text)]
 
 
 def _one_for_each(reading: Reading, match: Match) -> list[Tag] | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations  # Older versions of sqlglot lack exp.Expr.
 
+from itertools import pairwise
+
 from sqlglot import exp
 
 from urirepair_magic.planning.tables.conditions import negated
@@ -13,7 +15,9 @@ from urirepair_magic.planning.tables.tagging import Tag
 def join_filters(reading: Reading) -> None:
     """Move the filters from the tags to the query."""
     reading.rewrite("filter (comma? (and | or | versus stop?) | comma)? table? which? filter", _pair)
+    reading.rewrite("missing table filter", _no_row)
     reading.rewrite("not table? filter", _not)
+    reading.rewrite("filter", _not_any)
     reading.query.filters += [tag.value for tag in reading.all("filter")]
     reading.rewrite(
         "(and | comma | both | between)* which? filter | both table filter", lambda _, match: match.all("table")
@@ -75,3 +79,31 @@ def _are_apart(first: exp.Expr, second: exp.Expr) -> bool:
 
 def _not(_: Reading, match: Match) -> list[Tag]:
     return [*match.all("table"), Tag("filter", negated(match["filter"].value), match.text)]
+
+
+def _no_row(reading: Reading, match: Match) -> list[Tag] | None:
+    """As in "the cities with no station that plays jazz"."""
+    is_no = match["missing"].text.lower() in ("no", "without")
+    return [_never(match["filter"].value, match.text)] if is_no and _lists_groups(reading) else None
+
+
+def _not_any(reading: Reading, match: Match) -> Tag | None:
+    """As in "the cities that do not have any jazz station", which is not "that have a station of another kind"."""
+    condition = match["filter"].value
+    is_negative = isinstance(condition.expression, exp.NEQ | exp.Not) and not condition.is_on_groups
+    is_about_any = any(tag.kind == "not" and "any" in later.lead for tag, later in pairwise(reading.first_tags))
+    is_about_any |= any(tag.kind == "missing" and tag.text.lower() == "no" for tag in reading.first_tags)
+    if not (is_negative and is_about_any and _lists_groups(reading)):
+        return None
+    words = f"in every row {condition.words}"
+    return Tag("filter", Filter(condition.term, call("bool_and", condition.expression), words, is_on_groups=True))
+
+
+def _never(condition: Filter, text: str) -> Tag:
+    expression = exp.not_(call("bool_or", condition.expression))
+    return Tag("filter", Filter(condition.term, expression, f"in no row {condition.words}", is_on_groups=True), text)
+
+
+def _lists_groups(reading: Reading) -> bool:
+    columns = [tag.value for tag in reading.all("column")]
+    return len(columns) == 1 and not columns[0].is_unique and columns[0] is not reading.table.label

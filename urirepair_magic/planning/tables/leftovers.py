@@ -9,6 +9,7 @@ from urirepair_magic.planning.tables.tagging import Tag
 
 _MOST_UNREAD = 3
 _ASKING = {"do", "does", "did"}
+_UNITS = {"meter", "metre", "km", "mile", "kg", "kilogram", "pound", "minute", "dollar", "euro", "people", "point"}
 _NOUNS = ("table", "rows", "column", "term")
 _WANT_A_COLUMN = ("aggregate", "by", "sort", "color", "facet", "versus", "extreme", "not", "count", "top", "axis")
 _HARMLESS = ("term", "table", "rows", "ranked", "by", "distinct", "which", "and", "comma", "stop", "file", "instead")
@@ -55,6 +56,10 @@ def _is_idle(word: Tag, before: Tag, later: list[Tag], *, is_chart: bool, is_fir
         return False
     if word.value.endswith("ed") and _is_idle_participle(word, before, after):
         return True
+    if before.kind == "filter" and not word.lead and singular(word.value) in _UNITS:
+        return True
+    if before.kind == "not" and after.kind == "filter" and _ASKING.intersection(before.lead) and not word.lead:
+        return True  # As in "who do not live in Oslo".
     is_wanted = before.kind in _WANT_A_COLUMN and after.kind not in _NOUNS and set(word.lead) <= {"the", "of"}
     is_listed = before.kind in ("and", "comma") and after.kind in ("and", "comma", "stop", "nothing", "table")
     is_counted = before.kind == "count" and not word.lead and (after.kind == "table" or bool(after.lead))

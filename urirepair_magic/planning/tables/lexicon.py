@@ -8,10 +8,10 @@ FILLERS = """
     correspond corresponding corresponds could create data dataframe dataset depict depicting determine did display
     displayed do does done either ever exist exists fetch filter find for from generate get give go had has have having
     he her here his how i in include included including individual info information into is it its just keep let like
-    list listed load located look make me much my need now of on ones only open our overall please present print provide put
-    read recorded represent representing respective respectively return s see select she should show showing shown shows
-    so take tell that the their them then there these they this those to together too us use used uses using value
-    values vary varies want was we were what when where whom whose will with within would you your
+    list listed load located look make me much my need now of on ones only open our overall please present print provide
+    put read recorded represent representing respective respectively return s see select she should show showing shown
+    shows so some something take tell that the their them then there these they this those to together too us use used
+    uses using value values vary varies want was we were what when where whom whose will with within would you your
 """
 OWNING = {"with", "has", "have", "having", "had", "whose", "where"}
 """These bring in a condition or a ranking."""
@@ -21,30 +21,36 @@ SYNONYMS = """
     | revenue sale turnover gross | type kind category class code | phone telephone number | gender sex
     | salary pay paid wage income earning earn | weight mass weigh | length duration runtime long | height tall
     | width wide | age old | location place | movie film | rating score | city town hometown | quantity unit
-    | born birth birthday | staff employee
+    | born birth birthday | staff employee | ship vessel boat | car vehicle automobile
 """
 ABBREVIATIONS = {
     **dict.fromkeys(("no", "num", "nr"), "number"),
     **{"qty": "quantity", "amt": "amount", "yr": "year", "dest": "destination", "src": "source"},
     **{"dept": "department", "addr": "address", "pop": "population", "temp": "temperature", "pct": "percentage"},
+    **{"val": "value", "pt": "point", "freq": "frequency", "lang": "language", "desc": "description"},
 }
 GENERIC = {"id", "code", "name", "number", "address", "date", "type", "description", "yn", "is", "value", "flag"}
 """People leave these out of a column's name."""
 UNITS = {"g", "kg", "lb", "mm", "cm", "m", "km", "ft", "mile", "minute", "min", "usd", "eur", "year"}
 """And these, from its end."""
-ADDITIVE = "sale revenue profit amount quantity qty unit count total gross cost spend volume visit click download"
+OFTEN_COLUMNS = {"share", "ratio", "percent", "percentage", "growth", "difference", "amount of", "points", "point"}
+"""These words of the grammar give way to a column that has them in its name."""
+ADDITIVE = """
+    sale revenue profit amount quantity qty unit count total gross cost spend spending expense payment payout volume
+    visit click download
+"""
 """With no word such as average or total, these are summed, and other quantities are averaged."""
 
 SCALES = {
     "age": ("age", "-birth -born -dob", "-year -date"),
     "time": ("date year time",),
     "price": ("price cost amount fee charge fare rent",),
-    "weight": ("weight mass",),
+    "weight": ("weight mass wt kg",),
     "height": ("height",),
     "width": ("width",),
     "length": ("length duration runtime", "height distance"),
     "speed": ("speed",),
-    "size": ("size area capacity population",),
+    "size": ("size area capacity population", "height altitude elevation", "amount"),
     "quality": ("rating score",),
 }
 """The columns that an adjective such as older speaks of, likeliest first. A minus turns the scale round."""
@@ -143,7 +149,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "group": "group by, grouped by, group, grouped, grouping, grouped on, broken down, broken out, break down, "
         "breakdown, split, split out, segregated, segmented, separated, categorized, divided into",
     },
-    "distinct": {"": "distinct, different, unique, various, possible"},
+    "distinct": {"": "distinct, different, unique, various, possible, without repeats, without duplicates"},
     "rows": {"": "rows, row, records, record, entries, items, table, everything, details"},
     "which": {"": "which, who"},
     "between": {"": "between, in the range, in the range of, ranging from"},
@@ -151,7 +157,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
     "and": {"": "and, &, as well as, along with, together with, but, plus"},
     "or": {"": "or, nor"},
     "not": {"": "not, except, excluding, exclude, other than, neither, non, apart from, outside, drop, remove"},
-    "missing": {"": "missing, null, empty, blank, no, without"},
+    "missing": {"": "missing, null, empty, blank, no, without, not recorded, not known, not given, not specified"},
     "like": {
         "contains": "contain, contains, containing, includes, substring, word, letter, string, phrase",
         "starts_with": "start with, starts with, starting with, begin with, begins with, beginning with",
@@ -204,8 +210,8 @@ _PHRASES: dict[str, dict[Any, str]] = {
     "note": {"": "note"},
     "instead": {"": "instead, rather than"},
     "filler": {
-        "their": "his or her, his / her, her or his, he or she",
-        "all": "in all, altogether, at all, over all, combination of, combinations of",
+        "their": "each one s, his or her, his / her, her or his, he or she",
+        "all": "in all, altogether, all together, at all, over all, combination of, combinations of",
     },
     "more": {">": "more, greater, higher, larger, bigger", "<": "less, fewer, lower, smaller"},
     "than": {"": "than"},

@@ -1,5 +1,6 @@
 """Which column some words name: whole, in part, in another form, or by a word that means the same."""
 
+import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -27,7 +28,7 @@ def singular(word: str) -> str:
     if word.endswith(("sses", "xes", "ches", "shes", "uses")):
         return word[:-2]
     bare = word[:-1] if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")) else word
-    return bare[:-2] + "y" if bare.endswith("ie") else bare
+    return bare[:-2] + "y" if bare.endswith("ie") else ABBREVIATIONS.get(bare, bare)
 
 
 def names_table(words: Sequence[str], table: Table) -> bool:
@@ -36,6 +37,13 @@ def names_table(words: Sequence[str], table: Table) -> bool:
     if len(said) == 1 and said != own and _are_synonyms(said[0], " ".join(own)):
         return not any(said[0] in map(singular, column.words) for column in table.columns)
     return bool(own) and "".join(said) == "".join(own)
+
+
+def hints_at_table(words: Sequence[str], table: Table) -> bool:
+    """As "contracts" does at ad_contracts, and "crew members" at crew."""
+    if len(words) == 1:
+        return len(table.words) > 1 and singular(words[0]) == singular(table.words[-1])
+    return singular(words[-1]) == "member" and names_table(words[:-1], table)
 
 
 def naming(words: Sequence[str], column: Column, table: Table, context: set[str]) -> Naming | None:
@@ -80,8 +88,15 @@ def _likeness(word: str, own: str) -> float:
     if word[:3] == own[:3] and len(own) > 3 and _are_forms(word, own):
         return INFLECTED
     is_slip = len(own) > 4 and word[0] == own[0] and slips(word, own) == 1
-    is_short = len(own) > 2 and len(word) > len(own) + 3 and word.startswith(own)
-    return GUESSED if is_slip or is_short or _are_synonyms(word, own) else 0
+    return GUESSED if is_slip or _is_short_for(own, word) or _are_synonyms(word, own) else 0
+
+
+def _is_short_for(short: str, word: str) -> bool:
+    """By its start, as lang is, or by some of its consonants, as wt is."""
+    if word.startswith(short):
+        return len(short) > 2 and len(word) > len(short) + 3
+    is_bare = len(short) > 1 and not set("aeiouy").intersection(short[1:])
+    return is_bare and len(word) > 4 and re.fullmatch(".*".join(short), word) is not None
 
 
 def _are_forms(word: str, own: str) -> bool:

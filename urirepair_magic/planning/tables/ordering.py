@@ -12,9 +12,9 @@ _COUNTING = ("most", "least", "fewest")
 
 def read_order(reading: Reading) -> None:
     """Set the query's order and limit. A superlative that ranks nothing becomes an aggregate."""
+    reading.rewrite("(sort by | extreme) (aggregate | unknown)", _by_the_figure)
     reading.rewrite("extreme (term | table)? (extreme term? | first)", _from_to)
     reading.rewrite("extreme table by term", _ranked_by)
-    reading.rewrite("sort by (aggregate | unknown)", _by_the_figure)
     reading.rewrite("direction? sort direction? | direction", _sort_marker)
     reading.rewrite("sorting ((table | rows | file | term | comma | and)* by)? term (comma? sorting)?", _sort_by)
     reading.rewrite("sorting", _sort_listed)
@@ -49,10 +49,10 @@ def _ranked_by(_: Reading, match: Match) -> list[Tag] | None:
 
 
 def _by_the_figure(reading: Reading, match: Match) -> list[Tag] | None:
-    """As in "sorted by that total"."""
+    """As in "sorted by that total" and "the largest total first"."""
     figures = [tag for tag in reading.all("term") if tag.value.is_aggregate]
     is_figure = match.has("aggregate") or match["unknown"].value == "number"
-    return [*match.tags[:2], replace(figures[0], text=match.text)] if is_figure and len(figures) == 1 else None
+    return [*match.tags[:-1], replace(figures[0], text=match.text)] if is_figure and len(figures) == 1 else None
 
 
 def _sort_marker(_: Reading, match: Match) -> Tag:
@@ -99,6 +99,7 @@ def _limit(reading: Reading, match: Match) -> Tag | None:
     count = match["number"].value if match.has("number") else 1
     is_ranked = match.has("top", "first") or "extreme" in (match.before.kind, match.after.kind)
     is_ranked |= match.after.kind in ("table", "rows", "term") and bool(reading.all("extreme") or reading.query.order)
+    is_ranked &= match.before.value != "each"
     if not is_ranked or type(count) is not int or count < 1 or match.tags[0].kind == match.tags[-1].kind == "first":
         return None
     return Tag("limit", (count, match["top"].value))

@@ -102,6 +102,9 @@ def _adds_up(reading: Reading, measure: Term) -> bool:
 def _check_groups(reading: Reading, said: list[Term]) -> None:
     """A column that trails an aggregate, with no "by" or "each", may not be meant as a group."""
     query = reading.query
+    for term in query.groups:
+        if term not in said and any(other.column is term.column for other, _ in query.order if other.is_aggregate):
+            query.terms.remove(term)  # As "charged" in "who charged the largest total amount".
     if not query.terms or not query.terms[len(said) :] or not query.terms[len(said)].is_aggregate or query.order:
         return
     for term in query.groups:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from urirepair_magic.planning.tables.lexicon import SCALES
+from urirepair_magic.planning.tables.naming import singular
 from urirepair_magic.planning.tables.query import Query, listed
 from urirepair_magic.planning.tables.table import Column, Table
 from urirepair_magic.planning.tables.tagging import Tag, Tagger
@@ -100,7 +101,7 @@ class Reading:
         ordered = [column for column in self.table.columns if column.kind in ("number", "date") and not column.is_id]
         for group in SCALES[scale]:
             names = set(group.replace("-", "").split())
-            fitting = [column for column in ordered if names & {*column.words, column.kind}]
+            fitting = [column for column in ordered if names & {*map(singular, column.words), column.kind}]
             if fitting:
                 return self.one_of(fitting, words), group.startswith("-")
         return self.one_of([], words), False

@@ -87,6 +87,12 @@ def _check_literals(query: exp.Expr, reading: Reading) -> None:
     for literal in literals:
         if literal.is_string:
             _check_text(literal, reading)
+    if len([literal for literal in literals if literal.is_string]) > _texts_said(reading):
+        raise UnreadableError("It has a condition that the question does not have.")
+
+
+def _texts_said(reading: Reading) -> int:
+    return sum(tag.kind in ("value", "text", "unknown", "date", "number", "month") for tag in reading.first_tags)
 
 
 def _check_text(literal: exp.Literal, reading: Reading) -> None:
@@ -113,5 +119,13 @@ def _check_operations(query: exp.Expr, reading: Reading) -> None:
             raise UnreadableError(f"It leaves out “{tag.text}”.")
     if query.find(exp.Avg, exp.Sum) and not kinds & {"aggregate", "count"}:
         raise UnreadableError("The question asks for no sum or average.")
+    if query.find(exp.Add, exp.Sub, exp.Mul, exp.Div) and not kinds & {"beyond", "by"}:
+        raise UnreadableError("The question asks for no arithmetic.")
+    if query.find(exp.Or) and not kinds & {"or", "not"} and {"also", "both"}.intersection(reading.words):
+        raise UnreadableError("The question asks for both, and not for either.")
+    if query.find(exp.Like, exp.ILike) and not kinds & {"like", "text", "value"}:
+        raise UnreadableError("The question searches no text.")
+    if query.args.get("limit") and any(tag.value == "each" for tag in reading.first_tags):
+        raise UnreadableError("The question asks for a row for each group, with no limit.")
     if query.find(exp.Limit) and not kinds & {"extreme", "top", "first", "number", "beyond"}:
         raise UnreadableError("The question asks for all of them, with no limit.")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from urirepair_magic.planning.tables.lexicon import FILLERS, MONTHS, SEXES, homelands, phrases
-from urirepair_magic.planning.tables.naming import misspelt, names_table, naming, singular
+from urirepair_magic.planning.tables.lexicon import FILLERS, MONTHS, OFTEN_COLUMNS, SEXES, homelands, phrases
+from urirepair_magic.planning.tables.naming import hints_at_table, misspelt, names_table, naming, singular
 from urirepair_magic.planning.tables.table import Column, Table
 from urirepair_magic.planning.tables.tokens import Token, tokens_of
 from urirepair_magic.planning.tables.values import Found, Values
@@ -76,9 +76,12 @@ class Tagger:
         is_grammar = words in phrases() or _FILLERS.issuperset(words)
         if len(tokens) == 1:
             yield self._alone(tokens[0], text)
-        if words in phrases():
+        if words in phrases() and not self._ends_a_name(start, words):
             kind, meaning = phrases()[words]
-            yield 0.7 if kind == "period" else 0.9, Tag(kind, meaning, text)
+            yield (
+                0.7 if kind == "period" else 0.52 if " ".join(words) in OFTEN_COLUMNS else 0.9,
+                Tag(kind, meaning, text),
+            )
             if kind in ("aggregate", "extreme") and self._is_said_of_next(stop):
                 return
         if words[:2] == ("number", "of") and names_table(words[2:], self._table):
@@ -92,6 +95,13 @@ class Tagger:
             is_number = len(tokens) == 1 and tokens[0].kind == "number"
             if (is_capitalised or not (is_grammar or len(text) < 2)) and not is_number:
                 yield from self._values(text, 1.0 if is_capitalised else 0.95)
+
+    def _ends_a_name(self, start: int, words: tuple[str, ...]) -> bool:
+        """In "the phone numbers of owners", nothing is counted."""
+        if not start or words[1:] != ("of",) or singular(words[0]) != "number" or self.words[start - 1] == "total":
+            return False
+        name = [self.words[start - 1], "number"]
+        return any(list(map(singular, column.words[-2:])) == name for column in self._table.columns)
 
     def _is_said_of_next(self, at: int) -> bool:
         """Whether a word such as total, which may name a column too, leads on to another aggregate or quantity."""
@@ -122,6 +132,8 @@ class Tagger:
         table = self._table
         if names_table(words, table):
             yield 1.02, Tag("table", None, text)
+        elif hints_at_table(words, table):
+            yield 0.86, Tag("table", None, text, is_whole=False)
         found = {column: naming(words, column, table, self._context) for column in table.columns}
         fits = {column: fit for column, fit in found.items() if fit}
         if not fits:
@@ -142,7 +154,7 @@ class Tagger:
             yield fit.strength + 0.01, tag
 
     def _values(self, text: str, strength: float) -> Iterator[tuple[float, Tag]]:
-        if found := self.values.find(text) or (len(text) > 4 and self.values.find(singular(text.lower()))):
+        if found := self.values.find(text) or (len(text) > 3 and self.values.find(singular(text.lower()))):
             yield strength, Tag("value", found, text)
         elif found := self._sex(singular(text.lower())):
             yield 0.8, Tag("value", found, text)

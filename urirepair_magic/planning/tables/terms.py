@@ -43,7 +43,7 @@ def summarised(reading: Reading, term: Term) -> Term:
     """A quantity of each group, where the goal does not say how to make one of many."""
     if term.is_aggregate or term.column is None:
         return term
-    function = "sum" if is_additive(term) else "avg"
+    function = "sum" if is_additive(term) or reading.all("stack") else "avg"
     reading.guesses.append(f"The goal does not say how to combine {term.name}, so it is the {AGGREGATES[function]}.")
     return Term(term.column, function)
 
@@ -97,6 +97,8 @@ def applied(tag: Tag, column: Column) -> Term:
 def _count(reading: Reading, match: Match) -> list[Tag] | Tag | None:
     if any(tag.value != "sum" for tag in match.all("aggregate")):
         return None
+    if not match.has("count") and {"value", "values"}.intersection(match.tags[-1].lead):
+        return None  # "The total value of the orders" is not their number.
     if not match.has("column"):
         is_distinct = match.has("distinct") and reading.table.label and not reading.table.label.is_unique
         return Tag("term", Term(reading.table.label, "count") if is_distinct else ROWS)

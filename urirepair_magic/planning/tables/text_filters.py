@@ -50,7 +50,7 @@ def _like(reading: Reading, match: Match) -> list[Tag] | None:
     term = Term(named.value if named.rivals and _only_holder(reading, named, text) else reading.column(named))
     expression = call(mode, call("lower", term.expression), literal(text.lower()))
     condition = Filter(term, expression, f"{term} {mode.replace('_', ' ')} “{text}”, in any case")
-    is_asked_for = match.before.kind in ("nothing", "which") and not OWNING.intersection(match.tags[0].lead)
+    is_asked_for = match.before.kind in ("nothing", "which", "distinct") and not OWNING.intersection(match.tags[0].lead)
     kept_before = [first] if first and (is_asked_for or not is_subject) else []
     kept_after = [match.tags[-1]] if match.tags[-1].kind == "column" and not place else []
     return [*kept_before, filter_tag(condition, match), *kept_after]
@@ -119,7 +119,9 @@ def _holder(reading: Reading, match: Match, holders: list[Column]) -> Column:
     return column
 
 
-def _missing(reading: Reading, match: Match) -> Tag:
+def _missing(reading: Reading, match: Match) -> Tag | None:
+    if match.tags[-1].kind == "missing" and match.after.kind == "table":
+        return None  # As in "cities with no station".
     term = Term(reading.column(match["column"]))
     column = match["column"].value
     if match["missing"].text.lower() in ("no", "without"):
