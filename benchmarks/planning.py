@@ -81,7 +81,9 @@ def main():
     parser.add_argument("--base-url")
     parser.add_argument("--planner", default="auto", choices=["auto", "whole", "stepwise", "offline"])
     parser.add_argument("--answers", type=Path, help="keep the answers in this file, and resume from it")
-    parser.add_argument("--held-out", action="store_true", help="only the cases that the planner was not tuned on")
+    parser.add_argument(
+        "--held-out", action="store_true", help="only every third case, which the weights were not tuned on"
+    )
     arguments = parser.parse_args()
     os.environ["LLM_MODEL"] = ""
     options = {"model": arguments.model, "base_url": arguments.base_url, "planner": arguments.planner}

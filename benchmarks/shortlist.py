@@ -23,15 +23,15 @@ def main():
     parser.add_argument("catalog", type=Path, help="every route, one a line")
     parser.add_argument("renames", type=Path, help="lines of {id, uris}: a case's URIs that differ in the catalog")
     arguments = parser.parse_args()
-    renames = {it["id"]: it["uris"] for it in read_lines(arguments.renames)}
-    routes = [route_of(it) for it in read_lines(arguments.catalog)]
+    renames = {line["id"]: line["uris"] for line in read_lines(arguments.renames)}
+    routes = [route_of(entry) for entry in read_lines(arguments.catalog)]
     hits, milliseconds = defaultdict(list), []
     with tempfile.TemporaryDirectory() as workspace:
         bench = Workbench(routes=routes, builtins=False, workspace=workspace)
         for case in read_lines(arguments.cases):
             if len(case["gold"]) == 1:
                 started = time.perf_counter()
-                found = [it.uri for it in bench.routes(case["goal"])[:SIZE]]
+                found = [route.uri for route in bench.routes(case["goal"])[:SIZE]]
                 milliseconds.append(1000 * (time.perf_counter() - started))
                 uri = case["gold"][0]["uri"]
                 hits[case["source"]].append(renames.get(case["id"], {}).get(uri, uri) in found)

@@ -59,6 +59,7 @@ def payloads(run):
         ("save the note travel plans with value 3 days in Rome", "travel plans", "3 days in Rome"),
         ("change the note report to finished", "report", "finished"),
         ("update the note report to all done", "report", "all done"),
+        ("mark the note report as finished", "report", "finished"),
         ("replace the note report with finished", "report", "finished"),
     ],
 )
@@ -148,7 +149,6 @@ def test_a_plan_that_would_do_something_else_is_refused(bench, goal, reason):
         ("show the top 10", "does not name what sys://host/process/query/top is about"),
         ("read all the files in docs", "fits about as well"),
         ("write the summary to out.txt", "guess that text is “summary”"),
-        ("mark the note report as finished", "guess that key is"),
         ("save the note x with the value y unless it exists", "“unless it exists” was taken as a part of value"),
         ("weather in Oslo for 48 hours", "“48 hours” was taken as days 48"),
         ("weather in Oslo last week", "speaks of the past"),
@@ -208,9 +208,14 @@ def fare(year: int, amount: float = 0, budget: float = 0) -> float:
     """The train fare."""
 
 
+@route("calendar://host/meeting/command/book")
+def book(title: str, minutes: int = 30) -> None:
+    """Book a meeting."""
+
+
 @pytest.fixture
 def household():
-    routes = [convert, subtract, search, set_light, set_oven, send_email, hedge_cost, fare, forecast]
+    routes = [book, convert, subtract, search, set_light, set_oven, send_email, hedge_cost, fare, forecast]
     return Workbench(routes=routes, allow=["*"])
 
 
@@ -223,6 +228,7 @@ def household():
         ('send an email from bob@example.com with the subject "Hi"', "guess that to is"),
         ("the train fare in 2027 with $40", "40 was taken as amount, and could be budget"),
         ("the cost of a hedge with 3 rows and the weather", "“weather” may ask for weather://"),
+        ("book a meeting called Demo for 20 minutes", "20 was taken as a part of title, and could be minutes"),
         ("turn off the oven", "not read: “off”"),
         ("was the note report saved with the value ok?", "asks a question"),
         ('how do I send a Slack message "hi" to #sales?', "asks a question"),

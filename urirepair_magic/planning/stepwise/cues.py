@@ -10,7 +10,6 @@ _DIRECTIONS = {"to", "from", "do"}
 _LINKS_BEFORE = {*_ARTICLES, "of", "is", "are", "was", "be", "as", "at", "to", "called", "named", "=", ":", "(", "-"}
 _LINKS_AFTER = {"-", "of", "per", "as", "the"}
 """Words that may stand between a field's name and its value."""
-_OPPOSITES = {"origin": "target", "target": "origin", "text": "label", "label": "text"}
 
 
 def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> float:
@@ -21,27 +20,22 @@ def context(goal: Goal, slot: Slot, span: range, *, is_number: bool = False) -> 
     is_led = any(lead in ROLES[role].before.split() for role in slot.roles)
     if slot.name == "key" and slot.is_kept_text:  # "the note budget"
         is_led = is_led or goal.root(span.start - 1) in stems(slot.route.uri.partition(":")[0])
-    is_opposed = not is_led and any(_leads_away(lead, role) for role in slot.roles)
     unit = stem(goal.word(span.stop + (goal.word(span.stop) == "-"))) if is_number else ""
     return weigh(
         near_cue=max(before, after),
         cue_in_clause=is_number and max(slot.cues.get(goal.root(index), 0) for index in clause),
         lead=is_led,
         unit=any(unit in vocabulary(ROLES[role].after) for role in slot.roles),
-        opposite_lead=is_opposed,
-        overwrites_source=is_opposed and {"path", "target"} <= slot.roles,
+        overwrites_source={"path", "target"} <= slot.roles and not is_led and lead in ROLES["origin"].before.split(),
     )
 
 
 def is_misdirected(goal: Goal, slot: Slot, span: range) -> bool:
     """Whether the goal says "from" of what a field takes as its "to", or the other way round."""
-    directions = slot.roles & {"origin", "target"}
-    lead = _lead(goal, slot, span)
-    return len(directions) == 1 and "path" not in slot.roles and _leads_away(lead, *directions)
-
-
-def _leads_away(lead: str, role: str) -> bool:
-    return role in _OPPOSITES and lead in ROLES[_OPPOSITES[role]].before.split()
+    opposite = {"origin", "target"} - slot.roles
+    if len(opposite) != 1 or "path" in slot.roles:
+        return False
+    return _lead(goal, slot, span) in ROLES[opposite.pop()].before.split()
 
 
 def _lead(goal: Goal, slot: Slot, span: range) -> str:

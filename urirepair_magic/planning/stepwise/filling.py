@@ -70,7 +70,7 @@ def fill(offers: Mapping[Slot, Sequence[Choice]]) -> tuple[float, Values]:
     """The best set of values in which no word is used twice, by beam search, and its score."""
     beam: list[tuple[float, Values]] = [(0.0, {})]
     for slot in sorted(offers, key=lambda slot: -max((choice.score for choice in offers[slot]), default=0)):
-        absence = weigh(missing_key=slot.is_new_key, missing=slot.is_required and not slot.is_new_key)
+        absence = weigh(missing=slot.is_required and not slot.is_new_key)
         worthy = [choice for choice in offers[slot] if slot.is_required or choice.score > threshold(slot, choice)]
         grown = []
         for total, values in beam:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.stepwise.accounting import unread_places, value_places
@@ -37,6 +37,7 @@ def guesses(steps: Sequence[ProposedStep], outliner: Outliner) -> Iterator[str]:
             yield f"The goal asks a question, and {step.route.uri} changes something."
         yield from _swaps(step, outliner)
         yield from _ties(step, outliner)
+        yield from _swallowed(step, outliner)
         for slot, choice in step.values.items():
             if slot is prompt_slot(step):
                 continue  # The model is given the whole request.
@@ -91,6 +92,18 @@ def _ties(step: ProposedStep, outliner: Outliner) -> Iterator[str]:
             rivals = [other for other in readings if other.kind != "tail" and other.value != choice.value]
             if rivals and rivals[0].score > close:
                 yield f"{slot.name} was taken as {quoted(choice.value)}, and could be {quoted(rivals[0].value)}."
+
+
+def _swallowed(step: ProposedStep, outliner: Outliner) -> Iterator[str]:
+    """The dates, numbers and paths inside an unquoted text that clearly suit another field: "called Demo on 3 May"."""
+    texts = {slot: choice.span for slot, choice in step.values.items() if choice.kind == "tail"}
+    for slot, other in product(texts, step.slots):
+        own = step.values.get(other)
+        if slot is prompt_slot(step) or other.is_kept_text or (own and own.span):
+            continue
+        for choice in outliner.evidence.choices(other):
+            if choice.is_within(texts[slot]) and choice.kind not in _WORDS and choice.score >= SURE:
+                yield f"{quoted(choice.value)} was taken as a part of {slot.name}, and could be {other.name}."
 
 
 def _score_at(span: range, slot: Slot, outliner: Outliner) -> float:

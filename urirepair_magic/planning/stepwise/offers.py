@@ -106,7 +106,6 @@ def _references(slot: Slot, span: range, earlier: Sequence[ProposedStep], goal: 
                 result_into_text=("text" in slot.roles) + 2 * (slot.name == "prompt" and step.span == span),
                 result_into_first_field=slot.name == next(iter(slot.route.input_schema["properties"])),
                 result_is_object=OBJECT in (types or ()),
-                result_age=age,
                 result_is_receipt=is_receipt,
                 result_undeclared=step.route.output_schema is None,
                 result_into_specific=(slot.is_strict or bool(slot.roles & _SPECIFIC)) and not named & wanted,

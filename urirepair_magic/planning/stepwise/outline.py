@@ -29,11 +29,22 @@ class Outliner:
         self.evidence = Evidence(goal, variables, self.fit.routes)
 
     def best(self) -> Outline:
-        """The steps that explain the goal best.
-
-        If none is convincing, queries get a second look: they harm nothing, and `doubts` may still refuse them.
-        """
-        return self._search(is_second_look=False) or self._search(is_second_look=True)
+        """The steps that explain the goal best. Each clause is left out, or ends a group that makes a step."""
+        clauses = self.goal.clauses
+        separations = [self.goal.separation(clause) for clause in clauses]
+        best: list[tuple[float, Outline]] = [(0.0, ())]
+        for stop, last in enumerate(clauses, 1):
+            options = [best[-1]]
+            for start in range(max(0, stop - _MOST_CLAUSES_A_STEP), stop):
+                total, earlier = best[start]
+                if earlier:
+                    total += weigh(cut_at_bare_and=separations[start] == 0, cut_at_sequel=separations[start] == 2)
+                readings = list(self._readings(range(clauses[start].start, last.stop), earlier))
+                for score, steps in readings:
+                    steps[-1].rival = self._rival(score, steps, readings)
+                    options.append((total + score, earlier + steps))
+            best.append(max(options, key=lambda option: option[0]))
+        return best[-1][1]
 
     def refill(self, step: ProposedStep, steps: Outline) -> None:
         """Pick a step's values again, after a vote."""
@@ -73,26 +84,6 @@ class Outliner:
         by_span = {other.span: other for other in reversed(self.evidence.choices(slot))}
         others = [span for span in max(closed, key=len, default=[]) if span != place]
         return [by_span[span] for span in others] if by_span.keys() >= set(others) else []
-
-    def _search(self, *, is_second_look: bool) -> Outline:
-        """Dynamic programming over the clauses. Each one is left out, or ends a group that makes a step."""
-        goal, clauses = self.goal, self.goal.clauses
-        separations = [goal.separation(clause) for clause in clauses]
-        best: list[tuple[float, Outline]] = [(0.0, ())]
-        for stop, last in enumerate(clauses, 1):
-            options = [(best[-1][0] + weigh(ignored_order=goal.verb(last) is not None), best[-1][1])]
-            for start in range(max(0, stop - _MOST_CLAUSES_A_STEP), stop):
-                total, earlier = best[start]
-                total += weigh(joined_clause=stop - start - 1, joined_sequel=separations[start + 1 : stop].count(2))
-                if earlier:
-                    total += weigh(cut_at_bare_and=separations[start] == 0, cut_at_sequel=separations[start] == 2)
-                readings = list(self._readings(range(clauses[start].start, last.stop), earlier))
-                for score, steps in readings:
-                    steps[-1].rival = self._rival(score, steps, readings)
-                    score += weigh(second_look=is_second_look and not earlier and steps[-1].route.is_query)
-                    options.append((total + score, earlier + steps))
-            best.append(max(options, key=lambda option: option[0]))
-        return best[-1][1]
 
     def _readings(self, span: range, earlier: Outline) -> Iterator[tuple[float, Outline]]:
         """The steps that these words could ask for: one route, or a route and another that feeds it."""

@@ -104,8 +104,8 @@ def _worth(mention: Mention, slot: Slot) -> float:
     if mention.is_quoted:
         return weigh(quoted=1 if mention.kind == "quoted" else 0.6, clashes_with_role=0.6 * slot.is_strict)
     sign = {"tail": "free_text", "formula": "phrase"}.get(mention.kind, mention.kind)
-    sign = sign if sign in ("name", "code", "phrase", "free_text") else "other_literal"
-    return weigh(**{sign: True}, clashes_with_role=slot.is_strict)
+    is_words = sign in ("name", "code", "phrase", "free_text")
+    return weigh(**{sign: is_words}, clashes_with_role=slot.is_strict)
 
 
 def _is_route_name(text: str, slot: Slot) -> bool:

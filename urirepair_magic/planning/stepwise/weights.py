@@ -13,7 +13,6 @@ WEIGHTS = {
     "code": 1.3,
     "phrase": 0.4,
     "number": 1.6,
-    "other_literal": -0.5,
     "clashes_with_role": -2.0,
     "number_as_id": 1.7,
     "spelt_out": -1.1,
@@ -41,8 +40,6 @@ WEIGHTS = {
     "announced_whole": 9.0,
     "free_word": 0.03,
     "opens_badly": -1.2,
-    "stops_short": -1.0,
-    "swallows_literal": -1.0,
     "swallows_order": -2.0,
     "free_text_in_query": -1.5,
     # What stands around it
@@ -50,7 +47,6 @@ WEIGHTS = {
     "cue_in_clause": 0.4,
     "lead": 1.5,
     "unit": 1.2,
-    "opposite_lead": -1.0,
     "overwrites_source": -2.5,
     # Values from outside the step's own words
     "repeated": 1.2,
@@ -67,13 +63,11 @@ WEIGHTS = {
     "result_into_text": 0.8,
     "result_into_first_field": 0.3,
     "result_is_object": 1.5,
-    "result_age": -0.3,
     "result_is_receipt": -2.0,
     "result_undeclared": -1.0,
     "result_into_specific": -3.0,
     # A step's values together
     "missing": -2.5,
-    "missing_key": -0.5,
     "guess": -0.5,
     # A step, and the cuts between steps
     "words": 2.5,
@@ -86,10 +80,6 @@ WEIGHTS = {
     "ellipsis": 2.0,
     "cut_at_bare_and": -1.5,
     "cut_at_sequel": 1.0,
-    "joined_clause": -0.05,
-    "joined_sequel": -0.5,
-    "ignored_order": -0.3,
-    "second_look": 2.5,
 }
 
 

@@ -58,12 +58,8 @@ class Wording:
             free_text_in_query=slot.route.is_query and lead != ":",
         )
         if lead in ROLES["text"].before.split():
-            following = next((clause for clause in goal.clauses if clause.start >= span.stop), None)
-            return score + weigh(announced=True, stops_short=bool(following and not goal.separation(following)))
-        return score + weigh(
-            opens_badly=(opening in slot.own_words or not roots[0]) + (opening in self.route_words),
-            swallows_literal=sum(goal.tokens[index].kind in ("path", "tag") for index in span),
-        )
+            return score + weigh(announced=True)
+        return score + weigh(opens_badly=(opening in slot.own_words or not roots[0]) + (opening in self.route_words))
 
 
 def _is_subject(slot: Slot, roots: list[str]) -> bool:
