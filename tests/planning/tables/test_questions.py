@@ -41,6 +41,10 @@ ANSWERS = {
     "count orders before 2025-02-20": [(2,)],
     "total units per year": [(2025, 21), (2026, 18)],
     "total units by region, top 1": [("South", 26)],
+    "count orders whose units are either 3 or 12": [(2,)],
+    "count orders whose region is different from North": [(4,)],
+    "the customer of the order whose units is the highest": [("Birch Ltd", 12)],
+    "count orders whose customer has the substring elm": [(1,)],
     "What is the price of the cheapest order?": [(14.0,)],
     "product and units of the north, sorted by units descending": [("Lamp", 7), ("Turbo-fan", 3), ("Desk", 2)],
 }

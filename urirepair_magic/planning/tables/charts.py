@@ -100,7 +100,7 @@ class _Chart:
         raw = [term for term in self._measures if not term.is_aggregate]
         counts_only = all(term == ROWS for term in self._measures if term.is_aggregate)
         is_spread = not self._kind and (bool(self._reading.all("spread")) or not self._groups)
-        if len(raw) == 1 and not self._groups and self._reading.unread and self._reading.all("versus"):
+        if len(raw) == 1 and self._reading.unread and self._reading.all("versus"):
             raise UnreadableError("It is not clear what to draw against what.")
         if len(raw) == 1 and counts_only and (self._kind == "hist" or is_spread or ROWS in self._measures):
             self._draw("hist", raw[0], [], self._groups)

@@ -17,6 +17,7 @@ def tidy_names(reading: Reading) -> None:
     reading.rewrite("count column", _counting_column)
     reading.rewrite("column (column | unknown | count) | unknown column", _with_sort)
     reading.rewrite("column", _named_before)
+    reading.rewrite("(by | distinct) column", _as_a_group)
     reading.rewrite("column (comma | and)+ column", _shared_owner)
 
 
@@ -70,6 +71,16 @@ def _named_before(reading: Reading, match: Match) -> Tag | None:
     ]
     fitting = {other.value for other in earlier if singular(tag.text.lower()) in map(singular, other.value.words)}
     return Tag("column", fitting.pop()) if len(fitting) == 1 else None
+
+
+def _as_a_group(reading: Reading, match: Match) -> list[Tag] | None:
+    """In "for each rating", a rating of stars is likelier than one with decimals."""
+    word, tag = match.tags
+    groups = [column for column in (tag.value, *tag.rivals) if not column.is_continuous]
+    if not tag.rivals or len(groups) != 1 or match.before.kind in ("sort", "direction") or reading.all("top"):
+        return None
+    reading.guesses.append(f"“{tag.text}” was taken for {groups[0].name}.")
+    return [word, replace(tag, value=groups[0], rivals=())]
 
 
 def _shared_owner(reading: Reading, match: Match) -> list[Tag] | None:

@@ -20,6 +20,7 @@ from urirepair_magic.planning.tables.tagging import Tag
 from urirepair_magic.planning.tables.text_filters import read_patterns, read_values
 
 _OPPOSITES = {">": "<=", "<": ">=", ">=": "<", "<=": ">", "=": "<>", "<>": "="}
+_COPULAS = {"is", "was", "are", "were", "either", "of", "as"}
 _SUBJECT = "(column | term | count (table | rows)?)"
 
 
@@ -152,7 +153,7 @@ def _time_column(reading: Reading, match: Match, moment: Any) -> Column:
 
 def _equals_number(reading: Reading, match: Match) -> Tag | None:
     tag, numbers = match["column"], match.all("number")
-    is_next = set(numbers[0].lead) <= {"is", "was", "of", "as"} or (tag.value.is_time and numbers[0].lead == ("in",))
+    is_next = _COPULAS.issuperset(numbers[0].lead) or (tag.value.is_time and numbers[0].lead == ("in",))
     if not is_next or match.after.kind in ("extreme", "bins"):
         return None
     if match.after.kind in ("column", "table", "rows") and not match.after.lead:
@@ -193,7 +194,12 @@ def _number_first(reading: Reading, match: Match) -> Tag | None:
 def _against_column(reading: Reading, match: Match) -> Tag | None:
     first, second = (Term(reading.column(tag)) for tag in match.all("column"))
     sign, scale = match["compare"].value
-    if first == second or first.kind != second.kind or first.kind == "text" or scale not in ("", "time"):
+    if (
+        first == second
+        or first.kind != second.kind
+        or (first.kind == "text" and sign != "<>")
+        or scale not in ("", "time")
+    ):
         return None
     kind, words = SIGNS[sign]
     expression = kind(this=first.expression, expression=second.expression)

@@ -24,6 +24,8 @@ def rewrite_idioms(reading: Reading) -> None:
     reading.rewrite("count distinct column ((comma | and)+ distinct column)+", _count_of_each)
     reading.rewrite("table count column", _count_by)
     reading.rewrite("column (first | beyond)", _first_or_last)
+    reading.rewrite("(first | beyond) (table | column)", _earliest_or_latest)
+    reading.rewrite("column extreme", _is_the_highest)
     reading.rewrite("column period number", _in_the_year)
     reading.rewrite("by table", lambda _, match: match.tags[1:] if match["by"].text.lower() == "across" else None)
     reading.rewrite("(axis | color | facet) compare", _assigned)
@@ -105,6 +107,25 @@ def _first_or_last(_: Reading, match: Match) -> list[Tag] | None:
     if not column.value.is_time or match.before.kind not in ("table", "which") or end not in ("first", "last"):
         return None
     return [Tag("extreme", (end == "last", "time"), match.text, ("has",)), replace(column, lead=())]
+
+
+def _earliest_or_latest(reading: Reading, match: Match) -> list[Tag] | None:
+    """As in "the first member to join" and "the last date"."""
+    end, noun = match.tags
+    has_time = noun.value.is_time if noun.value else any(column.is_time for column in reading.table.columns)
+    if not has_time or noun.lead or end.text.lower() not in ("first", "last"):
+        return None
+    if noun.kind == "table" and not any(tag.value.is_time for tag in reading.all("column")):
+        reading.guesses.append(f"“{match.text}” was taken to mean in time, and not in the table's order.")
+    return [replace(end, kind="extreme", value=(end.kind == "beyond", "time")), noun]
+
+
+def _is_the_highest(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "the shop whose rent is the highest"."""
+    column, extreme = match.tags
+    if not {"whose", "where"}.intersection(column.lead) or match.after.kind not in _ENDS_A_CLAUSE:
+        return None
+    return [replace(extreme, lead=("with",)), replace(column, lead=())]
 
 
 def _in_the_year(_: Reading, match: Match) -> list[Tag] | None:

@@ -8,20 +8,21 @@ FILLERS = """
     correspond corresponding corresponds could create data dataframe dataset depict depicting determine did display
     displayed do does done either ever exist exists fetch filter find for from generate get give go had has have having
     he her here his how i in include included including individual info information into is it its just keep let like
-    list listed load located look make me much my need now of on ones only open our overall please present print provide
-    put read recorded represent representing respective respectively return s see select she should show showing shown
-    shows so some something take tell that the their them then there these they this those to together too us use used
-    uses using value values vary varies want was we were what when where whom whose will with within would you your
+    list listed load located look make me much my need now mentioned offered of on ones only open our overall please
+    present print provide put read recorded represent representing respective respectively return s see select she
+    should show showing shown shows so some something take tell that the their them then there these they this those to
+    together too us use used uses using value values vary varies want was we were what when where whom whose will with
+    within would you your
 """
 OWNING = {"with", "has", "have", "having", "had", "whose", "where"}
 """These bring in a condition or a ranking."""
 
 SYNONYMS = """
     country nation nationality citizenship origin region | name title | price cost amount fee charge
-    | revenue sale turnover gross | type kind category class code | phone telephone number | gender sex
+    | revenue sale turnover gross | type kind category class code | phone telephone mobile number | gender sex
     | salary pay paid wage income earning earn | weight mass weigh | length duration runtime long | height tall
     | width wide | age old | location place | movie film | rating score | city town hometown | quantity unit
-    | born birth birthday | staff employee | ship vessel boat | car vehicle automobile
+    | born birth birthday | staff employee | shop store | ship vessel boat | car vehicle automobile
 """
 ABBREVIATIONS = {
     **dict.fromkeys(("no", "num", "nr"), "number"),
@@ -33,7 +34,7 @@ GENERIC = {"id", "code", "name", "number", "address", "date", "type", "descripti
 """People leave these out of a column's name."""
 UNITS = {"g", "kg", "lb", "mm", "cm", "m", "km", "ft", "mile", "minute", "min", "usd", "eur", "year"}
 """And these, from its end."""
-OFTEN_COLUMNS = {"share", "ratio", "percent", "percentage", "growth", "difference", "amount of", "points", "point"}
+OFTEN_COLUMNS = {"share", "ratio", "percent", "percentage", "growth", "difference", "amount of", "points", "details"}
 """These words of the grammar give way to a column that has them in its name."""
 ADDITIVE = """
     sale revenue profit amount quantity qty unit count total gross cost spend spending expense payment payout volume
@@ -113,7 +114,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         (">=", ""): ">=, at least, greater than or equal to, more than or equal to",
         ("<=", ""): "<=, at most, up to, less than or equal to",
         ("=", ""): "=, ==, equal to, equals, equal, exactly",
-        ("<>", ""): "!=, <>",
+        ("<>", ""): "!=, <>, different from, differs from, differ from",
         (">", "age"): "older than",
         ("<", "age"): "younger than",
         (">", "time"): "after, later than, newer than",
@@ -177,8 +178,8 @@ _PHRASES: dict[str, dict[Any, str]] = {
     "chart": {
         "": "plot, plots, plotted, chart, charts, graph, graphs, draw, visualize, visualise, visualization, "
         "visualisation, axes, diagram",
-        "bar": "bar, bars, barchart, barplot, bargraph, column chart, column graph, vertical, clustered, "
-        "clustered columns",
+        "bar": "bar, bars, barchart, barplot, bargraph, column chart, column charts, column graph, vertical, "
+        "clustered, clustered columns",
         "barh": "horizontal, horizontal bar, horizontal bars, barh",
         "line": "line, lines, linechart, lineplot, linegraph",
         "scatter": "scatter, scatterplot, scatterplots, scatterchart, scattergram, xyplot, points, point, dots, dot",
@@ -211,7 +212,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
     "instead": {"": "instead, rather than"},
     "filler": {
         "their": "each one s, his or her, his / her, her or his, he or she",
-        "all": "in all, altogether, all together, at all, over all, combination of, combinations of",
+        "all": "in all, each time, altogether, all together, at all, over all, combination of, combinations of",
     },
     "more": {">": "more, greater, higher, larger, bigger", "<": "less, fewer, lower, smaller"},
     "than": {"": "than"},

@@ -10,7 +10,7 @@ from urirepair_magic.planning.tables.lexicon import ABBREVIATIONS, GENERIC, SYNO
 from urirepair_magic.planning.tables.table import Column, Table
 from urirepair_magic.planning.words import stem
 
-EXACT, INFLECTED, GUESSED = 1.0, 0.8, 0.6
+EXACT, INFLECTED, MISSPELT, GUESSED = 1.0, 0.8, 0.62, 0.6
 _GLUE = {"of", "the", "in", "for", "s", "per", "a"}
 
 
@@ -69,12 +69,13 @@ def naming(words: Sequence[str], column: Column, table: Table, context: set[str]
         return None
     cost = sum(0.02 if word in context else 0.15 if word in GENERIC | UNITS else 0.2 for word in unsaid)
     strength = sum(likenesses) / len(likenesses) - min(cost, 0.4) / len(likenesses) - 0.01 * bool(left)
-    return Naming(strength, is_whole=not unsaid, is_guess=min(likenesses) == GUESSED)
+    return Naming(strength, is_whole=not unsaid, is_guess=min(likenesses) <= MISSPELT)
 
 
 def misspelt(word: str) -> str | None:
-    """The word for a chart or an aggregate that this is one slip away from."""
-    single = (words[0] for words, (kind, _) in phrases().items() if len(words) == 1 and kind in ("chart", "aggregate"))
+    """The word for a chart, an aggregate or a direction that this is one slip away from."""
+    kinds = ("chart", "aggregate", "direction")
+    single = (words[0] for words, (kind, _) in phrases().items() if len(words) == 1 and kind in kinds)
     return next((own for own in single if len(own) > 6 and own[0] == word[0] and slips(word, own) == 1), None)
 
 
@@ -87,8 +88,9 @@ def _likeness(word: str, own: str) -> float:
         return 0
     if word[:3] == own[:3] and len(own) > 3 and _are_forms(word, own):
         return INFLECTED
-    is_slip = len(own) > 4 and word[0] == own[0] and slips(word, own) == 1
-    return GUESSED if is_slip or _is_short_for(own, word) or _are_synonyms(word, own) else 0
+    if len(own) > 4 and word[0] == own[0] and slips(word, own) == 1:
+        return MISSPELT if len(own) > 5 else GUESSED
+    return GUESSED if _is_short_for(own, word) or _are_synonyms(word, own) else 0
 
 
 def _is_short_for(short: str, word: str) -> bool:
@@ -102,7 +104,8 @@ def _is_short_for(short: str, word: str) -> bool:
 def _are_forms(word: str, own: str) -> bool:
     """The stemmer alone would take county for count, and product for production."""
     endings = ("ed", "ing", "al", "ure", "able")
-    return stem(word) == stem(own) and (word.endswith(endings) or own.endswith(endings))
+    is_inflected = stem(word) == stem(own) and (word.endswith(endings) or own.endswith(endings))
+    return is_inflected or own == word + "ship"
 
 
 def _are_synonyms(word: str, other: str) -> bool:

@@ -2,6 +2,7 @@
 
 from urirepair_magic.planning.tables.query import ROWS, Term
 from urirepair_magic.planning.tables.reading import Reading, UnreadableError
+from urirepair_magic.planning.tables.tagging import Tag
 from urirepair_magic.planning.tables.terms import bucketed, is_additive, summarised
 
 
@@ -34,13 +35,18 @@ def grouping_terms(reading: Reading) -> list[Term]:
     """Those after "by" or "each"."""
     groups, is_after_by = [], False
     for tag in reading.tags:
-        if tag.kind == "term" and is_after_by and not tag.value.is_aggregate and "its" not in tag.lead:
+        if tag.kind == "term" and is_after_by and not tag.value.is_aggregate and not _is_what_is_split(tag):
             groups.append(tag.value)
         elif tag.kind == "table" and is_after_by and reading.table.label and _has_aggregate(reading):
             groups.append(Term(reading.table.label))
         is_listing = tag.kind in ("and", "comma", "distinct") or (tag.kind == "term" and tag.value in groups)
         is_after_by = tag.kind == "by" or (is_after_by and is_listing and not (tag.kind == "comma" and groups))
     return groups
+
+
+def _is_what_is_split(tag: Tag) -> bool:
+    """As in "each region and its revenue" and "a breakdown of revenue"."""
+    return "its" in tag.lead or ("of" in tag.lead and tag.value.is_measure)
 
 
 def _is_label_asked_for(reading: Reading) -> bool:

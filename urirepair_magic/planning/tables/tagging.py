@@ -88,6 +88,8 @@ class Tagger:
             is_column = any(column.words[:2] == words[:2] for column in self._table.columns)
             if not is_column:  # The number of flights is not the flight number.
                 return
+        if words in (("first",), ("last",)) and names_table(self.words[stop : stop + 1], self._table):
+            return
         if all(token.kind in ("word", "number") for token in tokens) and any(token.kind == "word" for token in tokens):
             yield from self._names(words, text, is_grammar=is_grammar)
         if tokens[0].kind in ("word", "number") and words[-1] not in _MARKS and words[-1] not in ("and", "or"):

@@ -37,7 +37,8 @@ def read_values(reading: Reading) -> None:
 def _like(reading: Reading, match: Match) -> list[Tag] | None:
     wanted, modes = match.all("text", "value", "unknown")[0], [tag.value for tag in match.all("like")]
     place = match.tags[-1] if match.tags[-1].kind == "column" and "in" in match.tags[-1].lead else None
-    is_text = wanted.kind != "unknown" or wanted.text.istitle() or (modes and len(wanted.text) == 1)
+    is_announced = any(tag.text.lower() in ("substring", "word", "string", "phrase") for tag in match.all("like"))
+    is_text = wanted.kind != "unknown" or wanted.text.istitle() or is_announced or (modes and len(wanted.text) == 1)
     is_inside = modes or (place and {"the", "its", "their"}.intersection(place.lead))
     if not (is_text and is_inside):
         return None
@@ -45,6 +46,10 @@ def _like(reading: Reading, match: Match) -> list[Tag] | None:
     is_subject = first and (not place or first.value in (place.value, *place.rivals) or not first.is_whole)
     named = first if first and is_subject and not (place and place.is_whole and first.is_whole) else place
     text, mode = wanted.text.strip("\"'“”‘’"), next((mode for mode in modes if mode != "contains"), "contains")
+    texts = [tag for tag in reading.all("column") if tag.value.kind == "text"]
+    if named is None and len(texts) == 1:
+        named = texts[0]
+        reading.guesses.append(f"{wanted.text} was looked for in {named.value.name}.")
     if named is None or named.value.kind != "text":
         raise UnreadableError(f"It is not clear which column should hold {wanted.text}.")
     term = Term(named.value if named.rivals and _only_holder(reading, named, text) else reading.column(named))
