@@ -1,0 +1,8 @@
+import pytest
+
+from posting import Post
+
+
+@pytest.fixture
+def post():
+    return Post()
