@@ -46,6 +46,8 @@ def read_chart(reading: Reading) -> None:
     if not terms:
         raise UnreadableError("It is not clear which columns to draw.")
     terms += [term for term in _compared(reading) if term not in terms]
+    if "correlation" in reading.words and not reading.all("chart"):
+        reading.guesses.append("The correlation is drawn, and no coefficient is worked out.")
     _Chart(reading, terms, next(iter(kinds), ""), pinned).lay_out()
     reading.take(*_SIGNS, "between")
 

@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 
-from urirepair_magic.planning.tables.lexicon import GENERIC
+from urirepair_magic.planning.tables.lexicon import COUNTING, GENERIC
 from urirepair_magic.planning.tables.naming import names_table, singular
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.tagging import Tag
+from urirepair_magic.planning.tables.terms import is_measured
 
 _SORTS = {"type", "kind", "level", "category", "amount", "number", "code"}
 """These add nothing to a column's name, as in "heating type" and "kinds of surface"."""
 
 
 def tidy_names(reading: Reading) -> None:
+    reading.rewrite("table", _namesake)
+    reading.rewrite("count period", _days_as_rows)
     reading.rewrite("table column", _of_the_table)
     reading.rewrite("column column", _compound)
     reading.rewrite("count column", _counting_column)
@@ -19,6 +22,41 @@ def tidy_names(reading: Reading) -> None:
     reading.rewrite("column", _named_before)
     reading.rewrite("(by | distinct) column", _as_a_group)
     reading.rewrite("column (comma | and)+ column", _shared_owner)
+
+
+def _namesake(reading: Reading, match: Match) -> Tag | None:
+    """A table of flights may have a column flight, and one of weather a column weather. The words around it decide."""
+    tag, before, after = match["table"], match.before, match.after
+    if len(tag.rivals) != 1 or (column := tag.rivals[0]).is_id:
+        return None
+    as_column = Tag("column", column)
+    if not column.is_quantity:
+        is_grouped = before.kind in ("by", "distinct") or (before.kind == "extreme" and before.value[1] == "often")
+        is_drawn = bool(reading.all("chart", "spread")) and not reading.all("column")
+        return as_column if (is_grouped or is_drawn) and not column.is_mostly_unique else None
+    if before.kind in ("count", "number") or before.text.lower() in COUNTING or after.kind == "count":
+        if is_measured(column):
+            reading.guesses.append(f"“{tag.text}” was taken for the rows, and not for the column {column.name}.")
+        return None
+    is_compared = after.kind == "versus" or (after.kind == "compare" and not after.value[1])
+    is_valued = is_compared or before.kind in ("aggregate", "extreme", "by", "versus")
+    is_spread = any(one.value in ("hist", "box", "scatter") for one in reading.all("chart")) or reading.all("spread")
+    if is_measured(column) or (is_valued and before.value != "sum") or singular(tag.text.lower()) == tag.text.lower():
+        return as_column
+    if is_valued or is_spread or after.kind in ("by", "between"):
+        reading.guesses.append(f"“{tag.text}” was taken for the rows, and not for the column {column.name}.")
+    return None
+
+
+def _days_as_rows(reading: Reading, match: Match) -> list[Tag] | None:
+    """As in "how many days", of a table that has a row for each."""
+    count, period = match.tags
+    if period.lead or not period.text.lower().endswith("s"):
+        return None
+    dates = [reading.table.frame[one.name] for one in reading.table.columns if one.stored_kind == "date"]
+    if period.value == "day" and len(dates) == 1 and dates[0].astype(str).str[:10].is_unique:
+        return [count, Tag("table", text=period.text)]
+    raise UnreadableError(f"It cannot count {period.text}, as {reading.table.source} has no row for each.")
 
 
 def _of_the_table(_: Reading, match: Match) -> Tag | None:

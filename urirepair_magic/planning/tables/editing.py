@@ -51,10 +51,12 @@ def _merged(goals: Sequence[str], table: Table) -> Reading:
 
 def _merge_conditions(reading: Reading, change: Reading) -> None:
     query, new = reading.query, change.query
-    if new.filters and any(word in ("also", "include", "including", "too") for word in change.words):
-        raise UnreadableError("It cannot tell whether that narrows the rows or widens them.")
-    query.filters = [old for old in query.filters if not any(_gives_way(old, one) for one in new.filters)]
-    query.filters += new.filters
+    kept = [old for old in query.filters if not any(_gives_way(old, one) for one in new.filters)]
+    may_widen = {"also", "include", "including", "too"}.intersection(change.words) or change.words[:1] == ["or"]
+    may_widen = may_widen or (change.words[:1] in (["and"], ["plus"], ["with"]) and len(kept) < len(query.filters))
+    if new.filters and may_widen:
+        raise UnreadableError("It cannot tell whether that narrows the rows or widens them. Name all the values.")
+    query.filters = kept + new.filters
     query.chart |= new.chart
     if new.path or new.note:
         query.path, query.note = new.path, new.note

@@ -26,6 +26,7 @@ _SUBJECT = "(column | term | count (table | rows)?)"
 
 def read_filters(reading: Reading) -> None:
     """Leave a tag of the kind `filter` for each."""
+    groups = _groups_in_danger(reading)
     read_patterns(reading)
     reading.rewrite("number orMore | number (column | table | rows) orMore", _or_more)
     reading.rewrite("month number", _month_of_year)
@@ -44,6 +45,30 @@ def read_filters(reading: Reading) -> None:
     reading.rewrite("column compare column", _against_column)
     reading.rewrite("filter (and | or) table? compare number", _same_subject)
     read_values(reading)
+    _restore_groups(reading, groups)
+
+
+def _groups_in_danger(reading: Reading) -> list[tuple[Tag, Tag]]:
+    """Each column after "by", with the tag before it. In "by year from 2010 to 2012", a condition takes it too."""
+    groups, is_listed = [], False
+    for before, tag, after in zip(reading.tags, reading.tags[1:], reading.tags[2:], strict=False):
+        is_listed = before.kind == "by" or (is_listed and "and" in (before.kind, tag.kind))
+        is_one_value = after.kind in ("value", "text", "number") and not after.lead  # As in "by maker Ford".
+        if is_listed and tag.kind in ("column", "period") and not is_one_value:
+            groups.append((before, tag))
+    return groups
+
+
+def _restore_groups(reading: Reading, groups: list[tuple[Tag, Tag]]) -> None:
+    for before, group in groups:
+        at = next((at + 1 for at, tag in enumerate(reading.tags[:-1]) if tag is before), None)
+        if at is None or reading.tags[at].kind != "filter":
+            continue
+        if before.kind == "and":
+            if group.kind == "column" and (group.value.is_continuous or "is" in reading.words):
+                continue  # As in "by region and price above 10".
+            reading.guesses.append(f"“{group.text}” was taken both for a group and for a condition.")
+        reading.tags.insert(at, group)
 
 
 def _or_more(_: Reading, match: Match) -> list[Tag]:
@@ -52,9 +77,9 @@ def _or_more(_: Reading, match: Match) -> list[Tag]:
 
 
 def _month_of_year(reading: Reading, match: Match) -> Tag | None:
-    if not is_year(match["number"].value) or match.before.kind in ("compare", "between", "and"):
-        return None
     dates = [column for column in reading.table.columns if column.kind == "date"]
+    if not (dates and is_year(match["number"].value)) or match.before.kind in ("compare", "between", "and"):
+        return None
     term, first = Term(reading.one_of(dates, match.text), "month"), date(match["number"].value, match["month"].value, 1)
     return Tag("filter", among(term, [first])._replace(words=f"{term} is {match.text}"))
 
@@ -137,12 +162,19 @@ def _subject_first(reading: Reading, match: Match) -> Tag | None:
 def _no_subject(reading: Reading, match: Match) -> Tag | None:
     amount = _amounts(match)[0]
     sign, scale = match["compare"].value if match.has("compare") else ("", "")
+    if _has_another_period(match, "day" if isinstance(amount, date) else "year"):
+        return None
     if isinstance(amount, date) or (is_year(amount) and scale in ("", "time") and (scale or not sign or "=" in sign)):
         return _bounded(Term(_time_column(reading, match, amount)), match)
     if not scale:
         return None
     column, is_reversed = reading.on_scale(scale, match["compare"].text)
     return None if is_reversed or column.is_time else _bounded(Term(column), match)
+
+
+def _has_another_period(match: Match, unit: str) -> bool:
+    """In "the year 2013" the period is part of the condition, and in "which month of 2013" it is not."""
+    return match.has("period") and (match["period"].value != unit or match.before.kind == "which")
 
 
 def _time_column(reading: Reading, match: Match, moment: Any) -> Column:
@@ -154,7 +186,7 @@ def _time_column(reading: Reading, match: Match, moment: Any) -> Column:
 def _equals_number(reading: Reading, match: Match) -> Tag | None:
     tag, numbers = match["column"], match.all("number")
     is_next = _COPULAS.issuperset(numbers[0].lead) or (tag.value.is_time and numbers[0].lead == ("in",))
-    if not is_next or match.after.kind in ("extreme", "bins"):
+    if not is_next or match.counts("extreme", "bins"):
         return None
     if match.after.kind in ("column", "table", "rows") and not match.after.lead:
         return None
@@ -172,14 +204,24 @@ def _when(reading: Reading, match: Match) -> Tag | None:
     values = [tag.value for tag in moments]
     if len({tag.kind for tag in moments}) > 1 or match.before.kind in ("top", "first", "bins", "compare", "between"):
         return None
+    if _has_another_period(match, {"number": "year", "date": "day", "month": "month"}[moments[0].kind]):
+        return None
     if match.has("month"):
-        dates = [column for column in reading.table.columns if column.kind == "date"]
-        return filter_tag(among(Term(reading.one_of(dates, match.text), "month_number"), values), match)
-    is_amount = match.after.kind in ("bins", "extreme") or (match.after.kind == "column" and not moments[0].lead)
+        return filter_tag(among(_month_term(reading, match), values), match)
+    is_amount = match.counts("bins", "extreme") or (match.after.kind == "column" and not moments[0].lead)
     if match.has("number") and (is_amount or not all(map(is_year, values))):
         return None
     term = comparable(Term(_time_column(reading, match, values[0])), values[0])[0]
     return filter_tag(among(term, values), match)
+
+
+def _month_term(reading: Reading, match: Match) -> Term:
+    columns = reading.table.columns
+    dates = [column for column in columns if column.kind == "date"]
+    months = [column for column in columns if column.words == ("month",) and column.kind == "number"]
+    if not dates and months and months[0].sample.between(1, 12).all():
+        return Term(months[0])
+    return Term(reading.one_of(dates, match.text), "month_number")
 
 
 def _number_first(reading: Reading, match: Match) -> Tag | None:

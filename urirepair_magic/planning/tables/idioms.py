@@ -6,7 +6,7 @@ from datetime import date
 
 from urirepair_magic.planning.tables.conditions import is_year
 from urirepair_magic.planning.tables.naming import singular
-from urirepair_magic.planning.tables.reading import Match, Reading
+from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.tagging import Tag
 
 _ENDS_A_CLAUSE = ("nothing", "stop", "comma", "and", "by")
@@ -32,6 +32,7 @@ def rewrite_idioms(reading: Reading) -> None:
     reading.rewrite("unknown column", _full_name)
     reading.rewrite("number (chart | facet)* by", _one_for_each)
     reading.rewrite("column chart", _on_an_axis)
+    reading.rewrite("column by column", _refuse_a_ratio)
 
 
 def _more_than(_: Reading, match: Match) -> list[Tag] | None:
@@ -164,3 +165,10 @@ def _on_an_axis(_: Reading, match: Match) -> list[Tag] | None:
     column, word = match.tags
     axis = {"horizontal": "x", "vertical": "y"}.get(word.text.lower())
     return [column, replace(word, kind="axis", value=axis)] if axis and word.lead == ("on", "the") else None
+
+
+def _refuse_a_ratio(_: Reading, match: Match) -> None:
+    """As in "price per carat"."""
+    above, by, below = match.tags
+    if by.text.lower() == "per" and above.value.is_quantity and below.value.is_continuous:
+        raise UnreadableError(f"“{match.text}” may be a ratio, and it does no arithmetic. To group, say “by”.")

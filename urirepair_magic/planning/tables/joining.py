@@ -19,9 +19,19 @@ def join_filters(reading: Reading) -> None:
     reading.rewrite("not table? filter", _not)
     reading.rewrite("filter", _not_any)
     reading.query.filters += [tag.value for tag in reading.all("filter")]
+    for condition in reading.query.filters:
+        _own_up_to_gaps(reading, condition)
     reading.rewrite(
         "(and | comma | both | between)* which? filter | both table filter", lambda _, match: match.all("table")
     )
+
+
+def _own_up_to_gaps(reading: Reading, condition: Filter) -> None:
+    """In SQL, a missing colour is neither red nor not red. In pandas it is not red."""
+    column, expression = condition.term.column, condition.expression
+    is_exclusion = expression.find(exp.NEQ, exp.Not) and not expression.find(exp.Is)
+    if column and is_exclusion and reading.table.frame[column.name].hasnans:
+        reading.guesses.append(f"Rows in which {column.name} is missing were left out too.")
 
 
 def _pair(reading: Reading, match: Match) -> Tag | None:
@@ -30,6 +40,8 @@ def _pair(reading: Reading, match: Match) -> Tag | None:
     are_exclusions = isinstance(first.expression, exp.NEQ | exp.Not) and first.term == second.term
     if are_exclusions and _values(second) and len(match.tags) > 2:  # "Not from Japan or Europe" leaves out both.
         return _joined(first, negated(second))
+    if are_values and match.tags[-1].lead[-1:] == ("to",) and not match.has("and", "or", "versus"):
+        return _from_to(first, second, match)
     is_apart = first.term == second.term and _are_apart(first.expression, second.expression)
     if match.has("and") and ((are_values and reading.all("both")) or is_apart):
         return _in_one_group(first, second)
@@ -46,6 +58,15 @@ def _pair(reading: Reading, match: Match) -> Tag | None:
         raise UnreadableError("It is not clear which conditions the “or” joins.")
     expression = exp.or_(first.expression, second.expression)
     return Tag("filter", first._replace(expression=expression, words=f"{first.words} or {second.words}"))
+
+
+def _from_to(first: Filter, second: Filter, match: Match) -> Tag:
+    """As in "from March to June"."""
+    (low, *others), high = _values(first), _values(second)[0]
+    if others or first.term.kind == "text" or low.to_py() > high.to_py():
+        raise UnreadableError(f"It is not clear what lies in the range “{match.text}”.")
+    words = f"{first.words.replace(' is ', ' is from ', 1)} to {second.words.partition(' is ')[2]}"
+    return Tag("filter", Filter(first.term, exp.Between(this=first.expression.this, low=low, high=high), words))
 
 
 def _joined(first: Filter, second: Filter) -> Tag:

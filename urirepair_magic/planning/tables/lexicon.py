@@ -16,6 +16,8 @@ FILLERS = """
 """
 OWNING = {"with", "has", "have", "having", "had", "whose", "where"}
 """These bring in a condition or a ranking."""
+COUNTING = ("most", "least", "fewest")
+"""These superlatives are about how many or how much, and not how high."""
 
 SYNONYMS = """
     country nation nationality citizenship origin region | name title | price cost amount fee charge
@@ -29,12 +31,16 @@ ABBREVIATIONS = {
     **{"qty": "quantity", "amt": "amount", "yr": "year", "dest": "destination", "src": "source"},
     **{"dept": "department", "addr": "address", "pop": "population", "temp": "temperature", "pct": "percentage"},
     **{"val": "value", "pt": "point", "freq": "frequency", "lang": "language", "desc": "description"},
+    "aged": "age",
 }
 GENERIC = {"id", "code", "name", "number", "address", "date", "type", "description", "yn", "is", "value", "flag"}
 """People leave these out of a column's name."""
 UNITS = {"g", "kg", "lb", "mm", "cm", "m", "km", "ft", "mile", "minute", "min", "usd", "eur", "year"}
 """And these, from its end."""
-OFTEN_COLUMNS = {"share", "ratio", "percent", "percentage", "growth", "difference", "amount of", "points", "details"}
+OFTEN_COLUMNS = {
+    *("share", "rate", "ratio", "percent", "percentage", "growth", "difference"),
+    *("amount of", "points", "details"),
+}
 """These words of the grammar give way to a column that has them in its name."""
 ADDITIVE = """
     sale revenue profit amount quantity qty unit count total gross cost spend spending expense payment payout volume
@@ -75,7 +81,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "avg": "average, averages, avg, mean",
         "sum": "sum, total, totals, sums, summed, combined, add up, added up",
         "median": "median",
-        "stddev": "standard deviation, std, stddev",
+        "stddev": "standard deviation, std, stddev, std dev, stdev",
     },
     "count": {
         "number": "number of, numbers of, # of, no of, num of, amount of",
@@ -158,7 +164,9 @@ _PHRASES: dict[str, dict[Any, str]] = {
     "and": {"": "and, &, as well as, along with, together with, but, plus"},
     "or": {"": "or, nor"},
     "not": {"": "not, except, excluding, exclude, other than, neither, non, apart from, outside, drop, remove"},
-    "missing": {"": "missing, null, empty, blank, no, without, not recorded, not known, not given, not specified"},
+    "missing": {
+        "": "missing, null, empty, blank, unknown, no, without, not recorded, not known, not given, not specified"
+    },
     "like": {
         "contains": "contain, contains, containing, includes, substring, word, letter, string, phrase",
         "starts_with": "start with, starts with, starting with, begin with, begins with, beginning with",
@@ -186,7 +194,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "hist": "histogram, histograms, hist",
         "area": "area chart, area plot, area graph",
         "box": "box, boxplot, boxplots, box and whisker",
-        "pie": "pie, piechart",
+        "pie": "pie, piechart, donut, doughnut",
     },
     "versus": {
         "": "vs, versus, v/s, v, against, compared, compare, compares, comparing, comparison, relation, relationship, "
@@ -212,6 +220,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
     "instead": {"": "instead, rather than"},
     "filler": {
         "their": "each one s, his or her, his / her, her or his, he or she",
+        "would": "i d",
         "all": "in all, each time, altogether, all together, at all, over all, combination of, combinations of",
     },
     "more": {">": "more, greater, higher, larger, bigger", "<": "less, fewer, lower, smaller"},
@@ -220,6 +229,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "": "if, unless, never, none, same, ratio, percent, percentage, proportion, share, fraction, difference, "
         "growth, cumulative, running, moving, rolling, second, third, last, next, previous, minus, times, divided, "
         "twice, double, half, best, worst, duplicate, duplicates, duplicated, log, until, delete, "
+        "rate, heatmap, heat map, violin, treemap, "
         "update, add, rename, send, today, yesterday, current, recent, other, others, random, sample, %, /, *, +"
     },
 }

@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-from urirepair_magic.planning.tables.lexicon import OWNING, SCALES
+from urirepair_magic.planning.tables.lexicon import COUNTING, OWNING, SCALES
 from urirepair_magic.planning.tables.query import ROWS, Term
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.tagging import Tag
-
-_COUNTING = ("most", "least", "fewest")
 
 
 def read_order(reading: Reading) -> None:
@@ -43,7 +41,7 @@ def _from_to(reading: Reading, match: Match) -> list[Tag] | None:
 def _ranked_by(_: Reading, match: Match) -> list[Tag] | None:
     """As in "the largest park by area"."""
     extreme, table, by, term = match.tags
-    if by.text != "by" or term.value.kind != "number" or extreme.text.lower() in _COUNTING:
+    if by.text != "by" or term.value.kind != "number" or extreme.text.lower() in COUNTING:
         return None
     return [table, replace(extreme, lead=("with",)), term]
 
@@ -97,9 +95,10 @@ def _sort_listed(reading: Reading, match: Match) -> list[Tag] | None:
 
 def _limit(reading: Reading, match: Match) -> Tag | None:
     count = match["number"].value if match.has("number") else 1
-    is_ranked = match.has("top", "first") or "extreme" in (match.before.kind, match.after.kind)
-    is_ranked |= match.after.kind in ("table", "rows", "term") and bool(reading.all("extreme") or reading.query.order)
-    is_ranked &= match.before.value != "each"
+    is_ranked = match.has("top", "first") or match.counts("extreme")
+    is_ranked |= match.before.kind == "extreme" and not match.tags[0].lead
+    is_ranked |= match.counts("table", "rows", "term") and bool(reading.all("extreme") or reading.query.order)
+    is_ranked &= match.before.value != "each" and not (match.has("number") and match["number"].lead[-1:] == ("in",))
     if not is_ranked or type(count) is not int or count < 1 or match.tags[0].kind == match.tags[-1].kind == "first":
         return None
     return Tag("limit", (count, match["top"].value))
@@ -108,7 +107,7 @@ def _limit(reading: Reading, match: Match) -> Tag | None:
 def _superlative(reading: Reading, match: Match) -> list[Tag] | None:
     extreme, noun = match["extreme"], match.tags[-1]
     is_down, scale = extreme.value
-    is_count = extreme.text.lower() in _COUNTING
+    is_count = extreme.text.lower() in COUNTING
     term = noun.value if noun.kind == "term" else None
     kept = [noun] if noun.kind in ("term", "table", "rows") else []
     if scale == "often":

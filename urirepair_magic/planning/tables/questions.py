@@ -1,9 +1,10 @@
 """What a question shows: its columns, groups and aggregates."""
 
+from urirepair_magic.planning.tables.lexicon import phrases
 from urirepair_magic.planning.tables.query import ROWS, Term
 from urirepair_magic.planning.tables.reading import Reading, UnreadableError
 from urirepair_magic.planning.tables.tagging import Tag
-from urirepair_magic.planning.tables.terms import bucketed, is_additive, summarised
+from urirepair_magic.planning.tables.terms import asks_how_much, is_additive, summarised
 
 
 def read_question(reading: Reading) -> None:
@@ -26,8 +27,10 @@ def read_question(reading: Reading) -> None:
         _show_order(reading)
     if query.is_grouped:
         _check_groups(reading, groups)
-        query.terms = [bucketed(reading, term) if term in groups else term for term in query.terms]
+        query.terms = [_by_day(term) if term in groups else term for term in query.terms]
         query.is_distinct = False
+    elif len(query.terms) == 1 and not query.order:
+        _list_one_column(reading, query.terms[0])
     _refuse_nonsense(reading, groups, ranked)
 
 
@@ -47,6 +50,23 @@ def grouping_terms(reading: Reading) -> list[Term]:
 def _is_what_is_split(tag: Tag) -> bool:
     """As in "each region and its revenue" and "a breakdown of revenue"."""
     return "its" in tag.lead or ("of" in tag.lead and tag.value.is_measure)
+
+
+def _by_day(term: Term) -> Term:
+    return Term(term.column, "day") if term.kind == "date" and not term.function else term
+
+
+def _list_one_column(reading: Reading, term: Term) -> None:
+    """A category is named once. And "the max speed" may not mean the whole column max_speed."""
+    column = term.column
+    if column is None or term.function:
+        return
+    is_category = column.kind == "text" and 5 * column.variety < len(column.sample)
+    reading.query.is_distinct |= is_category and not (reading.all("table", "rows") or reading.query.limit)
+    for tag in reading.all("term"):
+        first, *rest = tag.text.lower().split() or [""]
+        if rest and column.is_quantity and phrases().get((first,), ("",))[0] in ("aggregate", "extreme"):
+            reading.guesses.append(f"“{tag.text}” was taken for each row's {column.name}, and not for one figure.")
 
 
 def _is_label_asked_for(reading: Reading) -> bool:
@@ -79,6 +99,8 @@ def _show_ranked(reading: Reading, ranked: Term) -> None:
     if _adds_up(reading, ranked):
         ranked = summarised(reading, ranked)
         query.order = [(ranked, query.order[0][1])]
+    elif reading.all("which") and _shows_groups(reading, ranked):
+        reading.guesses.append(f"Single rows were ranked by {ranked}, and not a total or an average of them.")
     if query.terms == [ranked] and query.keeps_ties and not ranked.function:
         query.terms = [Term(ranked.column, "max" if query.order[0][1] else "min")]
         query.order, query.keeps_ties = [], False
@@ -98,11 +120,17 @@ def _show_order(reading: Reading) -> None:
 
 
 def _adds_up(reading: Reading, measure: Term) -> bool:
-    """Whether the answer's other columns are groups of rows, and the measure is one that people sum."""
-    plain = [term.column for term in reading.query.terms if term.column and not term.is_aggregate and term != measure]
-    are_groups = bool(plain) and not any(column.is_mostly_unique or column.is_quantity for column in plain)
+    is_amount = is_additive(measure) or (asks_how_much(reading) and measure.kind in ("number", "switch"))
+    return is_amount and _shows_groups(reading, measure)
+
+
+def _shows_groups(reading: Reading, measure: Term) -> bool:
+    """Whether the answer's other columns stand for groups of rows, while the measure is that of a single one."""
+    plain = [term for term in reading.query.terms if not term.is_aggregate and term != measure]
+    singles = [term.column for term in plain if term.column and term.function in ("", "day")]
+    are_groups = bool(plain) and not any(column.is_mostly_unique or column.is_quantity for column in singles)
     is_about_rows = any(tag.kind == "table" and "of" in tag.lead for tag in reading.tags)
-    return are_groups and not (measure.is_aggregate or is_about_rows) and is_additive(measure)
+    return are_groups and not (measure.is_aggregate or is_about_rows)
 
 
 def _check_groups(reading: Reading, said: list[Term]) -> None:

@@ -37,6 +37,10 @@ class Match:
     def __getitem__(self, kind: str) -> Tag:
         return next(iter(self.all(kind)), NOTHING)
 
+    def counts(self, *kinds: str) -> bool:
+        """Whether it runs on into one of these, as in "3 of the largest", and not in "2024 had the most"."""
+        return self.after.kind in kinds and set(self.after.lead) <= {"of", "the"}
+
     @property
     def text(self) -> str:
         words = [word for tag in self.tags for word in (*tag.lead, tag.text)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from urirepair_magic.planning.tables.lexicon import FILLERS, MONTHS, OFTEN_COLUMNS, SEXES, homelands, phrases
-from urirepair_magic.planning.tables.naming import hints_at_table, misspelt, names_table, naming, singular
+from urirepair_magic.planning.tables.naming import EXACT, hints_at_table, misspelt, names_table, naming, singular
 from urirepair_magic.planning.tables.table import Column, Table
 from urirepair_magic.planning.tables.tokens import Token, tokens_of
 from urirepair_magic.planning.tables.values import Found, Values
@@ -13,6 +13,7 @@ from urirepair_magic.planning.tables.values import Found, Values
 _LONGEST_PHRASE = 7
 _FILLERS = frozenset(FILLERS.split())
 _MARKS = {",": "comma", ".": "stop", ";": "stop", "?": "stop", "!": "stop"}
+_MONTHS = {word: number for number, name in enumerate(MONTHS.split(), 1) for word in (name, name[:3])}
 _PEOPLES = ("ese", "ian", "an", "ish", "n")
 """Endings as in Japanese and European."""
 
@@ -26,7 +27,7 @@ class Tag:
     text: str = ""
     lead: tuple[str, ...] = ()
     rivals: tuple[Column, ...] = ()
-    """Other columns that the words fit as well."""
+    """Other columns that the words fit as well. For a table, the column that has its name."""
     is_whole: bool = True
     guess: str = ""
 
@@ -121,8 +122,8 @@ class Tagger:
             return 0.9, Tag(token.kind, token.value, text)
         if token.word in _MARKS:
             return 0.5, Tag(_MARKS[token.word], None, text)
-        if token.word in MONTHS.split() and (token.word != "may" or text == "May"):
-            return 0.9, Tag("month", MONTHS.split().index(token.word) + 1, text)
+        if token.word in _MONTHS and (token.word != "may" or text == "May"):
+            return 0.9, Tag("month", _MONTHS[token.word], text)
         is_letter = text in ("A", "I") and token is not self._tokens[0] and self.words[-2:].count(token.word)
         if token.word in _FILLERS and not is_letter:
             return 0.5, Tag("filler", token.word)
@@ -132,12 +133,19 @@ class Tagger:
 
     def _names(self, words: tuple[str, ...], text: str, *, is_grammar: bool) -> Iterator[tuple[float, Tag]]:
         table = self._table
-        if names_table(words, table):
-            yield 1.02, Tag("table", None, text)
-        elif hints_at_table(words, table):
-            yield 0.86, Tag("table", None, text, is_whole=False)
         found = {column: naming(words, column, table, self._context) for column in table.columns}
         fits = {column: fit for column, fit in found.items() if fit}
+        typed = [column for column in fits if column.name.lower() == text.lower()]
+        if names_table(words, table):
+            if len(typed) == 1 and typed[0].is_quantity:
+                yield 1.03, Tag("column", typed[0], text)
+            yield 1.02, Tag("table", None, text, rivals=tuple(one for one in fits if fits[one].strength == EXACT))
+            return
+        if hints_at_table(words, table):
+            yield 0.86, Tag("table", None, text, is_whole=False)
+        if len(typed) == 1:  # No other phrase may take a part of temp_max.
+            yield 1.5 if "_" in text else 1.01, Tag("column", typed[0], text)
+            return
         if not fits:
             if table.label and words in (("name",), ("names",)):
                 is_sure = {"title", *map(singular, table.words)}.issuperset(map(singular, table.label.words))
@@ -150,15 +158,19 @@ class Tagger:
         rivals = tuple(other for other in fits if other is not best and fits[other].strength > fit.strength - 0.005)
         guess = f"“{text}” was taken for {best.name}." if fit.is_guess else ""
         tag = Tag("column", best, text, rivals=rivals, is_whole=fit.is_whole, guess=guess)
-        if names_table(words, table):
-            yield 1.03 if best.is_quantity and fit.strength == 1 else 0, tag
-        elif not (is_grammar and fit.is_guess) and not (_FILLERS.issuperset(words) and not fit.is_whole):
+        if not (is_grammar and fit.is_guess) and not (_FILLERS.issuperset(words) and not fit.is_whole):
             yield fit.strength + 0.01, tag
 
     def _values(self, text: str, strength: float) -> Iterator[tuple[float, Tag]]:
-        if found := self.values.find(text) or (len(text) > 3 and self.values.find(singular(text.lower()))):
+        word = singular(text.lower())
+        if found := self.values.find(text):
             yield strength, Tag("value", found, text)
-        elif found := self._sex(singular(text.lower())):
+        elif len(text) > 3 and (found := self.values.find(word)):
+            column = next(iter(found))  # Beside a column sale_date, "sales" may be all rows, and not those of one type.
+            may_be_rows = any(word in other.words for other in self._table.columns if other not in found)
+            guess = f"“{text}” was taken for a value of {column.name}." if may_be_rows else ""
+            yield strength, Tag("value", found, text, guess=guess)
+        elif found := self._sex(word):
             yield 0.8, Tag("value", found, text)
         elif text.istitle() and text.isalpha() and (found := self._homeland(text)):
             name = next(iter(found.values()))[0]

@@ -1,8 +1,9 @@
 """From columns to terms: aggregates, counts and periods."""
 
 from dataclasses import replace
+from itertools import pairwise
 
-from urirepair_magic.planning.tables.lexicon import ADDITIVE
+from urirepair_magic.planning.tables.lexicon import ADDITIVE, COUNTING, SCALES
 from urirepair_magic.planning.tables.naming import singular
 from urirepair_magic.planning.tables.query import AGGREGATES, ROWS, Term
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
@@ -39,13 +40,24 @@ def is_additive(term: Term) -> bool:
     return term.column is not None and bool(set(ADDITIVE.split()).intersection(map(singular, term.column.words)))
 
 
+def is_measured(column: Column) -> bool:
+    """Whether it is surely an amount, and not a number that names something, as a flight's does."""
+    scales = {word for groups in SCALES.values() for group in groups for word in group.split()}
+    return is_additive(Term(column)) or bool(scales.intersection(column.words)) or bool((column.sample % 1).any())
+
+
 def summarised(reading: Reading, term: Term) -> Term:
     """A quantity of each group, where the goal does not say how to make one of many."""
     if term.is_aggregate or term.column is None:
         return term
-    function = "sum" if is_additive(term) or reading.all("stack") else "avg"
+    function = "sum" if is_additive(term) or reading.all("stack") or asks_how_much(reading) else "avg"
     reading.guesses.append(f"The goal does not say how to combine {term.name}, so it is the {AGGREGATES[function]}.")
     return Term(term.column, function)
+
+
+def asks_how_much(reading: Reading) -> bool:
+    """As "the most rain" does, and "the highest rain" does not."""
+    return any(tag.kind == "extreme" and tag.text.lower() in COUNTING for tag in reading.first_tags)
 
 
 def bucketed(reading: Reading, term: Term) -> Term:
@@ -56,7 +68,10 @@ def bucketed(reading: Reading, term: Term) -> Term:
 
     dates = pandas.to_datetime(term.column.sample, format="ISO8601")
     days = (dates.max() - dates.min()).days
-    return Term(term.column, next(unit for unit, least in _DAYS_FOR.items() if days >= least))
+    unit = next(unit for unit, least in _DAYS_FOR.items() if days >= least)
+    if unit != "day" and not reading.all("time"):
+        reading.guesses.append(f"The dates were grouped by {unit}. Say “per day” for each of them.")
+    return Term(term.column, unit)
 
 
 def _plain(reading: Reading, match: Match) -> Term:
@@ -105,7 +120,8 @@ def _count(reading: Reading, match: Match) -> list[Tag] | Tag | None:
     column = reading.column(match["column"])
     if match.has("distinct"):
         return Tag("term", Term(column, "count"))
-    if column.is_id and column.is_unique:
+    is_its_own_group = any(one.kind == "by" and other.value is column for one, other in pairwise(reading.tags))
+    if is_its_own_group or (column.is_id and column.is_unique):
         return Tag("term", ROWS)
     if match["column"].lead or (match["count"].value == "count" and column.is_quantity):
         return [Tag("term", ROWS, match["count"].text), match["column"]]

@@ -19,6 +19,7 @@ _ENDS = {
     "from": {"source", "origin", "from", "departure", "sender"},
     "to": {"dest", "destination", "to", "arrival", "target", "recipient"},
 }
+_MARKS_OF_A_GAP = ("NA", "NaN", "null", "missing", "unknown", "blank", "empty")
 
 
 def read_patterns(reading: Reading) -> None:
@@ -129,14 +130,19 @@ def _missing(reading: Reading, match: Match) -> Tag | None:
         return None  # As in "cities with no station".
     term = Term(reading.column(match["column"]))
     column = match["column"].value
+    marks = [value for mark in _MARKS_OF_A_GAP for value in reading.values.find(mark).get(column, ())]
     if match["missing"].text.lower() in ("no", "without"):
         if column.yes is not None:
             return filter_tag(negated(among(term, [column.yes])), match)
         if term.kind == "number":
             raise UnreadableError(f"“{match.text}” could mean zero or missing.", is_final=True)
-        if not reading.table.frame[column.name].hasnans:
+        if not (marks or reading.table.frame[column.name].hasnans):
             raise UnreadableError(f"It is not clear what “{match.text}” means, as no {column.name} is missing.")
-    return filter_tag(Filter(term, term.expression.is_(exp.Null()), f"{term} is missing"), match)
+    is_null = term.expression.is_(exp.Null())
+    expression = exp.or_(is_null, among(term, marks).expression) if marks else is_null
+    if marks:
+        reading.guesses.append(f"In {column.name}, {listed(marks)} was taken to mean missing.")
+    return filter_tag(Filter(term, expression, f"{term} is missing"), match)
 
 
 def _switch(reading: Reading, match: Match) -> Tag | None:

@@ -1,0 +1,103 @@
+"""Goals that are easy to answer with something else. Each gets its answer, a doubt, or a refusal."""
+
+import pandas as pd
+import pytest
+
+from orders import ask, orders, payload, rows
+
+
+def flights():
+    return pd.DataFrame(
+        {
+            "flight": [4100, 12, 15, 18, 21, 3050],
+            "carrier": ["Avia", "Brisk", "Brisk", "Brisk", "Brisk", "Avia"],
+            "cancelled": [True, False, True, False, False, True],
+        }
+    )
+
+
+def weather():
+    return pd.DataFrame(
+        {
+            "date": pd.to_datetime(["2024-03-01", "2024-04-01", "2024-06-01", "2024-09-01", "2025-03-01"]),
+            "rain": [4.0, 5.0, 3.0, 0.5, 9.0],
+            "temp_max": [8.5, 12.0, 24.5, 19.0, 7.0],
+            "weather": ["wet", "wet", "sun", "sun", "wet"],
+        }
+    )
+
+
+def tables():
+    return {"orders": orders(), "flights": flights(), "weather": weather()}
+
+
+ANSWERS = {
+    "total units by year between 2025 and 2026": [(2025, 21), (2026, 18)],
+    "total units by region for North and East": [("East", 1), ("North", 12)],
+    "count orders by product except Lamp": [("Desk", 2), ("Turbo-fan", 2)],
+    "total units by quarter in 2025": [(pd.Timestamp("2025-01-01"), 20), (pd.Timestamp("2025-07-01"), 1)],
+    "total units by product Lamp": [(29,)],
+    "max temp_max in 2024": [(24.5,)],
+    "total rain from March 2024 to June 2024": [(12.0,)],
+    "total rain from Apr to Sep": [(8.5,)],
+    "how many days had rain above 4": [(2,)],
+    "total rain by weather": [("sun", 3.5), ("wet", 18.0)],
+    "carriers with more than 3 flights": [("Brisk",)],
+    "which carrier has the most flights": [("Brisk", 4)],
+    "which carrier has the most cancelled flights": [("Avia", 2)],
+    "number of customers per customer": [("Birch Ltd", 3), ("Cedar & Co", 2), ("Elm Inc", 1), ("O'Dell", 1)],
+}
+DOUBTS = {
+    "which year had the most rain": ([(2024, 12.5)], "so it is the total"),
+    "which month in 2024 had the most rain": ([(pd.Timestamp("2024-04-01"), 5.0)], "so it is the total"),
+    "which region has the highest price": ([("East", 310.0)], "Single rows were ranked"),
+    "which customer with units 7 has the highest price": ([("Birch Ltd", 14.0)], "Single rows were ranked"),
+    "count orders whose price is not 14": ([(5,)], "price is missing were left out"),
+    "the max temp in 2025": ([(7.0,)], "each row's temp_max"),
+}
+
+
+@pytest.mark.parametrize(("goal", "answer"), ANSWERS.items(), ids=list(ANSWERS))
+def test_no_part_of_the_goal_is_lost(goal, answer):
+    run = ask(goal, tables())
+    assert (rows(run), run.unsure) == (answer, None)
+
+
+@pytest.mark.parametrize("goal", DOUBTS)
+def test_a_second_reading_is_owned_up_to(goal):
+    run, (answer, doubt) = ask(goal, tables()), DOUBTS[goal]
+    assert rows(run) == answer
+    assert doubt in run.unsure
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        "average price per units",
+        "how many months had rain above 4",
+        "total rain from November to March",
+        "cancellation rate by carrier",
+        "total units from North to South",
+    ],
+)
+def test_what_it_cannot_work_out_is_refused(goal):
+    assert [problem.code for problem in ask(goal, tables()).problems] == ["no_route"]
+
+
+def test_a_column_with_the_tables_name_splits_a_chart():
+    assert payload(ask("boxplot temp_max by weather", tables()), "plot")["x"] == "weather"
+
+
+def test_a_word_for_a_gap_counts_as_missing():
+    run = ask("count rows with a missing sex", {"birds": pd.DataFrame({"sex": ["male", "NA", None, "female"]})})
+    assert (rows(run), run.unsure) == ([(2,)], "In sex, NA was taken to mean missing.")
+
+
+def test_a_category_is_listed_once():
+    assert rows(ask("list the regions", {"orders": pd.concat([orders()] * 3)})) == [("East",), ("North",), ("South",)]
+
+
+def test_an_edit_that_may_add_a_value_does_not_replace_one():
+    first = ask("total units in the north")
+    assert ask("and south", edit=first).problems[0].code == "no_route"
+    assert rows(ask("and only in 2026", edit=first)) == [(2,)]
