@@ -27,8 +27,20 @@ def weather():
     )
 
 
+def guests():
+    return pd.DataFrame(
+        {
+            "name": ["Flo", "Ed", "Di", "Cy", "Bo", "Ada"],
+            "city": [None, None, None, "Oslo", "Oslo", "Bergen"],
+            "smoker": ["No", "No", "No", "No", "Yes", "Yes"],
+            "tip": [6, 5, 4, 3, 2, 1],
+            "order": list("abcabc"),
+        }
+    )
+
+
 def tables():
-    return {"orders": orders(), "flights": flights(), "weather": weather()}
+    return {"orders": orders(), "flights": flights(), "weather": weather(), "guests": guests()}
 
 
 ANSWERS = {
@@ -40,6 +52,14 @@ ANSWERS = {
     "max temp_max in 2024": [(24.5,)],
     "total rain from March 2024 to June 2024": [(12.0,)],
     "total rain from Apr to Sep": [(8.5,)],
+    "total rain in 2023-2025": [(21.5,)],
+    "total rain after June 2024": [(9.5,)],
+    "when was rain lowest": [(pd.Timestamp("2024-09-01"), 0.5)],
+    "count orders except Lamp, Desk and Turbo-fan": [(0,)],
+    "how many smokers": [(2,)],
+    "total tip of smokers": [(3,)],
+    "which city has the most guests": [("Oslo", 2)],
+    "guest names in order of tip": [("Ada",), ("Bo",), ("Cy",), ("Di",), ("Ed",), ("Flo",)],
     "how many days had rain above 4": [(2,)],
     "total rain by weather": [("sun", 3.5), ("wet", 18.0)],
     "carriers with more than 3 flights": [("Brisk",)],
@@ -53,6 +73,11 @@ DOUBTS = {
     "which region has the highest price": ([("East", 310.0)], "Single rows were ranked"),
     "which customer with units 7 has the highest price": ([("Birch Ltd", 14.0)], "Single rows were ranked"),
     "count orders whose price is not 14": ([(5,)], "price is missing were left out"),
+    "total units excluding Lamp and East": ([(9,)], "“East” was left out too"),
+    "total units for North and East": ([(13,)], "taken together"),
+    "top 2 products by price": ([("Desk", 310.0), ("Desk", 295.5)], "Single rows were ranked"),
+    "regions that have only Desk orders": ([("East",), ("North",)], "says “only”"),
+    "what is the price in the east": ([(310.0,)], "each row's price"),
     "the max temp in 2025": ([(7.0,)], "each row's temp_max"),
 }
 
@@ -78,6 +103,13 @@ def test_a_second_reading_is_owned_up_to(goal):
         "total rain from November to March",
         "cancellation rate by carrier",
         "total units from North to South",
+        "total units in 2025-06",
+        "total units for North in 2025 and South in 2026",
+        "top 3 orders by units, sorted by price",
+        "top 3 orders by units, ascending",
+        "top 1 and bottom 1 regions by total units",
+        "where is the price highest",
+        "year over year total units",
     ],
 )
 def test_what_it_cannot_work_out_is_refused(goal):
@@ -101,3 +133,17 @@ def test_an_edit_that_may_add_a_value_does_not_replace_one():
     first = ask("total units in the north")
     assert ask("and south", edit=first).problems[0].code == "no_route"
     assert rows(ask("and only in 2026", edit=first)) == [(2,)]
+
+
+def test_an_edit_replaces_a_condition_that_it_contradicts():
+    assert rows(ask("before 2026", edit=ask("total units in 2026"))) == [(21,)]
+    assert rows(ask("not north", edit=ask("total units in the north"))) == [(27,)]
+
+
+@pytest.mark.parametrize("goal", ["sort by price", "sort ascending", "Lamp instead"])
+def test_an_edit_that_is_at_odds_with_the_flow_is_refused(goal):
+    assert ask(goal, edit=ask("top 2 orders by units in the north")).problems[0].code == "no_route"
+
+
+def test_a_line_of_one_column_runs_over_time():
+    assert payload(ask("line chart of rain since 2024", tables()), "plot")["kind"] == "line"

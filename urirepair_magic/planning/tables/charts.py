@@ -46,15 +46,15 @@ def read_chart(reading: Reading) -> None:
     if not terms:
         raise UnreadableError("It is not clear which columns to draw.")
     terms += [term for term in _compared(reading) if term not in terms]
-    if "correlation" in reading.words and not reading.all("chart"):
-        reading.guesses.append("The correlation is drawn, and no coefficient is worked out.")
+    if kinds & {"line", "area"} and len(terms) == 1 and terms[0].is_measure:
+        terms.append(Term(reading.one_of([one for one in reading.table.columns if one.is_time], "line")))
     _Chart(reading, terms, next(iter(kinds), ""), pinned).lay_out()
     reading.take(*_SIGNS, "between")
 
 
 def _compared(reading: Reading) -> list[Term]:
     """In "separate charts for Oslo and Bergen", the city tells them apart."""
-    is_asked_for = any(tag.kind in ("facet", "color", "versus") for tag in reading.first_tags)
+    is_asked_for = any(tag.kind in ("facet", "color", "versus") for tag in (*reading.first_tags, *reading.tags))
     chosen = [one.term for one in reading.query.filters if one.expression.key == "in" and one.term.kind == "text"]
     return chosen if is_asked_for and not reading.unread else []
 

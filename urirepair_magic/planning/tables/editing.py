@@ -7,6 +7,7 @@ from typing import Any
 from urirepair_magic.document.load import load
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.planning.tables.grammar import best_candidate, read_answer, read_conditions
+from urirepair_magic.planning.tables.joining import are_apart
 from urirepair_magic.planning.tables.query import Filter, Term
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.steps import steps_of
@@ -56,6 +57,8 @@ def _merge_conditions(reading: Reading, change: Reading) -> None:
     may_widen = may_widen or (change.words[:1] in (["and"], ["plus"], ["with"]) and len(kept) < len(query.filters))
     if new.filters and may_widen:
         raise UnreadableError("It cannot tell whether that narrows the rows or widens them. Name all the values.")
+    if new.filters and change.all("instead") and query.filters and kept == query.filters:
+        raise UnreadableError("It is not clear which condition that should replace.")
     query.filters = kept + new.filters
     query.chart |= new.chart
     if new.path or new.note:
@@ -63,11 +66,12 @@ def _merge_conditions(reading: Reading, change: Reading) -> None:
 
 
 def _gives_way(old: Filter, new: Filter) -> bool:
-    """Europe takes the place of Japan, and one floor that of another. An exclusion adds to what there is."""
+    """Europe takes the place of Japan, and one floor that of another. An exclusion adds to several values."""
     values = ("eq", "in")
     kinds = ["eq" if one.expression.key in values else one.expression.key.removesuffix("e") for one in (old, new)]
     is_alike = kinds[1] in ("eq", "between", kinds[0]) and kinds[1] not in ("neq", "not")
-    return is_alike and old.term.column is new.term.column
+    is_at_odds = old.expression.key == "eq" or are_apart(old.expression, new.expression)
+    return (is_alike or is_at_odds) and old.term.column is new.term.column
 
 
 def _merge_tags(reading: Reading, change: Reading) -> None:
@@ -77,6 +81,8 @@ def _merge_tags(reading: Reading, change: Reading) -> None:
     if "top" in kinds:
         reading.rewrite("top number?", lambda *_: [])
     if kinds & {"sort", "direction"}:
+        if reading.all("top") or {"reverse", "reversed"}.intersection(change.words):
+            raise UnreadableError("It cannot tell how that goes with the earlier ordering.")
         reading.rewrite("direction? sort direction? (by (column | term))? | direction", lambda *_: [])
     elif "instead" in kinds:
         _replace_terms(reading, change)

@@ -13,6 +13,8 @@ from urirepair_magic.planning.tables.conditions import (
     filter_tag,
     is_year,
 )
+from urirepair_magic.planning.tables.groups import named_groups, restore_groups
+from urirepair_magic.planning.tables.lexicon import OWNING
 from urirepair_magic.planning.tables.query import ROWS, Filter, Term, identifier, literal
 from urirepair_magic.planning.tables.reading import Match, Reading
 from urirepair_magic.planning.tables.table import Column
@@ -26,7 +28,7 @@ _SUBJECT = "(column | term | count (table | rows)?)"
 
 def read_filters(reading: Reading) -> None:
     """Leave a tag of the kind `filter` for each."""
-    groups = _groups_in_danger(reading)
+    groups = named_groups(reading)
     read_patterns(reading)
     reading.rewrite("number orMore | number (column | table | rows) orMore", _or_more)
     reading.rewrite("month number", _month_of_year)
@@ -45,30 +47,7 @@ def read_filters(reading: Reading) -> None:
     reading.rewrite("column compare column", _against_column)
     reading.rewrite("filter (and | or) table? compare number", _same_subject)
     read_values(reading)
-    _restore_groups(reading, groups)
-
-
-def _groups_in_danger(reading: Reading) -> list[tuple[Tag, Tag]]:
-    """Each column after "by", with the tag before it. In "by year from 2010 to 2012", a condition takes it too."""
-    groups, is_listed = [], False
-    for before, tag, after in zip(reading.tags, reading.tags[1:], reading.tags[2:], strict=False):
-        is_listed = before.kind == "by" or (is_listed and "and" in (before.kind, tag.kind))
-        is_one_value = after.kind in ("value", "text", "number") and not after.lead  # As in "by maker Ford".
-        if is_listed and tag.kind in ("column", "period") and not is_one_value:
-            groups.append((before, tag))
-    return groups
-
-
-def _restore_groups(reading: Reading, groups: list[tuple[Tag, Tag]]) -> None:
-    for before, group in groups:
-        at = next((at + 1 for at, tag in enumerate(reading.tags[:-1]) if tag is before), None)
-        if at is None or reading.tags[at].kind != "filter":
-            continue
-        if before.kind == "and":
-            if group.kind == "column" and (group.value.is_continuous or "is" in reading.words):
-                continue  # As in "by region and price above 10".
-            reading.guesses.append(f"“{group.text}” was taken both for a group and for a condition.")
-        reading.tags.insert(at, group)
+    restore_groups(reading, groups)
 
 
 def _or_more(_: Reading, match: Match) -> list[Tag]:
@@ -86,8 +65,8 @@ def _month_of_year(reading: Reading, match: Match) -> Tag | None:
 
 def _range(_: Reading, match: Match) -> Tag | None:
     low, high = match.all("number", "date")
-    is_range = match.has("and") or high.lead == ("to",)
-    return Tag("range", sorted([low.value, high.value])) if is_range and low.kind == high.kind else None
+    is_range = low.kind == high.kind and (match.has("and") or (high.lead == ("to",) and low.value <= high.value))
+    return Tag("range", sorted([low.value, high.value])) if is_range else None
 
 
 def _opposite(_: Reading, match: Match) -> Tag:
@@ -154,6 +133,12 @@ def _subject_first(reading: Reading, match: Match) -> Tag | None:
     is_listed = match.before.kind in ("nothing", "comma", "and", "by") and match.has("range") and is_moment
     if term.kind == "text" or (is_moment and (scale == "time" or is_listed or term.is_aggregate) and not term.is_time):
         return None
+    may_be_years = match.has("range") and all(map(is_year, _amounts(match))) and not term.is_time
+    if may_be_years and any(column.is_time for column in reading.table.columns):
+        is_of_subject = bool(OWNING.intersection(subject.lead))
+        reading.guesses.append(f"The range was taken for {f'values of {term}' if is_of_subject else 'years'}.")
+        if not is_of_subject:
+            return None
     if scale not in ("", "time") and term.column is not reading.on_scale(scale, match["compare"].text)[0]:
         return None
     return _bounded(term, match)
@@ -164,7 +149,8 @@ def _no_subject(reading: Reading, match: Match) -> Tag | None:
     sign, scale = match["compare"].value if match.has("compare") else ("", "")
     if _has_another_period(match, "day" if isinstance(amount, date) else "year"):
         return None
-    if isinstance(amount, date) or (is_year(amount) and scale in ("", "time") and (scale or not sign or "=" in sign)):
+    are_years = all(map(is_year, _amounts(match))) and scale in ("", "time") and (scale or not sign or "=" in sign)
+    if isinstance(amount, date) or are_years:
         return _bounded(Term(_time_column(reading, match, amount)), match)
     if not scale:
         return None

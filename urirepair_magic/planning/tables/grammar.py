@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from urirepair_magic.planning.tables.charts import asks_for_chart, read_bins, read_chart
 from urirepair_magic.planning.tables.compounds import tidy_names
+from urirepair_magic.planning.tables.doubts import doubts
 from urirepair_magic.planning.tables.filters import read_filters
 from urirepair_magic.planning.tables.idioms import rewrite_idioms
 from urirepair_magic.planning.tables.joining import join_filters
@@ -106,6 +107,7 @@ def read_answer(reading: Reading, *, is_chart: bool) -> None:
     refuse_leftovers(reading, is_chart=is_chart)
     if not is_chart:
         read_question(reading)
+    reading.guesses += doubts(reading)
 
 
 def _candidate(reading: Reading, everyone: list[Reading]) -> Candidate:

@@ -1,6 +1,7 @@
 """Turns of phrase, rewritten into the plain order that the other rules read."""
 
 import re
+from calendar import monthrange
 from dataclasses import replace
 from datetime import date
 
@@ -16,6 +17,7 @@ def rewrite_idioms(reading: Reading) -> None:
     reading.rewrite("more (column | table | rows) than", _more_than)
     reading.rewrite("compare (column | period)", _over_time)
     reading.rewrite("(month number | number month) comma? number", _day)
+    reading.rewrite("compare month number", _edge_of_month)
     reading.rewrite("unknown", _decade)
     reading.rewrite("compare number period", _years_old)
     reading.rewrite("aggregate period column", lambda _, match: [match["aggregate"], match["column"], match["period"]])
@@ -33,6 +35,7 @@ def rewrite_idioms(reading: Reading) -> None:
     reading.rewrite("number (chart | facet)* by", _one_for_each)
     reading.rewrite("column chart", _on_an_axis)
     reading.rewrite("column by column", _refuse_a_ratio)
+    _when_or_where(reading)
 
 
 def _more_than(_: Reading, match: Match) -> list[Tag] | None:
@@ -58,6 +61,15 @@ def _day(_: Reading, match: Match) -> Tag | None:
         return Tag("date", date(year, match["month"].value, day)) if is_year(year) else None
     except (TypeError, ValueError):
         return None
+
+
+def _edge_of_month(_: Reading, match: Match) -> list[Tag] | None:
+    """What is after June 2009 is after its last day."""
+    compare, month, year = match.tags
+    if not is_year(year.value) or compare.value[0] in ("=", "<>"):
+        return None
+    day = monthrange(year.value, month.value)[1] if compare.value[0] in (">", "<=") else 1
+    return [compare, Tag("date", date(year.value, month.value, day), f"{month.text} {year.text}")]
 
 
 def _decade(_: Reading, match: Match) -> Tag | None:
@@ -172,3 +184,15 @@ def _refuse_a_ratio(_: Reading, match: Match) -> None:
     above, by, below = match.tags
     if by.text.lower() == "per" and above.value.is_quantity and below.value.is_continuous:
         raise UnreadableError(f"“{match.text}” may be a ratio, and it does no arithmetic. To group, say “by”.")
+
+
+def _when_or_where(reading: Reading) -> None:
+    """In "when was the price highest", the answer is not the price."""
+    named = [tag.value for tag in reading.all("column")]
+    if not reading.all("extreme") or reading.all("period"):
+        return
+    if reading.words[0] == "when" and not any(column.is_time for column in named):
+        time = reading.one_of([column for column in reading.table.columns if column.is_time], "when")
+        reading.tags[:0] = [Tag("which"), Tag("column", time, "when")]
+    elif reading.words[0] == "where" and not any(column.kind == "text" for column in named):
+        raise UnreadableError("It is not clear which column tells “where”. Ask “which”, with its name.")

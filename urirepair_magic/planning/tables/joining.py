@@ -2,7 +2,7 @@
 
 from __future__ import annotations  # Older versions of sqlglot lack exp.Expr.
 
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 from sqlglot import exp
 
@@ -19,30 +19,25 @@ def join_filters(reading: Reading) -> None:
     reading.rewrite("not table? filter", _not)
     reading.rewrite("filter", _not_any)
     reading.query.filters += [tag.value for tag in reading.all("filter")]
-    for condition in reading.query.filters:
-        _own_up_to_gaps(reading, condition)
+    for first, second in permutations(reading.query.filters, 2):
+        _refuse_contradiction(first, second)
     reading.rewrite(
         "(and | comma | both | between)* which? filter | both table filter", lambda _, match: match.all("table")
     )
 
 
-def _own_up_to_gaps(reading: Reading, condition: Filter) -> None:
-    """In SQL, a missing colour is neither red nor not red. In pandas it is not red."""
-    column, expression = condition.term.column, condition.expression
-    is_exclusion = expression.find(exp.NEQ, exp.Not) and not expression.find(exp.Is)
-    if column and is_exclusion and reading.table.frame[column.name].hasnans:
-        reading.guesses.append(f"Rows in which {column.name} is missing were left out too.")
-
-
 def _pair(reading: Reading, match: Match) -> Tag | None:
     first, second = (tag.value for tag in match.all("filter"))
     are_values = first.term == second.term and all(_values(one) for one in (first, second))
-    are_exclusions = isinstance(first.expression, exp.NEQ | exp.Not) and first.term == second.term
-    if are_exclusions and _values(second) and len(match.tags) > 2:  # "Not from Japan or Europe" leaves out both.
-        return _joined(first, negated(second))
+    if _excludes(first.expression) and _values(second) and len(match.tags) > 2:
+        if first.term == second.term:  # "Not from Japan or Europe" leaves out both.
+            return _joined(first, negated(second))
+        if not match.tags[-1].lead and not match.has("table", "which"):
+            reading.guesses.append(f"“{match.tags[-1].text}” was left out too.")
+            return _joined(first, negated(second))
     if are_values and match.tags[-1].lead[-1:] == ("to",) and not match.has("and", "or", "versus"):
         return _from_to(first, second, match)
-    is_apart = first.term == second.term and _are_apart(first.expression, second.expression)
+    is_apart = first.term == second.term and are_apart(first.expression, second.expression)
     if match.has("and") and ((are_values and reading.all("both")) or is_apart):
         return _in_one_group(first, second)
     if are_values:
@@ -58,6 +53,18 @@ def _pair(reading: Reading, match: Match) -> Tag | None:
         raise UnreadableError("It is not clear which conditions the “or” joins.")
     expression = exp.or_(first.expression, second.expression)
     return Tag("filter", first._replace(expression=expression, words=f"{first.words} or {second.words}"))
+
+
+def _excludes(expression: exp.Expr) -> bool:
+    last = expression.expression if isinstance(expression, exp.And) else expression
+    return isinstance(last, exp.NEQ | exp.Not) and not last.find(exp.Is)
+
+
+def _refuse_contradiction(first: Filter, second: Filter) -> None:
+    """As in "Japan in 1952 and China in 2007", which is about two sets of rows."""
+    are_values = _values(first) and _values(second) and set(_values(first)).isdisjoint(_values(second))
+    if first.term == second.term and (are_values or negated(first).expression == second.expression):
+        raise UnreadableError(f"No row has both: {first.words}, and {second.words}. Ask for each by itself.")
 
 
 def _from_to(first: Filter, second: Filter, match: Match) -> Tag:
@@ -90,7 +97,7 @@ def _values(condition: Filter) -> list[exp.Expr]:
     return expression.expressions if isinstance(expression, exp.In) else []
 
 
-def _are_apart(first: exp.Expr, second: exp.Expr) -> bool:
+def are_apart(first: exp.Expr, second: exp.Expr) -> bool:
     floors = [one.expression for one in (first, second) if isinstance(one, exp.GT | exp.GTE)]
     ceilings = [one.expression for one in (first, second) if isinstance(one, exp.LT | exp.LTE)]
     if not (floors and ceilings and floors[0].is_number and ceilings[0].is_number):

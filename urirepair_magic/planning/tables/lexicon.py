@@ -229,7 +229,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "": "if, unless, never, none, same, ratio, percent, percentage, proportion, share, fraction, difference, "
         "growth, cumulative, running, moving, rolling, second, third, last, next, previous, minus, times, divided, "
         "twice, double, half, best, worst, duplicate, duplicates, duplicated, log, until, delete, "
-        "rate, heatmap, heat map, violin, treemap, "
+        "year over year, month over month, rate, heatmap, heat map, violin, treemap, "
         "update, add, rename, send, today, yesterday, current, recent, other, others, random, sample, %, /, *, +"
     },
 }

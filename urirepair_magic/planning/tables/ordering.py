@@ -152,6 +152,11 @@ def _top(reading: Reading, match: Match) -> list[Tag] | None:
     """As in "the top 5 cars by horsepower"."""
     count, is_down = match["limit"].value
     query, rest = reading.query, match.tags[1:]
+    directions = {tag.value for tag in reading.first_tags if tag.kind == "direction"}
+    is_turned = is_down is not None and (not is_down) in directions
+    has_two_orders = query.order and match.has("by") and rest[-1].value != query.order[0][0]
+    if is_turned or has_two_orders or len(reading.all("limit")) > 1:
+        raise UnreadableError(f"It cannot tell how “{match.text}” goes with the other ordering.")
     if query.order or is_down is None:
         query.limit = None if query.keeps_ties else count
         query.order = [

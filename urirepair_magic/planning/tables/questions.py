@@ -1,7 +1,9 @@
 """What a question shows: its columns, groups and aggregates."""
 
-from urirepair_magic.planning.tables.lexicon import phrases
-from urirepair_magic.planning.tables.query import ROWS, Term
+from sqlglot import exp
+
+from urirepair_magic.planning.tables.conditions import negated
+from urirepair_magic.planning.tables.query import ROWS, Filter, Query, Term
 from urirepair_magic.planning.tables.reading import Reading, UnreadableError
 from urirepair_magic.planning.tables.tagging import Tag
 from urirepair_magic.planning.tables.terms import asks_how_much, is_additive, summarised
@@ -29,8 +31,10 @@ def read_question(reading: Reading) -> None:
         _check_groups(reading, groups)
         query.terms = [_by_day(term) if term in groups else term for term in query.terms]
         query.is_distinct = False
-    elif len(query.terms) == 1 and not query.order:
-        _list_one_column(reading, query.terms[0])
+        if ranked:
+            _leave_out_gaps(query)
+    elif len(query.terms) == 1 and not (query.order or query.limit or reading.all("table", "rows")):
+        query.is_distinct |= _is_category(query.terms[0])
     _refuse_nonsense(reading, groups, ranked)
 
 
@@ -56,17 +60,16 @@ def _by_day(term: Term) -> Term:
     return Term(term.column, "day") if term.kind == "date" and not term.function else term
 
 
-def _list_one_column(reading: Reading, term: Term) -> None:
-    """A category is named once. And "the max speed" may not mean the whole column max_speed."""
+def _is_category(term: Term) -> bool:
     column = term.column
-    if column is None or term.function:
-        return
-    is_category = column.kind == "text" and 5 * column.variety < len(column.sample)
-    reading.query.is_distinct |= is_category and not (reading.all("table", "rows") or reading.query.limit)
-    for tag in reading.all("term"):
-        first, *rest = tag.text.lower().split() or [""]
-        if rest and column.is_quantity and phrases().get((first,), ("",))[0] in ("aggregate", "extreme"):
-            reading.guesses.append(f"“{tag.text}” was taken for each row's {column.name}, and not for one figure.")
+    return column is not None and column.kind == "text" and 5 * column.variety < len(column.sample)
+
+
+def _leave_out_gaps(query: Query) -> None:
+    """The rows that have no city are not the city with the most rows."""
+    for term in query.groups:
+        if term.column and query.table.frame[term.column.name].hasnans:
+            query.filters.append(negated(Filter(term, term.expression.is_(exp.Null()), f"{term} is missing")))
 
 
 def _is_label_asked_for(reading: Reading) -> bool:
@@ -99,8 +102,6 @@ def _show_ranked(reading: Reading, ranked: Term) -> None:
     if _adds_up(reading, ranked):
         ranked = summarised(reading, ranked)
         query.order = [(ranked, query.order[0][1])]
-    elif reading.all("which") and _shows_groups(reading, ranked):
-        reading.guesses.append(f"Single rows were ranked by {ranked}, and not a total or an average of them.")
     if query.terms == [ranked] and query.keeps_ties and not ranked.function:
         query.terms = [Term(ranked.column, "max" if query.order[0][1] else "min")]
         query.order, query.keeps_ties = [], False
@@ -121,10 +122,10 @@ def _show_order(reading: Reading) -> None:
 
 def _adds_up(reading: Reading, measure: Term) -> bool:
     is_amount = is_additive(measure) or (asks_how_much(reading) and measure.kind in ("number", "switch"))
-    return is_amount and _shows_groups(reading, measure)
+    return is_amount and shows_groups(reading, measure)
 
 
-def _shows_groups(reading: Reading, measure: Term) -> bool:
+def shows_groups(reading: Reading, measure: Term) -> bool:
     """Whether the answer's other columns stand for groups of rows, while the measure is that of a single one."""
     plain = [term for term in reading.query.terms if not term.is_aggregate and term != measure]
     singles = [term.column for term in plain if term.column and term.function in ("", "day")]

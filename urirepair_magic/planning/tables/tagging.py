@@ -83,7 +83,8 @@ class Tagger:
                 0.7 if kind == "period" else 0.52 if " ".join(words) in OFTEN_COLUMNS else 0.9,
                 Tag(kind, meaning, text),
             )
-            if kind in ("aggregate", "extreme") and self._is_said_of_next(stop):
+            is_sorting = self.words[start - 1 : stop + 1] == ["in", "order", "of"]
+            if is_sorting or (kind in ("aggregate", "extreme") and self._is_said_of_next(stop)):
                 return
         if words[:2] == ("number", "of") and names_table(words[2:], self._table):
             is_column = any(column.words[:2] == words[:2] for column in self._table.columns)

@@ -39,6 +39,7 @@ def _like(reading: Reading, match: Match) -> list[Tag] | None:
     wanted, modes = match.all("text", "value", "unknown")[0], [tag.value for tag in match.all("like")]
     place = match.tags[-1] if match.tags[-1].kind == "column" and "in" in match.tags[-1].lead else None
     is_announced = any(tag.text.lower() in ("substring", "word", "string", "phrase") for tag in match.all("like"))
+    is_announced |= bool(modes) and match.tags[0].kind == "column" and match.after.kind in ("nothing", "stop")
     is_text = wanted.kind != "unknown" or wanted.text.istitle() or is_announced or (modes and len(wanted.text) == 1)
     is_inside = modes or (place and {"the", "its", "their"}.intersection(place.lead))
     if not (is_text and is_inside):
@@ -146,11 +147,13 @@ def _missing(reading: Reading, match: Match) -> Tag | None:
 
 
 def _switch(reading: Reading, match: Match) -> Tag | None:
-    """As in "the passengers who survived" and "abandoned dogs"."""
+    """As in "the passengers who survived", "abandoned dogs" and "how many smokers"."""
     tag = match["column"]
     column: Column = tag.value
     is_after_rows = match.before.kind in ("table", "rows", "which")
     is_before_rows = match.after.kind == "table" and not match.after.lead
-    if column.yes is None or tag.rivals or not (is_after_rows or is_before_rows):
+    is_counted = match.before.kind == "count" and match.before.value != "count"
+    is_noun = tag.text.lower() == f"{column.name.lower()}s" and match.before.kind not in ("by", "distinct")
+    if column.yes is None or tag.rivals or not (is_after_rows or is_before_rows or is_counted or is_noun):
         return None
     return filter_tag(among(Term(column), [column.yes]), match)

@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     | (?P<date>\d{{4}}-\d\d-\d\d\b)
     | (?P<number>(?<![\w.,])(?P<digits>(?:(?<![\w])-)?[$€£]?(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+)(?:\.\d+)?)
         (?P<scale>[kKM]|\s(?:hundred|thousand|million|billion))?\b(?![.,]\d))
+    | (?P<dash>(?<=\d)(?:[-–]|\s[-–]\s)(?=\d))
     | (?P<word>[a-zA-Z]+n['’]t|v/s|[A-Z]?[a-z]+(?=[A-Z])|[^\W_]+)
     | (?P<mark>[<>!=]=|<>|[,.;?!<>=%#&/*+])""",
     re.VERBOSE,
@@ -62,6 +63,8 @@ def _token(found: re.Match[str]) -> Token:
         return Token("path" if is_path else kind, word, *found.span(), text[1:-1])
     if kind == "path":
         return Token(kind, word, *found.span(), text)
+    if kind == "dash":
+        return Token("word", "to", *found.span())
     if kind == "date":
         try:
             return Token(kind, word, *found.span(), date.fromisoformat(text))

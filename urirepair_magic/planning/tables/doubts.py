@@ -1,0 +1,77 @@
+"""Where a finished query is only one fair reading of its goal. Each doubt makes the plan unsure."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from sqlglot import exp
+
+from urirepair_magic.planning.tables.lexicon import phrases
+from urirepair_magic.planning.tables.query import Term
+from urirepair_magic.planning.tables.questions import shows_groups
+from urirepair_magic.planning.tables.reading import Reading
+
+
+def doubts(reading: Reading) -> Iterator[str]:
+    query = reading.query
+    yield from _about_gaps(reading)
+    if query.chart:
+        yield from _about_a_chart(reading)
+    elif query.is_grouped:
+        yield from _about_groups(reading)
+    elif query.order:
+        yield from _about_a_ranking(reading)
+    elif len(query.terms) == 1:
+        yield from _about_a_listing(reading, query.terms[0])
+
+
+def _about_gaps(reading: Reading) -> Iterator[str]:
+    """In SQL, a missing colour is neither red nor not red. In pandas it is not red."""
+    for condition in reading.query.filters:
+        column, expression = condition.term.column, condition.expression
+        is_exclusion = expression.find(exp.NEQ, exp.Not) and not expression.find(exp.Is)
+        if column and is_exclusion and reading.table.frame[column.name].hasnans:
+            yield f"Rows in which {column.name} is missing were left out too."
+
+
+def _about_a_chart(reading: Reading) -> Iterator[str]:
+    said = {tag.kind for tag in reading.first_tags}
+    if "chart" not in said and any(word.startswith("correlat") for word in reading.words):
+        yield "The correlation is drawn, and no coefficient is worked out."
+    if {("change", "in"), ("changes", "in")}.intersection(pairwise(reading.words)):
+        yield "The values are drawn, and not the differences between them."
+    is_asked_for = said & {"spread", "bins"} or any(tag.value == "hist" for tag in reading.first_tags)
+    if reading.query.chart["kind"] == "hist" and not is_asked_for:
+        yield "The goal names no kind of chart, so it is a histogram."
+
+
+def _about_groups(reading: Reading) -> Iterator[str]:
+    query = reading.query
+    for condition in query.filters:
+        if isinstance(condition.expression, exp.In) and condition.term not in query.terms and "or" not in reading.words:
+            is_one_value = len({value.name.lower() for value in condition.expression.expressions}) == 1
+            if not is_one_value:
+                yield f"The rows where {condition.words} were taken together. Say “by” for a figure for each."
+    if query.groups and ("across", "all") in pairwise(reading.words):
+        yield "“across all” was taken to mean for each."
+
+
+def _about_a_ranking(reading: Reading) -> Iterator[str]:
+    query = reading.query
+    measure = query.order[0][0]
+    is_one_time = any(one.term.is_time and isinstance(one.expression, exp.EQ) for one in query.filters)
+    if (reading.all("which") or query.limit) and shows_groups(reading, measure) and not is_one_time:
+        yield f"Single rows were ranked by {measure}, and not a total or an average of them."
+
+
+def _about_a_listing(reading: Reading, term: Term) -> Iterator[str]:
+    column, filters = term.column, reading.query.filters
+    if column is None or term.function:
+        return
+    if "only" in reading.words[1:] and filters and not (column.is_mostly_unique or column.is_quantity):
+        yield f"One fitting row was enough to list a {column.name}, though the goal says “only”."
+    first, *rest = next((tag.text.lower().split() for tag in reading.all("term")), None) or [""]
+    sounds_like_a_figure = bool(rest) and phrases().get((first,), ("",))[0] in ("aggregate", "extreme")
+    names_one_row = any(one.term.column and one.term.column.is_mostly_unique for one in filters)
+    asks_for_one = reading.words[:2] in (["what", "is"], ["what", "was"], ["how", "much"]) and not names_one_row
+    if column.is_quantity and (sounds_like_a_figure or asks_for_one):
+        yield f"This is each row's {column.name}. For one figure, ask for its total, average or highest."
