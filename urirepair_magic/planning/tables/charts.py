@@ -53,8 +53,8 @@ def read_chart(reading: Reading) -> None:
 
 
 def _compared(reading: Reading) -> list[Term]:
-    """In "separate charts for Oslo and Bergen", the city tells them apart."""
-    is_asked_for = any(tag.kind in ("facet", "color", "versus") for tag in (*reading.first_tags, *reading.tags))
+    """In "separate charts for Oslo and Bergen", and in their lines over time, the city tells them apart."""
+    is_asked_for = any(tag.kind in ("facet", "color", "versus", "time") for tag in (*reading.first_tags, *reading.tags))
     chosen = [one.term for one in reading.query.filters if one.expression.key == "in" and one.term.kind == "text"]
     return chosen if is_asked_for and not reading.unread else []
 

@@ -23,7 +23,7 @@ def guess_what_rows_are(reading: Reading) -> None:
 
 def _rows(reading: Reading, match: Match) -> list[Tag] | None:
     word = match["unknown"]
-    is_plural = singular(word.value) != word.value
+    is_plural = word.value.isalpha() and singular(word.value) != word.value
     is_known = any(tag.kind == "table" and tag.value == word.value for tag in reading.tags)
     has_other = any(tag.kind == "table" and tag.value != word.value for tag in reading.tags)
     is_subject = word.lead[-1:] in (("of",), ("all",), ("the",), ("show",), ("list",)) and match.before.kind != "by"

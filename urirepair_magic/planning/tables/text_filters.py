@@ -25,6 +25,7 @@ _MARKS_OF_A_GAP = ("NA", "NaN", "null", "missing", "unknown", "blank", "empty")
 def read_patterns(reading: Reading) -> None:
     """Before any other rule can take their words. What is left in quotes is then a value."""
     reading.rewrite("column? not? like+ (text | value | unknown) column? | column? not? (text | unknown) column", _like)
+    reading.rewrite("not? value column", _inside_its_own)
     reading.rewrite("text", _quoted_value)
     reading.rewrite("missing value", _without_value)
 
@@ -63,6 +64,14 @@ def _like(reading: Reading, match: Match) -> list[Tag] | None:
     return [*kept_before, filter_tag(condition, match), *kept_after]
 
 
+def _inside_its_own(reading: Reading, match: Match) -> list[Tag] | None:
+    """As in "with Park in their name", though one name is just that."""
+    place = match["column"]
+    return (
+        _like(reading, match) if place.lead in (("in", "their"), ("in", "its")) and place.value.kind == "text" else None
+    )
+
+
 def _only_holder(reading: Reading, named: Tag, text: str) -> bool:
     return {column for column, _ in reading.values.containing(text)} & {named.value, *named.rivals} == {named.value}
 
@@ -91,6 +100,8 @@ def _equals_value(reading: Reading, match: Match) -> list[Tag] | None:
     before, after = ([tag for tag in tags if tag.kind == "column"] for tags in (match.tags[:at], match.tags[at:]))
     beside = [*before, *(tag for tag in after if not tag.lead)]
     naming = [tag for tag in beside if value.value.keys() & {tag.value, *tag.rivals}]
+    if match.tags[0].kind == "not" and before and before[0] not in naming:
+        return None  # In "not paid in the north", the north is not what is denied.
     named = {column for tag in naming for column in (tag.value, *tag.rivals)}
     column = _holder(reading, match, [column for column in value.value if column in named or not named])
     values = value.value.get(column) or next(iter(value.value.values()))
