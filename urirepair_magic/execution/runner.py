@@ -212,8 +212,10 @@ class Runner:
     def _hand_out(self, task: Task) -> None:
         step = task.step
         self._schedule.running[step.step.id] = task
-        if task.reused < len(task.calls):
+        has_work = task.reused < len(task.calls)
+        if has_work or self._cache:  # A warm cache must leave a cell the outputs that a cold one does, for nbval.
             self._context.progress(Progress("step", step.step.id, len(self._schedule.ended), len(self._flow.steps)))
+        if has_work:
             if step.runs_once and step.for_each:
                 self._ledger.begin(task)
             if step.changes_things:
