@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# A file's tests stay in one process, as they may share a kernel or a server.
+TWO_AT_ONCE := --numprocesses 2 --dist loadfile
 
 .PHONY: demo test lint flow flow-ocr lab notebooks bench
 
@@ -8,8 +10,8 @@ demo: .venv/has-core
 	@$(BIN)/ipython --quick --colors=nocolor --HistoryManager.enabled=False flows/demo.ipy
 
 test: .venv/has-test
-	$(BIN)/pytest
-	$(BIN)/pytest --nbval notebooks
+	$(BIN)/pytest $(TWO_AT_ONCE)
+	$(BIN)/pytest $(TWO_AT_ONCE) --nbval notebooks
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
