@@ -22,3 +22,8 @@ def as_edit(run: Run, earlier: Run) -> Run:
     run.rights = replace(earlier.rights, allow=())
     run.live.variables = dict(earlier.live.variables)
     return run
+
+
+def title_of(run: Run) -> str:
+    """Alone, "now only for Japan" would say little of a flow that is kept."""
+    return "; ".join([*(run.flags.edit["goals"] if run.flags.edit else ()), run.goal])

@@ -13,6 +13,7 @@ from urirepair_magic.drafts.difference import difference
 from urirepair_magic.drafts.draft import INPUT, Draft, TooLargeError
 from urirepair_magic.drafts.tools import APPLY, RUN, ToolCall, is_patch, skipped_problem
 from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
+from urirepair_magic.loops.editing import title_of
 from urirepair_magic.loops.obligations.blocks import dropped_blocks, unsound_blocks
 from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
@@ -162,7 +163,7 @@ class PatchLoop(Loop):
         if plan.inputs or any(step.flow for step in plan.steps):
             hint = "Write the values and the steps out."
             raise ProblemError(Problem(code="shape", message="A workflow has no inputs or inner flows.", hint=hint))
-        flow, questions = review(plan, obligations(self.session), self.session.policy, self.run.goal)
+        flow, questions = review(plan, obligations(self.session), self.session.policy, title_of(self.run))
         if flow.problems:
             raise ProblemError(*flow.problems)
         current.attempt.questions, current.warnings = questions, flow.warnings
@@ -207,7 +208,7 @@ class PatchLoop(Loop):
         session, flow, owed = self.session, load(self._draft.flow), obligations(self.session)
         faults = list(dropped_blocks([*self._rounds(), self._state(current)], self._draft))
         if owed.persons:  # It repairs a person's flow, by a repair's rules.
-            flow, questions = review(flow, owed, session.policy, self.run.goal)
+            flow, questions = review(flow, owed, session.policy, title_of(self.run))
             current.attempt.questions = list(dict.fromkeys([*current.attempt.questions, *questions]))
         else:
             steps = views_of(flow.steps, session.space)

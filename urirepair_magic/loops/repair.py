@@ -10,6 +10,7 @@ from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
+from urirepair_magic.loops.editing import title_of
 from urirepair_magic.loops.obligations.owed import obligations, this_round
 from urirepair_magic.loops.obligations.review import Reviewed, review, unguarded
 from urirepair_magic.loops.session import Session
@@ -125,7 +126,7 @@ class RepairLoop(Loop):
 
     def _review(self, plan: Flow) -> Reviewed:
         session, owed = self.session, obligations(self.session)
-        flow, questions = review(plan, owed, session.policy, self.run.goal)
+        flow, questions = review(plan, owed, session.policy, title_of(self.run))
         first_round = next((attempt for attempt in self.run.attempts if attempt.has("goal_not_met")), None)
         if first_round and self.run.attempts[0].by == "author":
             questions += unguarded(flow, session.flow_of(first_round), session.policy)

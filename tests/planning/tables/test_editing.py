@@ -27,6 +27,7 @@ def test_edits_add_up(edits, answer):
         run = Workbench().repair(goal, execute=True, edit=run)
     assert rows(run) == answer
     assert run.id != first.id
+    assert run.flow["task"]["title"] == "; ".join([FIRST, *edits])
 
 
 def test_an_answer_becomes_a_chart_and_then_another():

@@ -32,12 +32,12 @@ class Reviewed(NamedTuple):
 
 
 @collector_paused()
-def review(plan: Flow, owed: Obligations, policy: Policy, goal: str) -> Reviewed:
+def review(plan: Flow, owed: Obligations, policy: Policy, title: str) -> Reviewed:
     if plan.problems:
         return Reviewed(plan, [])
     reviewer = _Reviewer(plan, owed, policy)
     before = owed.flow
-    task = before.task or ({"title": goal} if goal else plan.task)
+    task = before.task or ({"title": title} if title else plan.task)
     flow = load(dump(replace(before, steps=reviewer.steps(), task=task, inputs=before.inputs | plan.inputs)))
     problems = [*flow.problems, *reviewer.refusals(), *foreign_models(flow, before, policy)]
     flow = replace(flow, problems=tuple(problems), warnings=(*flow.warnings, *reviewer.warnings()))
