@@ -247,3 +247,8 @@ def test_of_10_000_steps_the_one_that_failed_is_shown(bench):
     assert "culprit" in page.text("fc-step")
     assert "key: ''" in page.text("fc-wrong")
     assert "6,980 more steps: 6,980 done" in page.text("fc-steps")
+
+
+def test_a_list_of_tables_is_shown_as_tables():
+    html = card(giving([pd.DataFrame({"birds": [count]}) for count in range(170, 175)]))
+    assert (html.count(">birds</th>"), ">172</td>" in html, "2 more tables" in html) == (3, True, True)

@@ -6,6 +6,7 @@ from typing import Any
 from urirepair_magic.views.markup import Content, Html, Room, counted, tag
 
 _ROWS, _COLUMNS, _NARROW_COLUMNS, _FIELDS, _DEPTH, _LINE = 10, 12, 3, 30, 3, 40
+_TABLES = 3
 
 
 def preview(value: Any, room: Room, depth: int = 0) -> Html:
@@ -13,6 +14,10 @@ def preview(value: Any, room: Room, depth: int = 0) -> Html:
         return _text(room.clip(value, 4000))
     if _is_table(value):
         return _table(value["columns"], value["head"], value["rows"], room)
+    if _is_tables(value):
+        shown = value[: room.count(_TABLES)]
+        more = tag("div.dim", f"… and {counted(len(value) - len(shown), 'more table')}") if shown != value else None
+        return tag("div", [preview(table, room) for table in shown], more)
     if _is_records(value):
         columns = _columns(value[0])
         return _table(columns, [[record[name] for name in columns] for record in value[:_ROWS]], len(value), room)
@@ -43,6 +48,11 @@ def _is_table(value: Any) -> bool:
     """Whether it is what `to_json` makes of a data frame."""
     shape = {"type": str, "rows": int, "columns": list, "head": list}
     return isinstance(value, dict) and {key: type(field) for key, field in value.items()} == shape
+
+
+def _is_tables(value: Any) -> bool:
+    """As a `for_each` of reads or queries gives."""
+    return isinstance(value, list) and bool(value) and all(map(_is_table, value))
 
 
 def _is_records(value: Any) -> bool:
