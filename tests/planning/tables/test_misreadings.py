@@ -60,6 +60,13 @@ ANSWERS = {
     "total tip of non-smokers in Oslo": [(3,)],
     "total rain in the 2020s": [(21.5,)],
     "count guests with Ed in their name": [(1,)],
+    "total units for everything but Lamp": [(10,)],
+    "which region has the most Lamp": [("South", 2)],
+    "regions with a max price under 200": [("South",)],
+    "the highest price under 200": [(120.5,)],
+    "total tip with and without smoker": [("No", 18), ("Yes", 3)],
+    "yearly max units": [(2025, 10), (2026, 12)],
+    "units of the orders sorted by region, then units descending": [(1,), (7,), (3,), (2,), (12,), (10,), (4,)],
     "how many smokers": [(2,)],
     "total tip of smokers": [(3,)],
     "which city has the most guests": [("Oslo", 2)],
@@ -82,6 +89,7 @@ DOUBTS = {
     "top 2 products by price": ([("Desk", 310.0), ("Desk", 295.5)], "Single rows were ranked"),
     "regions that have only Desk orders": ([("East",), ("North",)], "says “only”"),
     "what is the price in the east": ([(310.0,)], "each row's price"),
+    "count Lamp orders with a price below the average": ([(2,)], "figure of all rows"),
     "the max temp in 2025": ([(7.0,)], "each row's temp_max"),
 }
 
@@ -114,6 +122,10 @@ def test_a_second_reading_is_owned_up_to(goal):
         "top 1 and bottom 1 regions by total units",
         "where is the price highest",
         "year over year total units",
+        "when was Lamp highest",
+        "highest customer",
+        "average price of the first 3 orders",
+        "count orders with a price between 1 and 3k",
     ],
 )
 def test_what_it_cannot_work_out_is_refused(goal):
@@ -151,3 +163,21 @@ def test_an_edit_that_is_at_odds_with_the_flow_is_refused(goal):
 
 def test_a_line_of_one_column_runs_over_time():
     assert payload(ask("line chart of rain since 2024", tables()), "plot")["kind"] == "line"
+
+
+def test_a_month_is_added_to_a_year():
+    assert rows(ask("only in January", edit=ask("total units in 2025"))) == [(3,)]
+
+
+def test_a_name_with_a_dot_is_one_word_and_numbers_in_text_are_owned_up_to():
+    staff = {"staff": pd.DataFrame({"yrs.service": [3, 40], "pay": ["9", "100"]})}
+    assert rows(ask("rows with yrs.service under 30", staff)) == [(3, "9")]
+    assert "sorted as text" in ask("sort by pay", staff).unsure
+
+
+@pytest.mark.parametrize(("shares", "points"), [("Oak", 3), ("Oak and Elm", 6)])
+def test_a_series_with_a_row_for_each_date_is_drawn_as_it_is(shares, points):
+    dates = pd.to_datetime(["2015-01-01", "2015-02-01", "2025-01-01"] * 3)
+    prices = pd.DataFrame({"symbol": sorted(["Oak", "Elm", "Ash"] * 3), "date": dates, "price": range(9)})
+    run = ask(f"line chart of price for {shares}", {"prices": prices})
+    assert (len(rows(run)), run.unsure) == (points, None)

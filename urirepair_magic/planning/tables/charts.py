@@ -10,6 +10,7 @@ from urirepair_magic.planning.tables.terms import bucketed, summarised
 from urirepair_magic.planning.tables.tokens import FIGURE_ENDINGS
 
 _SIGNS = ("chart", "versus", "spread", "time", "color", "facet", "stack", "axis", "bins")
+_ROWS_COMPARED = 50_000
 
 
 def asks_for_chart(reading: Reading) -> bool:
@@ -45,17 +46,17 @@ def read_chart(reading: Reading) -> None:
         terms = terms if len(terms) > 1 or not reading.table.label else [Term(reading.table.label), ranked]
     if not terms:
         raise UnreadableError("It is not clear which columns to draw.")
-    terms += [term for term in _compared(reading) if term not in terms]
     if kinds & {"line", "area"} and len(terms) == 1 and terms[0].is_measure:
         terms.append(Term(reading.one_of([one for one in reading.table.columns if one.is_time], "line")))
+    terms += [term for term in _compared(reading) if term not in terms]
     _Chart(reading, terms, next(iter(kinds), ""), pinned).lay_out()
     reading.take(*_SIGNS, "between")
 
 
 def _compared(reading: Reading) -> list[Term]:
-    """In "separate charts for Oslo and Bergen", and in their lines over time, the city tells them apart."""
-    is_asked_for = any(tag.kind in ("facet", "color", "versus", "time") for tag in (*reading.first_tags, *reading.tags))
-    chosen = [one.term for one in reading.query.filters if one.expression.key == "in" and one.term.kind == "text"]
+    """In a chart "for Oslo and Bergen", the city tells them apart."""
+    is_asked_for = "or" not in reading.words or bool(reading.all("facet", "color"))
+    chosen = [one.term for one in reading.query.filters if one.has_several_values and one.term.kind == "text"]
     return chosen if is_asked_for and not reading.unread else []
 
 
@@ -136,7 +137,7 @@ class _Chart:
         free = [term for term in groups if term not in self._pinned.values()] or groups
         x = x or next((term for term in free if term.is_time), free[0])
         others = [term for term in groups if term != x]
-        has_one_row_each = x.column is not None and x.column.is_unique and not x.function and not self._query.is_grouped
+        has_one_row_each = not self._query.is_grouped and self._has_one_row_each(groups)
         is_ranking = bool(self._query.limit) and x.column is reading.table.label
         if not measures or any(term.is_aggregate for term in measures) or not (has_one_row_each or is_ranking):
             summaries = {term: summarised(reading, term) for term in measures or [ROWS]}
@@ -146,6 +147,14 @@ class _Chart:
         self._draw(
             "bar" if self._kind == "hist" else self._kind or ("line" if is_over_time else "bar"), x, measures, others
         )
+
+    def _has_one_row_each(self, groups: list[Term]) -> bool:
+        """As a table of prices has for each date, once a condition has chosen the share."""
+        if any(term.function for term in groups):
+            return False
+        chosen = [one.term for one in self._query.filters if one.expression.key == "eq" and not one.term.function]
+        names = list({term.column.name for term in (*groups, *chosen) if term.column})
+        return not self._reading.table.frame.head(_ROWS_COMPARED).duplicated(names).any()
 
     def _draw(self, kind: str, x: Term, series: list[Term], others: list[Term]) -> None:
         fields: dict[str, Any] = {"kind": kind, "x": x.name}

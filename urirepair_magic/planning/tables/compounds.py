@@ -34,7 +34,8 @@ def _namesake(reading: Reading, match: Match) -> Tag | None:
         is_grouped = before.kind in ("by", "distinct") or (before.kind == "extreme" and before.value[1] == "often")
         is_drawn = bool(reading.all("chart", "spread")) and not reading.all("column")
         return as_column if (is_grouped or is_drawn) and not column.is_mostly_unique else None
-    if before.kind in ("count", "number") or before.text.lower() in COUNTING or after.kind == "count":
+    is_counted = before.kind == "count" or (before.kind == "number" and not reading.all("top"))
+    if is_counted or before.text.lower() in COUNTING or after.kind == "count":
         if is_measured(column):
             reading.guesses.append(f"“{tag.text}” was taken for the rows, and not for the column {column.name}.")
         return None

@@ -10,24 +10,36 @@ from urirepair_magic.planning.tables.query import Term
 from urirepair_magic.planning.tables.questions import shows_groups
 from urirepair_magic.planning.tables.reading import Reading
 
+_FIGURE = r"[$€£-]?\d[\d.,/ %-]*"
+
 
 def doubts(reading: Reading) -> Iterator[str]:
     query = reading.query
-    yield from _about_gaps(reading)
+    yield from _about_conditions(reading)
+    for term, _ in query.order:
+        if term.column and term.kind == "text" and term.column.sample.astype(str).str.fullmatch(_FIGURE).all():
+            yield f"{term} holds text, so it is sorted as text, with 10 before 9."
     if query.chart:
         yield from _about_a_chart(reading)
     elif query.is_grouped:
-        yield from _about_groups(reading)
+        if query.groups and ("across", "all") in pairwise(reading.words):
+            yield "“across all” was taken to mean for each."
     elif query.order:
         yield from _about_a_ranking(reading)
     elif len(query.terms) == 1:
         yield from _about_a_listing(reading, query.terms[0])
 
 
-def _about_gaps(reading: Reading) -> Iterator[str]:
-    """In SQL, a missing colour is neither red nor not red. In pandas it is not red."""
-    for condition in reading.query.filters:
+def _about_conditions(reading: Reading) -> Iterator[str]:
+    query = reading.query
+    for condition in query.filters:
         column, expression = condition.term.column, condition.expression
+        if expression.find(exp.Subquery) and (len(query.filters) > 1 or query.groups):
+            yield f"{condition.term} was compared with the figure of all rows, and not that of the chosen ones."
+        is_pooled = condition.has_several_values and condition.term not in query.terms and query.is_grouped
+        if is_pooled and "or" not in reading.words:
+            yield f"The rows where {condition.words} were taken together. Say “by” for a figure for each."
+        # In SQL, a missing colour is neither red nor not red. In pandas it is not red.
         is_exclusion = expression.find(exp.NEQ, exp.Not) and not expression.find(exp.Is)
         if column and is_exclusion and reading.table.frame[column.name].hasnans:
             yield f"Rows in which {column.name} is missing were left out too."
@@ -42,17 +54,6 @@ def _about_a_chart(reading: Reading) -> Iterator[str]:
     is_asked_for = said & {"spread", "bins"} or any(tag.value == "hist" for tag in reading.first_tags)
     if reading.query.chart["kind"] == "hist" and not is_asked_for:
         yield "The goal names no kind of chart, so it is a histogram."
-
-
-def _about_groups(reading: Reading) -> Iterator[str]:
-    query = reading.query
-    for condition in query.filters:
-        if isinstance(condition.expression, exp.In) and condition.term not in query.terms and "or" not in reading.words:
-            is_one_value = len({value.name.lower() for value in condition.expression.expressions}) == 1
-            if not is_one_value:
-                yield f"The rows where {condition.words} were taken together. Say “by” for a figure for each."
-    if query.groups and ("across", "all") in pairwise(reading.words):
-        yield "“across all” was taken to mean for each."
 
 
 def _about_a_ranking(reading: Reading) -> Iterator[str]:

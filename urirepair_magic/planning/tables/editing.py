@@ -71,7 +71,8 @@ def _gives_way(old: Filter, new: Filter) -> bool:
     kinds = ["eq" if one.expression.key in values else one.expression.key.removesuffix("e") for one in (old, new)]
     is_alike = kinds[1] in ("eq", "between", kinds[0]) and kinds[1] not in ("neq", "not")
     is_at_odds = old.expression.key == "eq" or are_apart(old.expression, new.expression)
-    return (is_alike or is_at_odds) and old.term.column is new.term.column
+    are_months = [one.term.function == "month_number" for one in (old, new)]  # March goes with any year.
+    return (is_alike or is_at_odds) and old.term.column is new.term.column and are_months[0] == are_months[1]
 
 
 def _merge_tags(reading: Reading, change: Reading) -> None:

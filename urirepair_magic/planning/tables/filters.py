@@ -1,5 +1,6 @@
 """The conditions of a goal. Those on numbers and dates are read here."""
 
+import re
 from datetime import date
 from typing import Any
 
@@ -16,7 +17,7 @@ from urirepair_magic.planning.tables.conditions import (
 from urirepair_magic.planning.tables.groups import named_groups, restore_groups
 from urirepair_magic.planning.tables.lexicon import OWNING
 from urirepair_magic.planning.tables.query import ROWS, Filter, Term, identifier, literal
-from urirepair_magic.planning.tables.reading import Match, Reading
+from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.table import Column
 from urirepair_magic.planning.tables.tagging import Tag
 from urirepair_magic.planning.tables.text_filters import read_patterns, read_values
@@ -65,6 +66,9 @@ def _month_of_year(reading: Reading, match: Match) -> Tag | None:
 
 def _range(_: Reading, match: Match) -> Tag | None:
     low, high = match.all("number", "date")
+    digits = re.match(r"[$€£]?([\d.]+)\s?[a-zA-Z]", high.text)
+    if digits and low.kind == "number" and low.value <= float(digits[1]):
+        raise UnreadableError(f"It is not clear where “{match.text}” starts. Write both ends in full.")
     is_range = low.kind == high.kind and (match.has("and") or (high.lead == ("to",) and low.value <= high.value))
     return Tag("range", sorted([low.value, high.value])) if is_range else None
 

@@ -7,6 +7,7 @@ from datetime import date
 
 from urirepair_magic.planning.tables.conditions import is_year
 from urirepair_magic.planning.tables.naming import singular
+from urirepair_magic.planning.tables.query import Term
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.tagging import Tag
 
@@ -34,6 +35,9 @@ def rewrite_idioms(reading: Reading) -> None:
     reading.rewrite("unknown column", _full_name)
     reading.rewrite("number (chart | facet)* by", _one_for_each)
     reading.rewrite("column chart", _on_an_axis)
+    reading.rewrite("and (value | text | number)", _all_but)
+    reading.rewrite("and missing column", _with_and_without)
+    reading.rewrite("extreme column compare number", _bounded_extreme)
     reading.rewrite("column by column", _refuse_a_ratio)
     _when_or_where(reading)
 
@@ -177,6 +181,32 @@ def _on_an_axis(_: Reading, match: Match) -> list[Tag] | None:
     column, word = match.tags
     axis = {"horizontal": "x", "vertical": "y"}.get(word.text.lower())
     return [column, replace(word, kind="axis", value=axis)] if axis and word.lead == ("on", "the") else None
+
+
+def _all_but(_: Reading, match: Match) -> list[Tag] | None:
+    word, value = match.tags
+    return [replace(word, kind="not"), value] if word.text.lower() == "but" and not value.lead else None
+
+
+def _with_and_without(_: Reading, match: Match) -> list[Tag] | None:
+    column = match["column"]
+    if match["and"].lead[-1:] != ("with",):
+        return None
+    if column.value.yes is None:
+        raise UnreadableError(f"It cannot split the rows into those with and without {column.text}.")
+    return [Tag("by", "by"), column]
+
+
+def _bounded_extreme(reading: Reading, match: Match) -> list[Tag] | None:
+    """In "shops with a max price under 9" the limit is on the maximum, and in "the highest price under 9" on each."""
+    extreme, column, compare, number = match.tags
+    if compare.value[1] or not column.value.is_quantity:
+        return None
+    is_of_group = match.before.kind == "column" and not match.before.value.is_mostly_unique
+    if not (is_of_group and extreme.text.lower().startswith(("max", "min"))):
+        return [extreme, column, column, compare, number]
+    term = Term(reading.column(column), "max" if extreme.value[0] else "min")
+    return [Tag("term", term, match.text, extreme.lead), compare, number]
 
 
 def _refuse_a_ratio(_: Reading, match: Match) -> None:

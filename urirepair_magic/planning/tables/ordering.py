@@ -1,11 +1,14 @@
 """Sorting, the top few, and superlatives."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from urirepair_magic.planning.tables.lexicon import COUNTING, OWNING, SCALES
 from urirepair_magic.planning.tables.query import ROWS, Term
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.tagging import Tag
+
+_THEN = {"then", "the"}
 
 
 def read_order(reading: Reading) -> None:
@@ -14,6 +17,7 @@ def read_order(reading: Reading) -> None:
     reading.rewrite("extreme (term | table)? (extreme term? | first)", _from_to)
     reading.rewrite("extreme table by term", _ranked_by)
     reading.rewrite("direction? sort direction? | direction", _sort_marker)
+    reading.rewrite("sorting by term sorting? ((and | comma)* by? term sorting?)+", _sort_by_several)
     reading.rewrite("sorting ((table | rows | file | term | comma | and)* by)? term (comma? sorting)?", _sort_by)
     reading.rewrite("sorting", _sort_listed)
     reading.rewrite("(top | first) number? | number (top | first)?", _limit)
@@ -65,12 +69,26 @@ def _is_descending(reading: Reading, term: Term, markers: list[Tag]) -> bool:
     return bool(marker.value) != (marker.guess == "age" and term.is_time)
 
 
+def _sort_by_several(reading: Reading, match: Match) -> list[Tag] | None:
+    """As in "sorted by city, then by price descending"."""
+    later = match.all("term")[1:]
+    is_listed = match.has("and", "comma") or any("then" in tag.lead for tag in match.tags)
+    if not is_listed or match.after.kind not in ("nothing", "stop") or any(set(tag.lead) - _THEN for tag in later):
+        return None
+    for tag, after in pairwise([*match.tags, match.after]):
+        if tag.kind == "term":
+            markers = [after, match.tags[0]] if after.kind == "sorting" else match.tags[:1]
+            reading.query.order.append((tag.value, _is_descending(reading, tag.value, markers)))
+    return []
+
+
 def _sort_by(reading: Reading, match: Match) -> list[Tag] | None:
     term = match.all("term")[-1]
     if not match.has("by") and "of" not in term.lead and "on" not in term.lead:
         return None
-    if match.after.kind in ("and", "comma") and reading.tags[-1].kind == "term" and match.after is reading.tags[-2]:
-        raise UnreadableError("It can sort by only one column.")
+    ends_in_a_term = reading.tags[-1].kind == "term" and match.after is reading.tags[-2]
+    if "then" in match.after.lead or (match.after.kind in ("and", "comma") and ends_in_a_term):
+        raise UnreadableError("To sort by several columns, end the goal with “sorted by A, then B”.")
     reading.query.order.append((term.value, _is_descending(reading, term.value, match.all("sorting"))))
     return [tag for tag in match.tags if tag is not term and tag.kind in ("table", "rows", "term")]
 
@@ -79,6 +97,8 @@ def _sort_listed(reading: Reading, match: Match) -> list[Tag] | None:
     """With no "by", it is about the column just named, the only one, or the measure."""
     terms = [tag.value for tag in reading.all("term")]
     if reading.query.order and match["sorting"].value is not None:
+        if match.before.kind == "term" and match.before.value != reading.query.order[-1][0]:
+            return None
         reading.query.order[-1] = (reading.query.order[-1][0], match["sorting"].value)
         return []
     is_by_letters = "alpha" in match.text.lower() or "lexi" in match.text.lower()
@@ -101,6 +121,9 @@ def _limit(reading: Reading, match: Match) -> Tag | None:
     is_ranked &= match.before.value != "each" and not (match.has("number") and match["number"].lead[-1:] == ("in",))
     if not is_ranked or type(count) is not int or count < 1 or match.tags[0].kind == match.tags[-1].kind == "first":
         return None
+    is_summarised = reading.all("extreme") or any(tag.value.is_aggregate for tag in reading.all("term"))
+    if match.has("first") and is_summarised and not reading.query.order:
+        raise UnreadableError(f"It cannot work on only the “{match.text}” rows.")
     return Tag("limit", (count, match["top"].value))
 
 
@@ -124,6 +147,10 @@ def _superlative(reading: Reading, match: Match) -> list[Tag] | None:
         if match.before.kind != "term":
             return None
         term = match.before.value
+        if term.column and not (term.is_aggregate or term.column.is_quantity):
+            if not is_count:
+                return None
+            term = ROWS  # As in "which maker has the most", of the rows that a condition has left.
     else:
         is_down = is_down != (scale == "age" and term.is_time)
         if not term.is_aggregate and term.kind == "text" and is_count:
@@ -145,7 +172,8 @@ def _ranks_rows(reading: Reading, match: Match, term: Term) -> bool:
     if term.is_aggregate or term.function or reading.all("limit", "which"):
         return True
     is_owned = bool(OWNING.intersection(match.tags[0].lead)) or match.before.kind == "unknown"
-    return (is_owned and match.before.kind != "nothing") or match.before.kind in ("term", "table")
+    is_after_noun = match.before.kind in ("term", "table") and not match.before.text.endswith("ly")
+    return (is_owned and match.before.kind != "nothing") or is_after_noun
 
 
 def _top(reading: Reading, match: Match) -> list[Tag] | None:

@@ -88,6 +88,12 @@ class Filter(NamedTuple):
     words: str
     is_on_groups: bool = False
 
+    @property
+    def has_several_values(self) -> bool:
+        """Two spellings of one value do not count."""
+        values = self.expression.expressions if isinstance(self.expression, exp.In) else []
+        return len({value.name.lower() for value in values}) > 1
+
 
 @dataclass
 class Query:

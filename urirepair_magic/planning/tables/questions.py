@@ -106,7 +106,7 @@ def _show_ranked(reading: Reading, ranked: Term) -> None:
         query.terms = [Term(ranked.column, "max" if query.order[0][1] else "min")]
         query.order, query.keeps_ties = [], False
     elif (query.terms and ranked not in query.terms) or (
-        not query.terms and query.limit and not reading.all("table", "rows")
+        not query.terms and query.limit and not reading.all("table", "rows") and "by" not in reading.words
     ):
         query.terms.append(ranked)
 
@@ -115,7 +115,7 @@ def _show_order(reading: Reading) -> None:
     """In "regions sorted by revenue", each region comes once."""
     query = reading.query
     term, is_down = query.order[0]
-    if term not in query.terms and _adds_up(reading, term):
+    if len(query.order) == 1 and term not in query.terms and _adds_up(reading, term):
         total = summarised(reading, term)
         query.terms, query.order = [*query.terms, total], [(total, is_down)]
 
@@ -159,6 +159,9 @@ def _refuse_nonsense(reading: Reading, groups: list[Term], ranked: Term | None) 
         raise UnreadableError("It cannot rank within each group.")
     if not query.is_grouped:
         return
+    for term in query.terms:
+        if term.function in ("min", "max") and term.kind == "text":
+            raise UnreadableError(f"It cannot give {term}, as that column holds text.")
     if any(term not in query.terms and not term.is_aggregate for term, _ in query.order):
         raise UnreadableError("It cannot both summarise rows and rank them.")
     picks_groups = ranked or any(one.is_on_groups for one in query.filters)

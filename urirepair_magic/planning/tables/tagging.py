@@ -43,6 +43,7 @@ class Tagger:
     def __init__(self, goal: str, table: Table) -> None:
         self._goal, self._table, self._tokens = goal, table, tokens_of(goal)
         self.words = [token.word for token in self._tokens]
+        self._by_name = {column.name.lower(): column for column in table.columns}
         self._context = set(map(singular, self.words))
         texts = [self._text(start, stop) for start in range(len(self._tokens)) for stop in self._stops(start)]
         self.values = Values(table, [*texts, *(token.value for token in self._tokens if token.kind == "quoted")])
@@ -77,6 +78,8 @@ class Tagger:
         is_grammar = words in phrases() or _FILLERS.issuperset(words)
         if len(tokens) == 1:
             yield self._alone(tokens[0], text)
+        elif " " not in text and (column := self._by_name.get(text.lower())):
+            yield 1.5, Tag("column", column, text)  # No other phrase may take a part of temp_max.
         if words in phrases() and not self._ends_a_name(start, words):
             kind, meaning = phrases()[words]
             yield (
@@ -144,8 +147,8 @@ class Tagger:
             return
         if hints_at_table(words, table):
             yield 0.86, Tag("table", None, text, is_whole=False)
-        if len(typed) == 1:  # No other phrase may take a part of temp_max.
-            yield 1.5 if "_" in text else 1.01, Tag("column", typed[0], text)
+        if len(typed) == 1:
+            yield 1.01, Tag("column", typed[0], text)
             return
         if not fits:
             if table.label and words in (("name",), ("names",)):

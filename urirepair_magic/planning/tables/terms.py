@@ -68,6 +68,9 @@ def bucketed(reading: Reading, term: Term) -> Term:
 
     dates = pandas.to_datetime(term.column.sample, format="ISO8601")
     days = (dates.max() - dates.min()).days
+    for one in reading.query.filters:
+        if one.term.column is term.column and one.expression.key == "eq":
+            days = min(days, {"year": 365, "month": 31}.get(one.term.function, days))
     unit = next(unit for unit, least in _DAYS_FOR.items() if days >= least)
     if unit != "day" and not reading.all("time"):
         reading.guesses.append(f"The dates were grouped by {unit}. Say “per day” for each of them.")
@@ -98,6 +101,7 @@ def _aggregate(reading: Reading, match: Match) -> list[Tag] | Tag | None:
     if is_trailing and any(one.term.column is column for one in reading.query.filters):
         return None  # The condition may be on the aggregate.
     if aggregate.value == "sum" and not column.is_quantity and column.kind != "switch":
+        reading.guesses.append(f"{column.name} does not hold amounts, so “{match.text}” was taken for a count.")
         return _count(reading, match)
     return Tag("term", applied(aggregate, column))
 

@@ -165,6 +165,7 @@ def _switch(reading: Reading, match: Match) -> Tag | None:
     is_before_rows = match.after.kind == "table" and not match.after.lead
     is_counted = match.before.kind == "count" and match.before.value != "count"
     is_noun = tag.text.lower() == f"{column.name.lower()}s" and match.before.kind not in ("by", "distinct")
-    if column.yes is None or tag.rivals or not (is_after_rows or is_before_rows or is_counted or is_noun):
+    is_owned = "with" in tag.lead and match.after.kind not in ("axis", "color", "facet")
+    if column.yes is None or tag.rivals or not (is_after_rows or is_before_rows or is_counted or is_noun or is_owned):
         return None
     return filter_tag(among(Term(column), [column.yes]), match)
