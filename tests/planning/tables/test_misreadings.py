@@ -181,3 +181,31 @@ def test_a_series_with_a_row_for_each_date_is_drawn_as_it_is(shares, points):
     prices = pd.DataFrame({"symbol": sorted(["Oak", "Elm", "Ash"] * 3), "date": dates, "price": range(9)})
     run = ask(f"line chart of price for {shares}", {"prices": prices})
     assert (len(rows(run)), run.unsure) == (points, None)
+
+
+def with_a_total(label="Total"):
+    return pd.DataFrame({"region": ["North", "South", label], "units": [3, 4, 7]})
+
+
+@pytest.mark.parametrize("goal", ["average units", "how many rows", "top 1 by units", "pie of units by region"])
+@pytest.mark.parametrize(
+    "table",
+    [
+        with_a_total(),
+        with_a_total("GRAND TOTAL:").astype({"region": "category"}),
+        with_a_total().iloc[:2].pivot_table("units", "region", aggfunc="sum", margins=True),
+        with_a_total(None).rename(index={2: "Total"}),
+    ],
+)
+def test_a_row_of_totals_is_owned_up_to(goal, table):
+    assert "looks like a total" in ask(goal, {"sales": table}).unsure
+
+
+def test_a_row_of_totals_that_the_goal_leaves_out_is_no_doubt():
+    run = ask("sum of units where region is not 'Total'", {"sales": with_a_total()})
+    assert (rows(run), run.unsure) == ([(7,)], None)
+
+
+def test_a_value_that_other_rows_have_too_is_no_row_of_totals():
+    run = ask("sum of units", {"sales": pd.concat([with_a_total("All")] * 2)})
+    assert (rows(run), run.unsure) == ([(28,)], None)

@@ -16,6 +16,7 @@ _FIGURE = r"[$€£-]?\d[\d.,/ %-]*"
 def doubts(reading: Reading) -> Iterator[str]:
     query = reading.query
     yield from _about_conditions(reading)
+    yield from _about_a_total_row(reading)
     for term, _ in query.order:
         if term.column and term.kind == "text" and term.column.sample.astype(str).str.fullmatch(_FIGURE).all():
             yield f"{term} holds text, so it is sorted as text, with 10 before 9."
@@ -43,6 +44,15 @@ def _about_conditions(reading: Reading) -> Iterator[str]:
         is_exclusion = expression.find(exp.NEQ, exp.Not) and not expression.find(exp.Is)
         if column and is_exclusion and reading.table.frame[column.name].hasnans:
             yield f"Rows in which {column.name} is missing were left out too."
+
+
+def _about_a_total_row(reading: Reading) -> Iterator[str]:
+    query, label = reading.query, reading.table.total_label
+    if label is None or not (query.is_grouped or query.order or query.chart):
+        return
+    is_spoken_of = any(value.name == label for one in query.filters for value in one.expression.find_all(exp.Literal))
+    if not is_spoken_of:
+        yield f"The last row, “{label}”, looks like a total, and was taken as one more row. Drop it if it is one."
 
 
 def _about_a_chart(reading: Reading) -> Iterator[str]:

@@ -17,6 +17,7 @@ _KINDS = {
 }
 _SPELT_OUT = {"fname": "first name", "lname": "last name", "surname": "last name", "dob": "birth date"}
 _FLAGS = (("y", "n"), ("yes", "no"), ("t", "f"), ("true", "false"))
+_TOTALS = {"total", "totals", "grand total", "sum", "all"}  # pandas calls its margins All.
 _ID_WORDS = {"id", "uid", "code", "key", "zip", "no", "number"}
 
 
@@ -130,3 +131,14 @@ class Table:
         own = {word.rstrip("s") for word in self.words} | {"name", "title"}
         named = [column for column in texts if own.issuperset(word.rstrip("s") for word in column.words)]
         return next(iter(named or [column for column in texts[:1] if column.is_mostly_unique]), None)
+
+    @cached_property
+    def total_label(self) -> str | None:
+        """What the last row is called, if it seems to sum up the others."""
+        if len(self.frame) < 2 or not self.is_whole:
+            return None
+        for labels in (self.frame.index, *(values.array for _, values in self.frame.items())):
+            last = labels[-1]
+            if isinstance(last, str) and last.strip(" :").lower() in _TOTALS and labels.isin([last]).sum() == 1:
+                return last
+        return None
