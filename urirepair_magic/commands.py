@@ -57,7 +57,7 @@ class Command:
             return self._repair(None, flow, flags.execute)
         if idle := next((name for name in ("loop", "verify", "tries") if getattr(flags, name)), None):
             raise UsageError(f"--{idle} has no effect on a flow that is only run. Add --repair.")
-        return self._kept(self.bench.run(flow, bool(flags.execute), self._variables(), self._number("jobs") or 1))
+        return self._kept(self.bench.run(flow, bool(flags.execute), self.variables(), self._number("jobs") or 1))
 
     def repair(self, goal: str) -> Run:
         flags = self.flags
@@ -80,9 +80,15 @@ class Command:
             raise NothingToRepair(run)
         return self.go_on(run, goal or None)
 
+    def execute(self, dry_run: Run) -> Run:
+        """As if its command had had --execute: only a run that was to be repaired is."""
+        if dry_run.flags.repairs:
+            return self._repair(None, dry_run, True)
+        return self._kept(self.bench.execute(dry_run, self.variables()))
+
     def go_on(self, run: Run, goal: str | None = None) -> Run:
         if self.flags.approve or self.flags.assume_done:
-            return self._kept(self.bench.approve(run, self._variables(), bool(self.flags.assume_done)))
+            return self._kept(self.bench.approve(run, self.variables(), bool(self.flags.assume_done)))
         return self._repair(goal, run, self.flags.execute or run.flags.execute)
 
     def prune(self, stray: str) -> tuple[list[str], str]:
@@ -101,7 +107,7 @@ class Command:
         wiring = self.bench.wiring(Flags(file=str(file.resolve()), registry=registry_of(file, flow)))
         policy = wiring.policy()
         return export(
-            wiring.inner_flows(policy.space).expand(flow), Path(self.flags.to).expanduser(), policy, self._variables()
+            wiring.inner_flows(policy.space).expand(flow), Path(self.flags.to).expanduser(), policy, self.variables()
         )
 
     def workflow(self, workflow_id: str) -> str:
@@ -125,7 +131,7 @@ class Command:
             goal,
             flow,
             bool(execute),
-            self._variables(),
+            self.variables(),
             jobs=self._number("jobs"),
             tries=self._number("tries"),
             loop=self.flags.loop,
@@ -152,7 +158,7 @@ class Command:
             raise UsageError(f"--{name} takes a whole number from 1 up, not {text!r}.")
         return int(text) if text else None
 
-    def _variables(self) -> Variables:
+    def variables(self) -> Variables:
         given = {}
         for name, equals, text in (typed.partition("=") for typed in self.flags.var):
             if not name.isidentifier() or not (equals or name in self.namespace):

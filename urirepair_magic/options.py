@@ -1,6 +1,7 @@
 """Every flag, declared once, and how a magic's line is read."""
 
 import re
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -87,8 +88,7 @@ def describe_flags(command: str) -> str:
 def read_line(line: str, command: str) -> SimpleNamespace:
     """Known flags may lead or trail, and `# ` starts a comment. The rest is `text`, exactly as it was typed."""
     flags, found = flags_of(command, notebook=True), {**defaults(), "text": ""}
-    tokens = list(_TOKEN.finditer(line))
-    tokens = tokens[: next((index for index, token in enumerate(tokens) if token[0] == "#"), len(tokens))]
+    tokens = _tokens(line)
     words = [token[0] for token in tokens]
     start = _read_flags(words, 0, flags, found)
     flagged = (index for index in range(start, len(words)) if words[index].partition("=")[0] in flags)
@@ -101,6 +101,30 @@ def read_line(line: str, command: str) -> SimpleNamespace:
         text = line[tokens[start].start() : tokens[end - 1].end()]
         found["text"] = _unquoted(text) if text[0] in "\"'" else text
     return SimpleNamespace(**found)
+
+
+def with_flags(line: str, wanted: dict[str, Any]) -> str:
+    """The line of a `%%flow` cell, with those of these flags added that it does not give already."""
+    given, words = vars(read_line(line, "run")), []
+    for key, value in wanted.items():
+        name = "--" + key.replace("_", "-")
+        if isinstance(value, list):
+            words += [f"{name} {_quoted(one)}" for one in dict.fromkeys(value) if one not in given[key]]
+        elif value and value != given[key] and not (key == "out" and given[key]):
+            words.append(name if value is True else f"{name} {_quoted(value)}")
+    end = max((token.end() for token in _tokens(line)), default=0)
+    return " ".join([line[:end], *words]) + line[end:]
+
+
+def _tokens(line: str) -> list[re.Match[str]]:
+    return list(takewhile(lambda token: token[0] != "#", _TOKEN.finditer(line)))
+
+
+def _quoted(value: str) -> str:
+    """What `_unquoted` reads as the value."""
+    if re.fullmatch(r"[^\s#]\S*", value) and _unquoted(value) == value:
+        return value
+    return f"'{value}'" if '"' in value else f'"{value}"'
 
 
 def _read_flags(words: list[str], at: int, flags: dict[str, Flag], found: dict[str, Any]) -> int:

@@ -1,5 +1,6 @@
 """The parts that one call needs, built from the settings and the environment as they are now."""
 
+from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -53,6 +54,18 @@ class Wiring:
         connections.refresh(self.environment)
         self.model = settings.model or self.environment.get("LLM_MODEL", "").strip() or None
         self._notices: list[Problem] = []
+        self._node = self.environment.get("NODE_URL", "").strip().rstrip("/")
+        self._may_connect = True
+
+    def as_connected(self) -> "Wiring":
+        """Use only the sources that are open. Typing in a cell must start no process and call no server."""
+        self._may_connect = False
+        return self
+
+    def has_connected(self, sources: Iterable[str]) -> bool:
+        """Whether these are open, and the node that the environment names."""
+        wanted = filter(None, [*sources, self._node])
+        return all(self._connections.is_open(source, self.workspace.root) for source in wanted)
 
     def connect(self, source: str | Path) -> None:
         """A source that clashes with another is not kept."""
@@ -135,11 +148,11 @@ class Wiring:
 
     @cached_property
     def _sources(self) -> dict[str, list[Route]]:
-        node, root = self.environment.get("NODE_URL", "").strip().rstrip("/"), self.workspace.root
+        node, root = self._node, self.workspace.root
         for name in self._flags.sources:
             if name != node:
                 self.connect(self._connections.find_again(name, root))
-        if node and node not in self._connections.open:
+        if node and self._may_connect and node not in self._connections.open:
             try:
                 self.connect(node)
             except UsageError as error:  # A flow that does not need the node should not fail for it.

@@ -210,6 +210,14 @@ class Workbench:
         kept = {name: value for name, value in kept.items() if value}
         return Wiring(replace(self.settings, **kept) if kept else self.settings, self._connections, flags)
 
+    def execute(self, dry_run: Run, variables: Mapping[str, Any]) -> Run:
+        """Run the flow that a dry run has checked, and repair nothing."""
+        with self.store.claim(dry_run.id):
+            run = continuation(dry_run, None, {"execute": True})
+            with self._session(run, variables, execute=True, claimed=True) as session:
+                Loop(session).go()
+        return run
+
     def saved(self, run_id: str | None = None) -> Run:
         """The run with this id, or else the latest: this process's own, or the workspace's."""
         live = self._latest.get(self.settings.workspace)

@@ -1,18 +1,24 @@
-"""A real JupyterLab on loopback, driven through Chromium."""
+"""A real JupyterLab or Notebook on loopback, driven through Chromium."""
 
 import json
 import os
 import re
+import secrets
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 import nbformat
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
+PATIENCE = 20_000
+"""Milliseconds."""
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "completer-extension/manager": {"providerTimeout": 30_000},  # A busy machine may need more than a second.
@@ -20,44 +26,145 @@ SETTINGS = {
 
 
 class Lab:
-    def __init__(self, root, url, token, page):
-        self.root, self.url, self.token, self.page = root, url, token, page
+    """One browser tab. `root` is the folder that its notebooks, and so their kernels, are in."""
+
+    def __init__(self, server, root, page):
+        self.server, self.root, self.page = server, root, page
+        page.set_default_timeout(PATIENCE)
+        self._frames = []
+        page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: self._frames.append(str(frame))))
+        page.on("dialog", lambda dialog: dialog.accept())
 
     def write(self, name, *sources):
-        cells = [nbformat.v4.new_code_cell(it) for it in sources]
+        cells = [nbformat.v4.new_code_cell(source) for source in sources]
         kernel = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.root / name)
 
     def open(self, name):
-        self.page.goto(f"{self.url}lab/tree/{name}?token={self.token}&reset")
-        expect(self.page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
+        path = f"{self.root.name}/{name}?token={self.server.token}"
+        self.page.goto(
+            f"{self.server.url}lab/workspaces/{secrets.token_hex(4)}/tree/{path}"
+            if self.is_lab
+            else f"{self.server.url}notebooks/{path}"
+        )
+        self.wait_until_idle()
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+    def start_with(self, *sources):
+        """A new notebook, whose first cell has been run."""
+        self.write("story.ipynb", *sources)
+        self.open("story.ipynb")
+        self.run(0)
+
+    @property
+    def is_lab(self):
+        return self.server.app == "jupyterlab"
+
+    def wait_until_idle(self):
+        expect(self.page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+
+    def new_tab(self):
+        return Lab(self.server, self.root, self.page.context.new_page())
+
+    def drop_extension(self):
+        self.page.context.route("**/extensions/urirepair-magic/**", lambda route: route.abort())
 
     def cell(self, index):
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index)
 
+    def source(self, index):
+        return "\n".join(self.cell(index).locator(".cm-line").all_text_contents())
+
+    def button(self, index, name):
+        return self.cell(index).get_by_role("button", name=re.compile(f"^\\W*{name}$"))
+
+    def outcome(self, index):
+        return self.cell(index).locator(".fc-outcome").filter(visible=True)
+
+    def edit(self, index):
+        """Put the cursor at the cell's end."""
+        self.cell(index).locator(".cm-line").last.click(position={"x": 2, "y": 5})
+        expect(self.page.locator(".jp-Notebook")).to_have_class(re.compile("jp-mod-editMode"))
+        self.page.keyboard.press("Control+End")
+
     def start(self, index):
-        self.cell(index).locator(".cm-content").click()
+        self.edit(index)
         self.page.keyboard.press("Control+Enter")
 
     def run(self, index):
+        replies = self.count("execute_reply")
         self.start(index)
+        self.wait_for(lambda: self.count("execute_reply") > replies)
         expect(self.cell(index).locator(".jp-InputPrompt")).to_contain_text(re.compile(r"\d"))
 
-    def save(self):
-        with self.page.expect_response(lambda it: it.request.method == "PUT" and "/api/contents/" in it.url):
+    def count(self, kind):
+        """How many of the kernel's messages of this kind have come."""
+        return sum(f'"{kind}"' in frame for frame in self._frames)
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + PATIENCE / 1000
+        while not condition():
+            assert time.monotonic() < deadline
+            self.page.wait_for_timeout(50)
+
+    def kernel_menu(self, entry, confirm=None):
+        self.page.get_by_role("menuitem", name="Kernel", exact=True).click()
+        self.page.locator(".lm-Menu-itemLabel", has_text=re.compile(f"^{entry}")).click()
+        if confirm:
+            self.page.locator(".jp-Dialog").get_by_text(confirm, exact=True).click()
+
+    def save(self, name="story.ipynb"):
+        with self.page.expect_response(lambda reply: reply.request.method == "PUT" and "/api/contents/" in reply.url):
             self.page.keyboard.press("Control+s")
+        return nbformat.read(self.root / name, 4)
 
     def stop_kernels(self):
-        self.page.goto("about:blank")
-        with httpx.Client(base_url=self.url, params={"token": self.token}, trust_env=False, timeout=30) as client:
+        for page in self.page.context.pages:
+            page.goto("about:blank")
+        given = {"base_url": self.server.url, "params": {"token": self.server.token}}
+        with httpx.Client(**given, trust_env=False, timeout=30) as client:
             for session in client.get("api/sessions").json():
                 client.delete(f"api/sessions/{session['id']}").raise_for_status()
 
 
+@dataclass
+class Server:
+    app: str
+    root: Path
+    url: str
+    token: str
+    browser: object
+
+    @contextmanager
+    def tab(self, **options):
+        """A browser with no history, and an empty folder."""
+        with self.browser.new_context(**{"viewport": {"width": 1200, "height": 1800}, **options}) as context:
+            lab = Lab(self, Path(tempfile.mkdtemp(dir=self.root)), context.new_page())
+            try:
+                yield lab
+            finally:
+                lab.stop_kernels()
+
+
+def install_wheel(folder):
+    """Builds the wheel, and installs it alone into a folder."""
+    project = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=project, check=True)
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--disable-pip-version-check"]
+    subprocess.run([*pip, "--target", folder / "installed", *folder.glob("*.whl")], check=True)
+    return folder / "installed"
+
+
 @contextmanager
-def running_lab(root, chromium):
-    """Serves `root`, and keeps all its settings, secrets and history in a folder inside it."""
+def chromium_at(path):
+    with sync_playwright() as playwright:
+        expect.set_options(timeout=PATIENCE)
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@contextmanager
+def serving(app, root, installed, browser):
+    """`app` is jupyterlab or notebook. It keeps all its settings, secrets and history in a folder inside `root`."""
     home = root / ".jupyter"
     for name, values in SETTINGS.items():
         path = home / "lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
@@ -65,25 +172,19 @@ def running_lab(root, chromium):
         path.write_text(json.dumps(values))
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = {**os.environ, **dict.fromkeys(folders, str(home)), "LLM_MODEL": "", "NODE_URL": ""}
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
+    environment |= {"PYTHONPATH": str(installed), "JUPYTER_PATH": str(installed / "share/jupyter")}
+    command = [sys.executable, "-m", app, "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
     command += ["--LabApp.extension_manager=readonly", "--ServerApp.jpserver_extensions=jupyter_lsp=False"]
     with (home / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=root, env=environment, stdout=log, stderr=log)
     try:
-        with sync_playwright() as playwright:
-            expect.set_options(timeout=60_000)
-            page = playwright.chromium.launch(executable_path=chromium).new_page(
-                viewport={"width": 1200, "height": 1600}
-            )
-            page.set_default_timeout(60_000)
-            page.on("dialog", lambda it: it.accept())
-            yield Lab(root, *_address(server, home), page)
+        yield Server(app, root, *_address(server, home), browser)
     finally:
         kernels = psutil.Process(server.pid).children(recursive=True) if server.poll() is None else []
         server.terminate()
         server.wait(30)
-        for it in psutil.wait_procs(kernels, 5)[1]:
-            it.kill()
+        for kernel in psutil.wait_procs(kernels, 5)[1]:
+            kernel.kill()
 
 
 def _address(server, home):

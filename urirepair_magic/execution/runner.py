@@ -17,7 +17,7 @@ from urirepair_magic.execution.skipping import Skipping
 from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.execution.task import Call, Task
 from urirepair_magic.records.journal import Entry
-from urirepair_magic.records.progress import Progress
+from urirepair_magic.records.progress import FlowProgress
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.outcome import StepError
 
@@ -214,7 +214,7 @@ class Runner:
         self._schedule.running[step.step.id] = task
         has_work = task.reused < len(task.calls)
         if has_work or self._cache:  # A warm cache must leave a cell the outputs that a cold one does, for nbval.
-            self._context.progress(Progress("step", step.step.id, len(self._schedule.ended), len(self._flow.steps)))
+            self._tell(FlowProgress("step", step.step.id, len(self._schedule.ended), len(self._flow.steps)))
         if has_work:
             if step.runs_once and step.for_each:
                 self._ledger.begin(task)
@@ -234,8 +234,12 @@ class Runner:
         if call.error and (task.step.step.catch != "continue" or call.error.stuck or call.error.unanswered):
             task.is_halted = True
         if task.step.for_each:
-            self._context.progress(Progress("item", task.step.step.id, task.ended, len(task.calls)))
+            self._tell(FlowProgress("item", task.step.step.id, task.ended, len(task.calls)))
         self._close(task)
+
+    def _tell(self, news: FlowProgress) -> None:
+        news.steps, news.running = self.report.steps, self._schedule.running
+        self._context.progress(news)
 
     def _close(self, task: Task) -> None:
         task.under_way -= 1

@@ -17,6 +17,7 @@ from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.variables import Variables
 
 _MOST_ROUNDS = 30
+RULES = (fix_keys, fix_uris, fix_fields, fix_links)
 
 
 class Fixed(NamedTuple):
@@ -58,7 +59,7 @@ def _fix_once(current: Candidate) -> Candidate | None:
     """Apply the first rule that has an edit. Outer parts come first: what they hold means nothing until they fit."""
     if relaid := fix_layout(current):
         return relaid
-    for rule in (fix_keys, fix_uris, fix_fields, fix_links) if current.parses else ():
+    for rule in RULES if current.parses else ():
         if edited := current.edited(rule(current)):
             return edited
     return None

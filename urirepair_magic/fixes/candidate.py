@@ -6,10 +6,10 @@ from functools import cached_property
 
 from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.load import load
-from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import Reference
-from urirepair_magic.fixes.places import Edit, Place, apply, root_of
-from urirepair_magic.routes.check import check
+from urirepair_magic.fixes.places import Edit, Place, apply, root_of, step_places
+from urirepair_magic.routes.check import CheckedFlow, check_each
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.variables import Variables
 
@@ -41,13 +41,18 @@ class Candidate:
         other.guesses = tuple(dict.fromkeys([*self.guesses, *(edit.guess for edit in allowed if edit.guess)]))
         return other if other.parses else None
 
-    @cached_property
+    @property
     def problems(self) -> list[Problem]:
-        try:
-            check(self._expand(self.flow), self.policy, self._given)
-        except ProblemError as error:
-            return error.problems
-        return []
+        return self._checked[1]
+
+    @property
+    def sound(self) -> CheckedFlow:
+        """The steps that have no problem."""
+        return self._checked[0]
+
+    @cached_property
+    def _checked(self) -> tuple[CheckedFlow, list[Problem]]:
+        return check_each(self._expand(self.flow), self.policy, self._given)
 
     @cached_property
     def root(self) -> Place:
@@ -56,8 +61,7 @@ class Candidate:
     @cached_property
     def steps(self) -> list[tuple[Step, Place]]:
         """Each step, with its place in the text."""
-        holder = self.root["steps"] if self.root.is_mapping and not self.root["uri"] else self.root
-        places = [place for place in holder.items() if place.is_mapping] if holder else []
+        places = step_places(self.root)
         return list(zip(self.flow.steps, places, strict=True)) if len(places) == len(self.flow.steps) else []
 
     @cached_property

@@ -12,9 +12,9 @@ _MOST_READ = 3_000_000
 """Characters in all the tries together, so that a long flow is given up on quickly."""
 
 
-def fix_layout(original: Candidate) -> Candidate | None:
+def fix_layout(original: Candidate, most_read: int = _MOST_READ) -> Candidate | None:
     """Searches breadth first, so that the answer with the fewest changes wins."""
-    tries = min(_MOST_TRIES, _MOST_READ // (len(original.text) + 1))
+    tries = min(_MOST_TRIES, most_read // (len(original.text) + 1))
     level, seen = [original], {original.text}
     while level:
         better, deeper = [], []

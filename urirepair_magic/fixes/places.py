@@ -14,6 +14,8 @@ from urirepair_magic.document.spelling import Match
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
+Span = tuple[int, int]
+
 
 class Edit(NamedTuple):
     start: int
@@ -45,6 +47,11 @@ def root_of(text: str) -> "Place":
         return Place("{}", yaml.compose("{}", _Loader))
 
 
+def step_places(root: "Place") -> list["Place"]:
+    holder = root["steps"] if root.is_mapping and not root["uri"] else root
+    return [place for place in holder.items() if place.is_mapping] if holder else []
+
+
 @dataclass(frozen=True)
 class Place:
     text: str
@@ -59,6 +66,14 @@ class Place:
     @property
     def is_scalar(self) -> bool:
         return isinstance(self.node, yaml.ScalarNode)
+
+    @property
+    def span(self) -> Span:
+        return self.node.start_mark.index, self._end
+
+    @property
+    def key_span(self) -> Span:
+        return (self.key_node.start_mark.index, self.key_node.end_mark.index) if self.key_node else self.span
 
     @property
     def source(self) -> str:

@@ -21,6 +21,7 @@ def as_edit(run: Run, earlier: Run) -> Run:
     run.flags = replace(earlier.flags, **own, edit=edit, verify=None, workflow=None)
     run.rights = replace(earlier.rights, allow=())
     run.live.variables = dict(earlier.live.variables)
+    run.live.flags = list(earlier.live.flags)
     return run
 
 

@@ -7,7 +7,7 @@ from urirepair_magic.records.run import Run
 
 
 class Actions(Protocol):
-    """What the buttons do. Each displays nothing, and raises `UsageError` if the run is no longer the latest."""
+    """What the buttons do. Each displays nothing, and raises `Superseded` if the run is no longer the latest."""
 
     def execute(self, run: Run, *, progress: Listener) -> Run: ...
 
@@ -18,21 +18,34 @@ class Actions(Protocol):
     def repair(self, run: Run, *, progress: Listener) -> Run: ...
 
 
+class Superseded(Exception):
+    """A newer run has taken the place of a card's, or the card's own has gone on elsewhere."""
+
+
 class Action(NamedTuple):
     label: str
     method: str
+    does: str
     twin: str
     """How to do the same with no widget."""
     icon: str
 
 
-RUN = Action("Run", "execute", "add --execute", "play")
-APPROVE = Action("Approve", "approve", "run %repair --approve", "check")
-ASSUME_DONE = Action("Assume done", "assume_done", "run %repair --assume-done", "forward")
-REPAIR = Action("Repair", "repair", "run %repair", "wrench")
+RUN = Action("Run", "execute", "Execute the flow that this card shows", "add --execute", "play")
+APPROVE = Action("Approve", "approve", "Send the commands that this card lists", "run %repair --approve", "check")
+ASSUME_DONE = Action(
+    "Assume done", "assume_done", "Go on without sending what may be done", "run %repair --assume-done", "forward"
+)
+REPAIR = Action("Repair", "repair", "Mend the flow, and go on", "run %repair", "wrench")
 
 
 def actions_for(run: Run) -> list[Action]:
-    if run.waits:
-        return [APPROVE, ASSUME_DONE] if run.has_doubts else [APPROVE]
-    return {"planned": [RUN], "done": []}.get(run.status, [REPAIR, ASSUME_DONE] if run.has_doubts else [REPAIR])
+    if run.status in ("planned", "done"):
+        return [RUN] if run.status == "planned" else []
+    first = [APPROVE] if run.waits else [] if _needs_its_author(run) else [REPAIR]
+    return [*first, ASSUME_DONE] if run.has_doubts else first
+
+
+def _needs_its_author(run: Run) -> bool:
+    """A refused goal would be refused again, and no repair touches a condition."""
+    return any(problem.code == "no_route" or problem.kind == "condition" for problem in run.problems)

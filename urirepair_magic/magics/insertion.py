@@ -1,16 +1,25 @@
-"""A run's flow as a new `%%flow` cell.
+"""The buttons that write a cell: Apply to cell, and Insert as cell.
 
-`set_next_input` rides on the reply to a cell, so a button cannot use it. JupyterLab and Notebook 7 let a trusted
-output link to their commands instead. Other front ends get the text to copy.
+`set_next_input` rides on the reply to a cell, so a button cannot use it. The extension makes the edit. A JupyterLab
+without it lets a trusted output link to its commands, which will do for a new cell. Other front ends get text to copy.
 """
 
 import json
 import secrets
+import threading
 from string import Template
+from typing import Any
 
+from IPython.core.display_functions import display
+
+from urirepair_magic.editor.rewriting import cell_text
+from urirepair_magic.magics import extension
+from urirepair_magic.magics.front_end import RunningCell
 from urirepair_magic.records.run import Run
+from urirepair_magic.views.live import remark
 from urirepair_magic.views.markup import fold, tag
 
+_SCRIPT_SECONDS = 3
 _SCRIPT = Template("""
 const pause = () => new Promise((resume) => setTimeout(resume, 50));
 const command = (name, args) => {
@@ -20,9 +29,9 @@ const command = (name, args) => {
 };
 pause().then(async () => {
   const cell = element.closest(".jp-Cell.jp-mod-active");
-  // A reloaded page runs its outputs again, and must not insert again.
-  if (!cell || sessionStorage.getItem($click)) return;
-  sessionStorage.setItem($click, "done");
+  // A reloaded page or a second tab runs its outputs again, and must not insert again.
+  if (!cell || localStorage.getItem($click)) return;
+  localStorage.setItem($click, "done");
   const notebook = cell.closest(".jp-Notebook");
   command("notebook:insert-cell-below", {});
   // The new cell gets its editor a moment later.
@@ -35,14 +44,43 @@ pause().then(async () => {
 """)
 
 
-def cell_text(run: Run) -> str:
-    return "%%flow --execute\n" + run.to_yaml()
+def can_apply(run: Run) -> bool:
+    return run.ok and bool(run.live.origin) and any(attempt.yaml and attempt.by != "author" for attempt in run.attempts)
 
 
-def insertion(run: Run) -> list[dict[str, str]]:
-    """The outputs that insert the cell."""
-    text = cell_text(run)
+def can_insert(run: Run, cell: RunningCell) -> bool:
+    """There is no point in a copy of the cell that the user has just typed."""
+    is_typed_here = bool(run.live.origin) and run.live.origin.source == cell.source and not can_apply(run)
+    return run.ok and bool(run.flow["steps"]) and not is_typed_here
+
+
+def apply_to_cell(run: Run, output: Any) -> str:
+    """Returns the cell's new text. `output` is the widget that catches what is displayed."""
+    text, origin = cell_text(run, execute=False), run.live.origin
+    output.clear_output()
+    if origin.id and extension.is_installed():
+        extension.order(origin.id, replace={"old": origin.source, "new": text})
+    else:
+        html = remark("This front end lets no button edit a cell. Paste this over the flow's cell:", tag("pre", text))
+        display({"text/html": html, "text/plain": text}, raw=True)
+    return text
+
+
+def insert_as_cell(run: Run, below: RunningCell, output: Any) -> None:
+    text = cell_text(run, execute=True)
+    output.clear_output()
+    if below.id and extension.is_installed():
+        extension.order(below.id, insert=text)
+        return
     script = _SCRIPT.substitute(click=json.dumps(f"urirepair-{secrets.token_hex(8)}"), text=json.dumps(text))
+    display({"application/javascript": script, "text/plain": ""}, raw=True)
     copy = fold("If no cell appeared below, copy it from here, or run %flow --insert", tag("pre", text))
-    html = str(tag("div", copy, style="font-size: 12.5px; opacity: .75", **{"class": "mathjax_ignore"}))
-    return [{"application/javascript": script, "text/plain": ""}, {"text/html": html, "text/plain": text}]
+    display({"text/html": remark(copy), "text/plain": text}, raw=True)
+    timer = threading.Timer(_SCRIPT_SECONDS, _drop_scripts, [output])
+    timer.daemon = True
+    timer.start()
+
+
+def _drop_scripts(output: Any) -> None:
+    """Another browser knows nothing of what this one has inserted."""
+    output.outputs = [shown for shown in output.outputs if "application/javascript" not in shown.get("data", {})]

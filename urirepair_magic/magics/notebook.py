@@ -14,8 +14,12 @@ from IPython.core.error import UsageError as OneLineError
 
 from urirepair_magic.commands import Command, NothingToRepair
 from urirepair_magic.document.problem import UsageError
-from urirepair_magic.magics.display import live_progress, show
-from urirepair_magic.magics.insertion import cell_text
+from urirepair_magic.editor.cell import FlowCell, Origin, flow_cell
+from urirepair_magic.magics import controls
+from urirepair_magic.magics.actions import Superseded
+from urirepair_magic.magics.display import show
+from urirepair_magic.magics.front_end import running_cell
+from urirepair_magic.magics.progress import live_progress
 from urirepair_magic.options import FlagError, defaults, read_line
 from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Run
@@ -62,6 +66,7 @@ class Notebook:
                 raise UsageError("%flow takes a file. For a flow in the cell, start the cell with %%flow.")
             with live_progress() as progress:
                 run = self.command(flags, progress).run(Path(flags.text).expanduser() if cell is None else cell)
+        run.live.origin = None if cell is None else _origin(line, cell)
         return self._shown(run, flags, returned=cell is None)
 
     def repair(self, line: str, cell: str | None) -> Run | None:
@@ -101,6 +106,15 @@ class Notebook:
                 raise UsageError(missing_extra("data").with_hint)
         return step_table(runs[0]) if is_one else run_table(runs)
 
+    def check(self, source: str) -> dict[str, Any]:
+        """The live check. It has no cell to show an error in, so a fault in the settings waits until one is run."""
+        from urirepair_magic.editor.report import NOTHING_TO_SAY, report
+
+        try:
+            return report(source, self.bench(), self._shell.user_ns)
+        except UsageError:
+            return NOTHING_TO_SAY
+
     def command(self, flags: Any, progress: Listener | None = None) -> Command:
         return Command(self.bench().with_options(progress=progress), flags, self._shell.user_ns)
 
@@ -125,18 +139,25 @@ class Notebook:
     def _reopen(self, flags: Any) -> Run | None:
         run = self.command(flags).bench.saved(flags.run)
         if flags.insert:
-            self._shell.set_next_input(cell_text(run))
+            from urirepair_magic.editor.rewriting import cell_text
+
+            self._shell.set_next_input(cell_text(run, execute=True))
             return None
         flags.no_raise = True
-        return self._shown(run, flags, returned=True)
+        return self._shown(run, flags, returned=True, is_reopened=True)
 
-    def _shown(self, run: Run, flags: Any, *, returned: bool) -> Run | None:
+    def _shown(self, run: Run, flags: Any, *, returned: bool, is_reopened: bool = False) -> Run | None:
         self.bind(run, flags)
+        run.live.flags.append(flags)
+        if not is_reopened:
+            controls.supersede()
+        was_interrupted = run.status == "interrupted" and not flags.run
         if flags.json:
             print(json.dumps(run.to_dict(), indent=2, ensure_ascii=False))
         else:
-            show(run, _Buttons(self, flags), None if flags.run else self.bench().cache_offer(run))
-        if run.status == "interrupted" and not flags.run:
+            tip = None if flags.run else self.bench().cache_offer(run)
+            show(run, _Buttons(self, flags), tip, raises=was_interrupted or not (run.ok or flags.no_raise))
+        if was_interrupted:
             raise FlowError(f"{headline(run)}. %repair goes on from here.")
         if not (run.ok or flags.no_raise):
             first = run.problems[0].message.partition("\n")[0] if run.problems else ""
@@ -182,14 +203,24 @@ class _Buttons:
         return self._go_on(run, progress)
 
     def _go_on(self, run: Run, progress: Listener, **pressed: bool) -> Run:
-        flags = SimpleNamespace(**{**defaults(), "out": self.flags.out, "save": self.flags.save, **pressed})
+        kept = {"out": self.flags.out, "save": self.flags.save, "fresh": self.flags.fresh and "execute" in pressed}
+        flags = SimpleNamespace(**{**defaults(), **kept, **pressed})
         command = self.notebook.command(flags, progress)
         latest = command.bench.saved(self.flags.run)
         if (latest.id, latest.revision) != (run.id, run.revision):
-            raise UsageError("Nothing to repair or run here: a newer run has taken the place of this card's.")
-        continued = command.go_on(run)
+            raise Superseded
+        continued = command.execute(run) if flags.execute else command.go_on(run)
         self.notebook.bind(continued, flags)
         return continued
+
+
+def _origin(line: str, body: str) -> Origin:
+    """The cell as it was typed. A magic that Python code calls has none of its own."""
+    running = running_cell()
+    cell = flow_cell(running.source)
+    if cell and cell.body.strip() == body.strip():
+        return Origin(cell, running.source, running.id)
+    return Origin(FlowCell("%%flow", f" {line}".rstrip(), body), running.source, None)
 
 
 def _with_words(runs: list[Run], words: str) -> list[Run]:

@@ -17,6 +17,14 @@ _FILTERS: dict[str, Callable[[Picture], Any]] = {
 }
 
 
+def panels_for(run: Run) -> dict[str, Callable[[Run], Any]]:
+    """By the label of the button that opens each."""
+    return {
+        **({"Compare attempts": transcript_browser} if len(run.attempts) > 1 else {}),
+        **({"Browse pictures": picture_pager} if pictures_of(run) else {}),
+    }
+
+
 class Pager:
     """One page at a time, between Previous and Next."""
 

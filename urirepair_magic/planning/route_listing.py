@@ -54,13 +54,13 @@ def describe(route: Route) -> str:
     for name, schema in inputs["properties"].items():
         facts = schema if isinstance(schema, dict) else {}
         default = f" = {json.dumps(facts['default'], default=str)}" if facts.get("default") not in (None, "") else ""
-        line = f"  {name}{'?' * (name not in inputs['required'])}: {_shape(schema, inputs)}{default}"
+        line = f"  {name}{'?' * (name not in inputs['required'])}: {shape(schema, inputs)}{default}"
         if "x-from" not in facts or name in inputs["required"]:
             lines.append(f"{line}  # {_note(facts.get('description', ''))}".removesuffix("  # "))
     if inputs.get("additionalProperties"):
         lines.append("  (and any other fields)")
     if route.output_schema:
-        lines.append(f"  -> {_shape(route.output_schema, route.output_schema)}")
+        lines.append(f"  -> {shape(route.output_schema, route.output_schema)}")
     return "\n".join(lines)
 
 
@@ -69,7 +69,7 @@ def _note(text: Any) -> str:
     return line if len(line) <= _LONGEST_NOTE else f"{line[:_LONGEST_NOTE]}…"
 
 
-def _shape(schema: Any, root: Schema, depth: int = 0) -> str:
+def shape(schema: Any, root: Schema, depth: int = 0) -> str:
     """A type as in TypeScript, which takes far fewer tokens than JSON Schema."""
     shapes: list[str] = []
     for option in branches(schema, root):
@@ -79,12 +79,12 @@ def _shape(schema: Any, root: Schema, depth: int = 0) -> str:
         elif option.get("properties") and depth < 3:
             optional = option["properties"].keys() - option.get("required", option["properties"])
             parts = [
-                f"{key}{'?' * (key in optional)}: {_shape(field, root, depth + 1)}"
+                f"{key}{'?' * (key in optional)}: {shape(field, root, depth + 1)}"
                 for key, field in option["properties"].items()
             ]
             shapes.append(f"{{{', '.join(parts)}}}")
         elif option.get("items") and depth < 3:
-            shapes.append(f"[{_shape(option['items'], root, depth + 1)}]")
+            shapes.append(f"[{shape(option['items'], root, depth + 1)}]")
         else:
             shapes += [option.get("format", kind)] if isinstance(kind, str) else kind
     return "any" if {"string", "number", "array", "object"} <= set(shapes) else "|".join(dict.fromkeys(shapes))

@@ -1,7 +1,7 @@
 """News of a run that is going on. One callback hears it all."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Literal, NamedTuple
 
 
 class Progress(NamedTuple):
@@ -11,6 +11,13 @@ class Progress(NamedTuple):
     """The planner's name, or the step's id."""
     done: int = 0
     total: int = 0
+
+
+class FlowProgress(Progress):
+    """The same, with a live view of the steps. A listener that unpacks its four fields sees no difference."""
+
+    steps: Mapping[str, Any]
+    running: Collection[str]
 
 
 Listener = Callable[[Progress], None]

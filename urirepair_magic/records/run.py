@@ -183,6 +183,10 @@ class Live:
     probe: Any = None
     out: str | None = None
     """The notebook's name for the run."""
+    origin: Any = None
+    """The `%%flow` cell that it began in."""
+    flags: list[Any] = field(default_factory=list)
+    """Those of each magic that has worked on it."""
 
 
 def _new_id() -> str:

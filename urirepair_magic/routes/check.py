@@ -77,16 +77,25 @@ class CheckedFlow:
         return {**untyped(replace(self.flow, steps=()).to_dict()), "steps": steps}
 
 
-@collector_paused()
 def check(flow: Flow, policy: Policy, variables: Variables) -> CheckedFlow:
     """Raises `ProblemError`. A missing grant is not a problem here: see `Policy.grants`."""
+    checked, problems = check_each(flow, policy, variables)
+    if problems:
+        raise ProblemError(*problems)
+    return checked
+
+
+@collector_paused()
+def check_each(flow: Flow, policy: Policy, variables: Variables) -> tuple[CheckedFlow, list[Problem]]:
+    """The steps that pass, and the problems of the rest."""
     checker = _Checker(flow, policy, variables)
     steps = [checked for step in flow.steps if (checked := checker.step(step))]
     ordered = checker.order(steps)
     checker.problems += _misspelt_inputs(flow, variables)
-    if checker.problems:
-        raise ProblemError(*sorted(dict.fromkeys(checker.problems), key=lambda problem: problem.line or 0))
-    return CheckedFlow(flow, ordered, checker.warnings, checker.variables)
+    problems = sorted(dict.fromkeys(checker.problems), key=lambda problem: problem.line or 0)
+    faulty = {problem.step for problem in problems}
+    sound = [checked for checked in ordered if checked.step.id not in faulty]
+    return CheckedFlow(flow, sound, checker.warnings, checker.variables), problems
 
 
 class _Checker:

@@ -33,6 +33,10 @@ class Connections:
             if name not in self.open:
                 self.open[name] = open_source(name, workspace, self._environment)
 
+    def is_open(self, source: str, workspace: Path) -> bool:
+        """Raises `UsageError` for a file that is not there."""
+        return _full_name(source.strip(), workspace) in self.open
+
     def find_again(self, name: str, workspace: Path) -> str:
         """A source that a saved run names. If its file has moved along with the workspace, the new path."""
         if name.startswith(_NO_FILES):

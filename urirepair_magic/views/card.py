@@ -14,12 +14,13 @@ from typing import Any
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.run import Attempt, Run
+from urirepair_magic.views.graph import graph
 from urirepair_magic.views.listings import changes, listing
-from urirepair_magic.views.markup import Content, Html, Room, RoomFullError, counted, fold, join, tag
+from urirepair_magic.views.markup import Content, Html, Room, RoomFullError, counted, fold, join, tag, unexportable
 from urirepair_magic.views.pictures import figure_in
 from urirepair_magic.views.previews import preview
 from urirepair_magic.views.steps import step_table
-from urirepair_magic.views.text import effect_values, next_step, reading_of, versions
+from urirepair_magic.views.text import effect_values, next_step, reading_of, replaces, versions
 
 MAX_BYTES = 150_000
 """Leaves room, under 200 KB, for the text twin."""
@@ -42,16 +43,14 @@ _ATTEMPTS, _PROBLEMS, _EFFECTS, _CALLS, _WARNINGS, _FIGURES = 12, 20, 50, 12, 10
 _VALUES = 20
 
 
-def card(run: Run, *, figures_below: Container[str] = (), footnote: str | None = None) -> str:
+def card(run: Run, *, figures_below: Container[str] = (), footnote: str | None = None, classes: str = "") -> str:
     """`figures_below` names the steps whose figures the caller shows itself, after the card."""
 
     def draw(room: Room) -> Content:
         foot = _footer(run, footnote, room)
         return _header(run, room), _attempts(run, room, figures_below), _effects(run, room), foot
 
-    return _style() + fitted(
-        draw, f"fc-is-{'unsure' if run.ok and run.unsure else run.status}" + " fc-continued" * bool(footnote)
-    )
+    return style() + fitted(draw, f"fc-is-{'unsure' if run.ok and run.unsure else run.status} {classes}".strip())
 
 
 def figures(run: Run) -> dict[str, Any]:
@@ -65,16 +64,16 @@ def fitted(draw: Callable[[Room], Content], classes: str = "fc-part") -> str:
     for share in (1, 0.6, 0.3, 0.1, 0.03, 0.01, 0):
         with suppress(RoomFullError):
             body = join(draw(Room(share, MAX_BYTES)))
-            if len(body.encode()) < MAX_BYTES - len(_style()):
+            if len(body.encode()) < MAX_BYTES - len(style()):
                 break
     # The last two classes keep MathJax 3 and 2 from reading "$x$" as a formula.
     return f'<div class="flow-card {classes} mathjax_ignore tex2jax_ignore">{body}</div>'
 
 
 @cache
-def _style() -> str:
-    css = Path(__file__).with_name("card.css").read_text(encoding="utf-8")
-    return f"<style>{re.sub(r'/[*].*?[*]/|(?<=[{};:,]) +| +(?=[{}])', '', ' '.join(css.split())).strip()}</style>"
+def style() -> str:
+    css = " ".join(Path(__file__).with_name("card.css").read_text(encoding="utf-8").split())
+    return unexportable(tag("style", Html(re.sub(r"/[*].*?[*]/|(?<=[{};:,]) +| +(?=[{}])", "", css).strip())))
 
 
 def _header(run: Run, room: Room) -> Html:
@@ -113,13 +112,14 @@ def _attempts(run: Run, room: Room, figures_below: Container[str]) -> Content:
         if is_last and run.frames:
             frames = run.frames.strip("\n")
             tail = frames[-room.count(8000) :]
-            body.append(fold("Traceback", tag("pre.block", "…" * (tail != frames), tail), open=True))
-        if len(run.attempts) == 1 and attempt.by == "author":
-            parts.append(tag("div.attempt", body))
+            body.append(_section("Traceback", tag("pre.block", "…" * (tail != frames), tail)))
+        if is_last:
+            is_plain = len(run.attempts) == 1 and attempt.by == "author"
+            parts.append(tag("div.attempt", None if is_plain else tag("p", attempt_title(attempt, room)), body))
         else:
-            gist = None if is_last else _gist(attempt)
+            gist = _gist(attempt)
             summary = attempt_title(attempt, room), gist and [" ", tag("span.gist", f"— {room.clip(gist)}")]
-            parts.append(fold(summary, body, kind="attempt", open=is_last))
+            parts.append(fold(summary, body, kind="attempt"))
     return parts
 
 
@@ -163,6 +163,7 @@ def attempt_body(
     if (more := len(problems) - room.count(_PROBLEMS)) > 0:
         parts.append(tag("p.dim", f"… and {counted(more, 'more problem')}"))
     if attempt.steps and (attempt.executed or not problems):
+        parts.append(graph(attempt.steps) if attempt is run.attempts[-1] else None)
         parts.append(step_table(attempt.steps, results, room, figures_below))
     if attempt.observed is not None:
         parts.append(_section("Observed", preview(attempt.observed, room)))
@@ -209,7 +210,8 @@ def _effect(effect: dict[str, Any], room: Room) -> Html:
         for label, value in islice(effect_values(effect), room.count(_VALUES))
     ]
     more = tag("div.dim", f"… and {counted(effect['more'], 'more item')}") if effect.get("more") else None
-    return tag("li", name, repeats, when, payload, tag("div.fields", values, more) if values else None)
+    loss = tag("p", room.clip(warning)) if (warning := replaces(effect)) else None
+    return tag("li", name, repeats, when, payload, tag("div.fields", values, more) if values else None, loss)
 
 
 def _effects(run: Run, room: Room) -> Html | None:

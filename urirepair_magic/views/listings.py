@@ -49,7 +49,7 @@ def listing(yaml: str, problems: list[Problem], room: Room) -> Html:
 def problem(fault: Problem, room: Room, *, placed: bool = True) -> Html:
     step = f"Step {room.clip(fault.step)}: " if fault.step and not placed else None
     message = tag("strong", "✗ ", step, room.clip(fault.message, 2000))
-    hint = [tag("br"), room.clip(fault.hint, 1000)] if fault.hint else None
+    hint = tag("div", room.clip(fault.hint, 1000)) if fault.hint else None
     return tag("p.problem", message, " ", tag("small.dim", room.clip(fault.code)), hint)
 
 

@@ -9,6 +9,10 @@ from typing import TypeAlias
 # Terminal escapes, marks that reverse the direction of writing, and halves of surrogate pairs.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+_STAND_INS = {"p": "div", "small": "span", "th": "td", "del": "strong", "ins": "strong", "u": "em"}
+"""JupyterLab's export to HTML allows few tags, and prints the others as text. The tag's name becomes a class."""
+_HIDDEN_IN_LAB = "jp-FileSize-hidden"
+
 
 class Html(str):
     """Markup. Any other string is escaped when it is put into an element."""
@@ -32,15 +36,27 @@ def join(*content: Content) -> Html:
 def tag(selector: str, *content: Content, **attributes: object) -> Html:
     """An element, named as in CSS: `tag("p.hint", text)`. Our classes all get the prefix `fc-`."""
     name, *classes = selector.split(".")
+    if name in _STAND_INS:
+        name, classes = _STAND_INS[name], [*classes, name]
     opening = f'{name} class="fc-{" fc-".join(classes)}"' if classes else name
     for key, value in attributes.items():
         if value is not False:
             opening += f" {key}" if value is True else f' {key}="{_escape(str(value), quote=True)}"'
-    return Html(f"<{opening}>" if name in ("br", "img") else f"<{opening}>{join(*content)}</{name}>")
+    return Html(f"<{opening}>" if name == "img" else f"<{opening}>{join(*content)}</{name}>")
 
 
-def fold(summary: Content, *content: Content, kind: str = "fold", open: bool = False) -> Html:
-    return tag(f"details.{kind}", tag("summary", summary), content, open=open)
+def fold(summary: Content, *content: Content, kind: str = "fold") -> Html:
+    return unexportable(tag(f"details.{kind}", tag("summary", summary), content))
+
+
+def unexportable(*content: Content) -> Html:
+    """For tags with no stand-in. That export keeps the class that hides them, and drops the style that shows them."""
+    return tag("div", content, style="display:block", **{"class": _HIDDEN_IN_LAB})
+
+
+def decoration(name: str, *content: Content) -> Html:
+    """Only the card's style sheet shows it, since without that it would be a jumble of words."""
+    return tag("div", content, hidden=True, style="display:none", **{"class": f"fc-{name} {_HIDDEN_IN_LAB}"})
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,7 +6,8 @@ import sys
 from typing import Any
 
 from urirepair_magic.records.pictures import figure_bytes, image_bytes, jpeg_uri, on_white, scaled
-from urirepair_magic.views.markup import Html, Room, tag
+from urirepair_magic.views.markup import Html, Room, tag, unexportable
+from urirepair_magic.views.previews import header_row
 
 Picture = dict[str, Any]
 
@@ -28,8 +29,8 @@ def reading(picture: Picture, room: Room) -> Html:
     if shown:
         rows = [tag("tr", tag("td", room.clip(box["text"])), tag("td.number", _confidence(box))) for box in shown]
         more = tag("small.dim", f"… {len(boxes) - len(shown):,} more lines") if len(boxes) > len(shown) else None
-        head = tag("thead", tag("tr", tag("th", "Text"), tag("th.number", "Confidence")))
-        text = tag("div.data", tag("table", head, tag("tbody", rows)), more)
+        head = header_row([("Text", False), ("Confidence", True)])
+        text = tag("div.data", tag("table", head, rows), more)
     else:
         text = tag("pre.text", room.clip(picture.get("text") or "", 4000))
     error = tag("p.problem", tag("strong", "✗ ", room.clip(picture["error"], 1000))) if picture.get("error") else None
@@ -59,7 +60,7 @@ def _framed(picture: Picture, name: str, boxes: list[dict[str, Any]], room: Room
     ]
     # With no size of its own, the overlay vanishes where styles are stripped.
     overlay = tag("svg", outlines, viewBox="0 0 100 100", preserveAspectRatio="none", width=0, height=0)
-    return tag("div.frame", tag("img", src=source, alt=name), overlay if boxes else None)
+    return unexportable(tag("div.frame", tag("img", src=source, alt=name), overlay if boxes else None))
 
 
 def figure_in(result: Any) -> Any:
@@ -97,4 +98,4 @@ def thumbnail(source: Any, alt: str, room: Room) -> Html:
         content = image_bytes(on_white(ImageOps.exif_transpose(small)), "JPEG", quality=80)
     except Exception as error:  # A closed file, or a label that matplotlib cannot typeset, must not cost the card.
         return tag("div.dim", room.clip(f"It cannot be drawn: {error}"))
-    return tag("div.frame", tag("img", src=jpeg_uri(content), alt=alt))
+    return unexportable(tag("div.frame", tag("img", src=jpeg_uri(content), alt=alt)))

@@ -1,12 +1,19 @@
 """A glimpse of a result: text, fields or a table, drawn from its JSON."""
 
 import json
+import re
+from collections.abc import Iterable
 from typing import Any
 
-from urirepair_magic.views.markup import Content, Html, Room, counted, tag
+from urirepair_magic.views.markup import Html, Room, counted, tag
 
 _ROWS, _COLUMNS, _NARROW_COLUMNS, _FIELDS, _DEPTH, _LINE = 10, 12, 3, 30, 3, 40
 _TABLES = 3
+_MISSING = ("nan", "NaT", "<NA>")
+"""What `to_json` makes of the values that pandas counts as missing."""
+_MOMENT = re.compile(
+    r"(?P<day>\d{4}-\d\d-\d\d)T(?P<time>\d\d:\d\d)(?P<seconds>:\d\d(\.\d+)?)(?P<zone>([-+]\d\d:\d\d)?)"
+)
 
 
 def preview(value: Any, room: Room, depth: int = 0) -> Html:
@@ -85,28 +92,62 @@ def _fields(mapping: dict[str, Any], room: Room, depth: int) -> Html:
 def _table(columns: list[Any], head: list[Any], total: int, room: Room) -> Html:
     width = room.count(_COLUMNS)
     rows = [row[:width] for row in head[: room.count(_ROWS)] if isinstance(row, list)]
-    numeric = [_is_number(cell) for cell in rows[0]] if rows else []
-    numeric += [False] * width
+    by_column = [[row[place] for row in rows if place < len(row)] for place in range(width)]
+    numeric = [_holds_numbers(cells) for cells in by_column]
+    days_only = [not any(map(_has_time, cells)) for cells in by_column]
 
-    def line(name: str, cells: list[Any]) -> Html:
+    def line(cells: list[Any]) -> Html:
         drawn = []
-        for index, cell in enumerate(cells):
-            selector = f"{name}.number" if numeric[index] else name
-            drawn.append(tag(selector, _cell(cell, room)))
+        for place, cell in enumerate(cells):
+            selector = "td" + ".number" * numeric[place] + ".dim" * _is_missing(cell)
+            drawn.append(tag(selector, room.clip(_written(cell, days_only[place]), 120)))
         return tag("tr", drawn)
 
     size = counted(total, "row") + (f", the first {len(rows)} shown" if total > len(rows) else "")
     if len(columns) > width:
         size += f" · the first {counted(width, 'column')}"
-    body = tag("thead", line("th", columns[:width])), tag("tbody", [line("td", row) for row in rows])
-    return tag("div.data", tag("table", body), tag("small.dim", size))
+    names = [room.clip(name if isinstance(name, str) else _json(name), 120) for name in columns[:width]]
+    table = tag("table", header_row(zip(names, numeric, strict=False)), map(line, rows))
+    return tag("div.data", table, tag("small.dim", size))
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float)
+def header_row(columns: Iterable[tuple[str, bool]]) -> Html:
+    """Each column's name, and whether it holds numbers."""
+    cells = (tag("th" + ".number" * numeric, tag("strong", name), role="columnheader") for name, numeric in columns)
+    return tag("tr", cells)
 
 
-def _cell(value: Any, room: Room) -> Content:
+def _is_missing(value: Any) -> bool:
+    return value is None or value in _MISSING
+
+
+def _holds_numbers(cells: list[Any]) -> bool:
+    return next((type(cell) in (int, float) for cell in cells if not _is_missing(cell)), False)
+
+
+def _has_time(value: Any) -> bool:
+    moment = _MOMENT.fullmatch(value) if isinstance(value, str) else None
+    return bool(moment and (moment["time"] != "00:00" or moment["seconds"] != ":00"))
+
+
+def _written(value: Any, days_only: bool) -> str:
+    """As a person would write it."""
+    if _is_missing(value):
+        return "—"
     if type(value) is float:
         return str(float(f"{value:.12g}"))  # Without the noise of 0.1 + 0.2.
-    return room.clip(value if isinstance(value, str) else _json(value), 120)
+    if isinstance(value, str):
+        if not (moment := _MOMENT.fullmatch(value)):
+            return value
+        time = moment["time"] + moment["seconds"] * (moment["seconds"] != ":00")
+        return moment["day"] if days_only else f"{moment['day']} {time} {moment['zone']}".strip()
+    if _is_table(value):
+        return f"a table of {counted(value['rows'], 'row')}"
+    if isinstance(value, dict) and value:
+        return ", ".join(f"{key}: {_inner(part)}" for key, part in value.items())
+    return ", ".join(map(_inner, value)) if isinstance(value, list) and value else _json(value)
+
+
+def _inner(value: Any) -> str:
+    text = _written(value, not _has_time(value))
+    return f"({text})" if isinstance(value, dict | list) and value else text

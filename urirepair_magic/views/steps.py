@@ -9,7 +9,7 @@ from urirepair_magic.views.markup import Content, Html, Room, counted, fold, tag
 from urirepair_magic.views.pictures import Picture, figure_in, image_in, is_doubtful, reading, thumbnail
 from urirepair_magic.views.previews import is_wide, preview
 
-_MARKS = {"planned": "○", "done": "✓", "reused": "↺", "failed": "✗", "skipped": "–", "unknown": "?"}
+MARKS = {"planned": "○", "running": "▶", "done": "✓", "reused": "↺", "failed": "✗", "skipped": "–", "unknown": "?"}
 _STEPS, _NEEDS, _PICTURES = 40, 8, 2
 
 
@@ -30,7 +30,7 @@ def step_table(steps: list[StepRecord], results: Mapping[str, Any], room: Room, 
         step = steps[index]
         rows += [_gap(steps[start:index]), _row(step, results.get(step.id), room, step.id in figures_below)]
         start = index + 1
-    return tag("table.steps", tag("tbody", rows, _gap(steps[start:])))
+    return tag("table.steps", rows, _gap(steps[start:]))
 
 
 def _gap(steps: list[StepRecord]) -> Html | None:
@@ -43,12 +43,12 @@ def _tally(counts: Mapping[Any, int]) -> str:
 
 
 def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Content:
-    # What differs between a cold and a warm cache has classes of its own, so that nbval can be told to skip it.
+    # What differs between a cold and a warm cache has classes of its own, which users' sanitizers may name.
     cached = ".cache" if step.cache else ""
-    status = tag(f"td.status.{step.status}{cached}", f"{_MARKS[step.status]}\u00a0{step.status}")
+    status = tag(f"td.status.{step.status}{cached}", f"{MARKS[step.status]}\u00a0{step.status}")
     needs = ", ".join(step.needs[:_NEEDS]) + (", …" if len(step.needs) > _NEEDS else "")
     after = [" ", tag("span.dim", f"← needs {room.clip(needs)}")] if needs else None
-    name = _cell("td.step", tag("strong", room.clip(step.id)), after, tag("br"), tag("code.uri", room.clip(step.uri)))
+    name = _cell("td.step", tag("strong", room.clip(step.id)), after, tag("div", tag("code.uri", room.clip(step.uri))))
     remarks = [
         tag(f"div.dim{cached}", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
         tag("div.dim.cache", room.clip(step.cache)) if step.cache else None,

@@ -13,6 +13,7 @@ from urirepair_magic.document.problem import Problem
 from urirepair_magic.records.run import Attempt, Run, StepRecord
 
 _MARKS = {"done": "✓", "reused": "↺", "planned": "·", "failed": "✗", "skipped": "–", "unknown": "?"}
+_FILE_WRITERS = ("file://host/text/command/write", "table://host/file/command/write", "plot://host/file/command/write")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MOST_LINES, _MOST_ROWS, _MOST_ATTEMPTS, _WIDTH, _MOST_CHARACTERS = 60, 30, 12, 300, 24_000
 
@@ -167,6 +168,16 @@ def _effect(effect: dict[str, Any]) -> Iterator[str]:
         yield f"    {label} {_short(value)}"
     if more := effect.get("more"):
         yield f"    … {more:,} more"
+    if warning := replaces(effect):
+        yield f"    {warning}"
+
+
+def replaces(effect: dict[str, Any]) -> str | None:
+    """It does not look whether the file is there, so that a second run gives the same card."""
+    if effect["uri"] not in _FILE_WRITERS:
+        return None
+    path = effect["payload"].get("path")
+    return f"It replaces {path if isinstance(path, str) else 'the file'}, if that exists."
 
 
 def effect_values(effect: dict[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -10,15 +10,21 @@ from types import ModuleType
 from typing import Any
 
 from urirepair_magic.document.keys import FLOW_KEYS, STEP_KEYS
+from urirepair_magic.document.load import free_id
 from urirepair_magic.document.references import SUFFIX, PathError, child_of, follow, follow_result
+from urirepair_magic.editor.cell import flow_cell
+from urirepair_magic.options import flags_of
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branches, schema_child
 from urirepair_magic.routes.space import ActionSpace
+from urirepair_magic.settings import PLANNERS
 
 Path = tuple[str | int, ...]
 """The keys down to a place in the flow. A number stands for an item of a list."""
 
 _CURSOR = "\0"
+_CHOICES = {"flatten": ("true", "false"), "catch": ("continue", "abort"), "kind": ("assertion",)}
+_FLAG_CHOICES = {"--planner": PLANNERS, "--loop": ("repair", "agent", "patch")}
 _WORD = r"""(?:[^\s,\[\]{}'"\0]|(?<=/)\{\w+\})"""
 _FRAGMENT = re.compile(_WORD + "{0,300}$")
 _TOKEN = re.compile(
@@ -36,8 +42,20 @@ def suggest_at(
     """The word before the cursor in a cell, and the texts that may replace it, each with its kind."""
     before, after = lines[row][:column], lines[row][column:]
     fragment = _FRAGMENT.search(before)[0]  # type: ignore[index]
-    cell = "\n".join([*lines[:row], before.removesuffix(fragment) + _CURSOR + after, *lines[row + 1 :]])
-    found = _Completer(ActionSpace(routes), variables, cell.lstrip().partition("\n")[2]).complete(fragment)
+    marked = before.removesuffix(fragment) + _CURSOR + after
+    cell = flow_cell("\n".join([*lines[:row], marked, *lines[row + 1 :]]))
+    found = _Completer(ActionSpace(routes), variables, cell.body).complete(fragment) if cell else []
+    return fragment, [(text, kind) for text, kind in found if text.startswith(fragment)]
+
+
+def flags_at(line: str, command: str) -> tuple[str, list[tuple[str, str]]]:
+    """The same for a magic's own line, up to the cursor."""
+    *_, previous, fragment = line.split(" ") if " " in line else ["", ""]
+    flags = flags_of(command, notebook=True)
+    if previous in flags and flags[previous].value:
+        found = [(choice, "value") for choice in _FLAG_CHOICES.get(previous, ())]
+    else:
+        found = [(name, "flag") for name, flag in flags.items() if flag.repeats or name not in line.split(" ")[:-1]]
     return fragment, [(text, kind) for text, kind in found if text.startswith(fragment)]
 
 
@@ -106,8 +124,8 @@ class _Completer:
             return [(route.uri, "route") for route in self._space]
         if keys == ["depends_on"]:
             return [(name, "step") for name in self._others(step)]
-        if keys == ["flatten"] and self._is_value:
-            return [("true", "value"), ("false", "value")]
+        if len(keys) == 1 and keys[0] in _CHOICES and self._is_value:
+            return [(choice, "value") for choice in _CHOICES[keys[0]]]
         if keys == ["flow"] and self._is_value:
             return [(path, "file") for path in _flow_files(fragment)]
         takes_reference = keys in (["for_each"], ["degrade"], ["when"]) or (keys[:1] == ["for_each"] and not in_list)
@@ -138,11 +156,16 @@ class _Completer:
         return self._unused([*names, *(name + SUFFIX for name in names)], "field")
 
     def _others(self, step: Path) -> dict[str, Route | None]:
-        """The other steps, by id."""
-        steps = [path[:-1] for path in self._words if path[-1] == "id" and path[:-2] == step[:-1] and path[:-1] != step]
+        """The other steps, by id. One with none is named by its place, as the loader names it."""
+        steps = dict.fromkeys(
+            path[:-1] for path in self._words if len(path) == len(step) + 1 and path[:-2] == step[:-1]
+        )
+        given = {self._words.get((*other, "id"), "") for other in steps}
         found = {}
-        for other in steps:
-            found[self._words[*other, "id"]] = self._space.find(self._words.get((*other, "uri"), ""))
+        for number, other in enumerate(steps, 1):
+            if other != step:
+                name = self._words.get((*other, "id")) or free_id(f"step{number}", given)
+                found[name] = self._space.find(self._words.get((*other, "uri"), ""))
         return found
 
     def _references(self, step: Path, fragment: str) -> list[str]:

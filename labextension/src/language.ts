@@ -1,0 +1,33 @@
+/** YAML colouring for a `%%flow` cell, with SQL inside `sql:`. */
+
+import { yamlLanguage } from "@codemirror/lang-yaml";
+import { indentUnit, Language } from "@codemirror/language";
+import { Extension, Prec } from "@codemirror/state";
+import { Input, NestedParse, parseMixed, SyntaxNodeRef } from "@lezer/common";
+
+const MAGIC = /^(?:[ \t]*(?:#.*)?\n)*[ \t]*%%flow(?![^\s]).*\n?/;
+
+export function isFlow(source: string): boolean {
+  return MAGIC.test(source);
+}
+
+export function flowLanguage(sql: Language | undefined): Extension {
+  const body = yamlLanguage.configure({ wrap: parseMixed((node, input) => (sql ? sqlIn(node, input, sql) : null)) });
+  // The magic's line is no YAML, so what follows it is parsed by itself.
+  const cell = yamlLanguage.configure({
+    wrap: parseMixed((node, input) => {
+      const from = node.type.isTop ? MAGIC.exec(input.read(0, input.length))?.[0].length : undefined;
+      return from && from < node.to ? { parser: body.parser, overlay: [{ from, to: node.to }] } : null;
+    }),
+  });
+  return Prec.highest([cell, indentUnit.of("  ")]);
+}
+
+function sqlIn({ name, node, from, to }: SyntaxNodeRef, input: Input, sql: Language): NestedParse | null {
+  if (!["Literal", "QuotedLiteral", "BlockLiteralContent"].includes(name)) return null;
+  const pair = name === "BlockLiteralContent" ? node.parent?.parent : node.parent;
+  const key = pair?.name === "Pair" ? pair.getChild("Key") : null;
+  if (!key || input.read(key.from, key.to) !== "sql") return null;
+  const quote = name === "QuotedLiteral" ? 1 : 0;
+  return to - from > 2 * quote ? { parser: sql.parser, overlay: [{ from: from + quote, to: to - quote }] } : null;
+}

@@ -1,0 +1,304 @@
+"""The card and its controls in a real JupyterLab."""
+
+import re
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+SETUP = """\
+%load_ext urirepair_magic
+import time
+from pathlib import Path
+from urirepair_magic import route
+
+@route("mail://host/outbox/command/send")
+def send(to: str) -> str:
+    with open("outbox.txt", "a") as file:
+        file.write(to + "\\n")
+    while Path(f"hold-{to}").exists():
+        time.sleep(0.05)
+    print("Mail is on its way")
+    return "sent"
+"""
+FAILING = """\
+%%flow --execute
+task: Costs $x$ <img src=x onerror="document.title='broken'"> \\(y\\)
+steps:
+  - id: tell
+    uri: mail://host/outbox/command/send
+    payload: {too: team}
+"""
+MAIL = "- {id: tell, uri: mail://host/outbox/command/send, payload: {to: %s}}"
+WAITING = f"%%flow --execute\n{MAIL % 'team'}"
+DRY = f"%%flow\n{MAIL % 'team'}"
+TABLES = """\
+%%flow --execute --repair --no-raise
+task: Birds by island
+steps:
+  - id: birds
+    uri: table://host/sql/query/run
+    payload: {sql: "SELECT 'Torgersen island' AS island, 52 AS birds, DATE '2026-01-01' AS counted"}
+  - {id: chart, uri: plot://host/chart/query/draw, payload: {table_from: birds.result, x: island, y: birds}}
+  - {id: keep, uri: note://host/store/command/put, payload: {kye: remark, value: The count went well this year}, depends_on: birds}
+"""
+
+both_ways = pytest.mark.parametrize("has_extension", [True, False], ids=["extension", "no extension"])
+
+
+def sent(lab):
+    outbox = lab.root / "outbox.txt"
+    return outbox.read_text().split() if outbox.exists() else []
+
+
+def shown(cell, text):
+    return cell.get_by_text(text).filter(visible=True)
+
+
+def note_before(locator, where="::before"):
+    return locator.evaluate(f"element => getComputedStyle(element, '{where}').content")
+
+
+def test_complete_repair_approve_insert_and_reopen(lab):
+    lab.start_with(SETUP, FAILING, "# Tell them\n%%flow\n- uri: mail://ho")
+    lab.edit(2)
+    lab.page.keyboard.press("Tab")
+    lab.page.locator(".jp-Completer-item", has_text="mail://host/outbox/command/send").click()
+    expect(lab.cell(2)).to_contain_text("- uri: mail://host/outbox/command/send")
+
+    lab.run(1)
+    cell, cells = lab.cell(1), lab.page.locator(".jp-Notebook .jp-Cell")
+    card = cell.locator(".flow-card").first
+    expect(card.locator(".fc-wrong")).to_contain_text("{too: team}")
+    expect(cell).to_contain_text("FlowError")
+
+    lab.button(1, "Repair").click()
+    expect(card).to_contain_text("1 command waits for your approval")
+    assert sent(lab) == []
+
+    (lab.root / "hold-team").touch()
+    lab.button(1, "Approve").dblclick()
+    expect(cell).to_contain_text("Running tell")
+    (lab.root / "hold-team").unlink()
+    expect(lab.outcome(1)).to_have_text("✓ Done")
+    expect(cell).to_contain_text("Mail is on its way")
+    expect(cell).not_to_contain_text("FlowError")
+
+    lab.button(1, "Compare attempts").click()
+    expect(cell.locator(".fc-column")).to_contain_text(["Attempt 1", "Attempt 2"])
+
+    lab.button(1, "Insert as cell").click()
+    expect(lab.cell(2)).to_contain_text("payload: {to: team}")
+    assert sent(lab) == ["team"]
+
+    lab.run(2)
+    expect(lab.outcome(2)).to_have_text("! Needs approval")  # An approval is for one run.
+
+    saved = lab.save()
+    assert (len(saved.cells), [output for output in saved.cells[1].outputs if output.output_type == "error"]) == (4, [])
+    lab.stop_kernels()
+    lab.open("story.ipynb")
+    expect(cell.get_by_text("model not found")).to_be_attached()  # The dead buttons, which the card's style hides.
+    expect(shown(lab.page, re.compile("model not found|Loading widget"))).to_have_count(0)
+    expect(lab.outcome(1)).to_have_text("✓ Done")
+    expect(card.locator(".fc-steps")).to_contain_text("sent")
+    expect(card.locator(".fc-goal")).to_have_text(FAILING.split("\n")[1].removeprefix("task: "))
+    expect(cells).to_have_count(4)
+    assert sent(lab) == ["team"]
+
+
+@both_ways
+def test_after_a_reload_the_card_follows_a_click_and_the_error_goes(lab, has_extension):
+    if not has_extension:
+        lab.drop_extension()
+    lab.start_with(SETUP, FAILING)
+    lab.run(1)
+    lab.save()
+    lab.button(1, "Repair").click()
+    expect(lab.outcome(1)).to_have_text("! Needs approval")
+
+    lab.open("story.ipynb")  # The file still has the failed card, and Approve must not stand under that.
+    expect(lab.button(1, "Approve")).to_be_enabled()
+    expect(lab.outcome(1)).to_have_text("! Needs approval")
+    lab.button(1, "Approve").click()
+    expect(lab.outcome(1)).to_have_text("✓ Done")
+    expect(shown(lab.cell(1), "FlowError")).to_have_count(0)
+    assert sent(lab) == ["team"]
+    if has_extension:
+        outputs = lab.save().cells[1].outputs
+        assert ("✓ Done" in str(outputs), "FlowError" in str(outputs)) == (True, False)
+
+
+def test_a_second_click_never_lands_on_approve_and_a_rerun_leaves_no_diff(lab):
+    lab.start_with(SETUP, DRY)
+    lab.run(1)
+    expect(lab.button(1, "Run")).to_be_enabled()
+    first = lab.save().cells[1].outputs
+    lab.run(1)
+    expect(lab.button(1, "Run")).to_be_enabled()
+    assert lab.save().cells[1].outputs == first
+
+    # Wherever Approve comes up, it is clicked in the first quarter of a second that it is there.
+    lab.page.evaluate("""() => {
+        const timer = setInterval(() => {
+            const button = [...document.querySelectorAll("button")].find((one) => one.textContent.includes("Approve"));
+            if (!button) return;
+            window.firstSeen ??= performance.now();
+            if (performance.now() - window.firstSeen > 250) return clearInterval(timer);
+            button.click();
+        }, 10);
+    }""")
+    lab.button(1, "Run").click(click_count=2)
+    expect(lab.button(1, "Approve")).to_be_enabled()
+    expect(lab.outcome(1)).to_have_text("! Needs approval")
+    assert (lab.page.evaluate("window.firstSeen > 0"), sent(lab)) == (True, [])
+
+
+def test_a_dead_button_says_why(lab):
+    lab.start_with(SETUP, DRY, "%repair log the start\n%repair log the end", WAITING)
+    lab.run(1)
+    expect(lab.button(1, "Run")).to_be_enabled()
+    lab.edit(1)
+    lab.page.keyboard.type(" ")
+    expect(lab.button(1, "Run")).to_be_disabled()
+    expect(shown(lab.cell(1), "The cell has been edited")).to_have_count(1)
+    lab.page.keyboard.press("Backspace")
+    expect(lab.button(1, "Run")).to_be_enabled()
+
+    lab.run(2)
+    expect(shown(lab.cell(1), "A newer run has taken")).to_have_count(1)
+    expect(lab.button(1, "Run")).to_be_disabled()
+    expect(lab.button(2, "Run").first).to_be_disabled()
+    lab.button(2, "Run").nth(1).click()
+    expect(lab.outcome(2)).to_have_text(["○ Checked, not run", "✓ Done"])
+
+    lab.run(3)
+    expect(lab.button(3, "Approve")).to_be_enabled()
+    lab.kernel_menu("Restart Kernel…", "Restart")
+    expect(lab.button(3, "Approve")).to_have_count(0)
+    assert "gone with their kernel" in note_before(lab.cell(3).locator(".fc-bar"))
+
+    lab.wait_until_idle()
+    lab.run(0)
+    lab.run(3)
+    expect(lab.button(3, "Approve")).to_be_enabled()
+    lab.kernel_menu("Shut Down Kernel")
+    expect(lab.button(3, "Approve")).to_have_count(0)
+    assert ("gone with their kernel" in note_before(lab.cell(3).locator(".fc-bar")), sent(lab)) == (True, [])
+
+
+def test_a_restarted_notebook_approves_its_own_plan_and_not_anothers(lab):
+    lab.start_with(SETUP, f"%%flow --execute\n{MAIL % 'bea'}", "")
+    lab.run(1)
+    line = lab.cell(1).locator(".fc-command", has_text="--approve").text_content()
+    other = lab.new_tab()
+    other.write("other.ipynb", SETUP, f"%%flow --execute\n{MAIL % 'ann'}")
+    other.open("other.ipynb")
+    other.run(0)
+    other.run(1)
+
+    lab.kernel_menu("Restart Kernel…", "Restart")
+    expect(lab.button(1, "Approve")).to_have_count(0)
+    lab.wait_until_idle()
+    lab.run(0)
+    lab.edit(2)
+    lab.page.keyboard.insert_text(line)
+    lab.run(2)
+    assert sent(lab) == ["bea"]
+    other.button(1, "Approve").click()
+    expect(other.outcome(1)).to_have_text("✓ Done")
+    assert sent(lab) == ["bea", "ann"]
+
+
+def test_an_interrupt_names_the_item_and_each_way_on_works_from_the_keyboard(lab):
+    names = [f"n{number}" for number in range(1, 13)]
+    step = "- {id: tell, uri: mail://host/outbox/command/send, for_each: vars.names, payload: {to_from: item}}"
+    lab.start_with(f"{SETUP}names = {names}", "%repair log the start", f"%%flow --execute --allow mail://*\n{step}")
+    lab.run(1)
+    for name in ("n4", "n9"):
+        (lab.root / f"hold-{name}").touch()
+    lab.start(2)
+    lab.wait_for(lambda: "n4" in sent(lab))
+    expect(lab.cell(1)).to_contain_text("Waiting for a flow that is running")
+    expect(lab.button(1, "Insert as cell")).to_be_disabled()
+    lab.kernel_menu("Interrupt Kernel")
+    card = lab.cell(2).locator(".flow-card").first
+    expect(card).to_contain_text(re.compile("3 done.*1 unknown.*8 skipped"))
+    expect(card.locator(".fc-effects")).to_contain_text("n4")
+    expect(lab.button(1, "Insert as cell")).to_be_enabled()
+
+    lab.button(2, "Assume done").press("Enter")
+    lab.wait_for(lambda: "n9" in sent(lab))
+    expect(lab.cell(1)).to_contain_text("Waiting for a flow that is running")
+    lab.kernel_menu("Interrupt Kernel")  # What a click has started stops in the same way.
+    expect(card.locator(".fc-effects")).to_contain_text("n9")
+
+    (lab.root / "hold-n9").unlink()
+    expect(lab.button(2, "Approve")).to_be_enabled()
+    lab.edit(2)
+    lab.page.keyboard.press("Escape")
+    for _ in range(20):
+        if "Approve" in lab.page.evaluate(
+            "document.activeElement.matches('button') ? document.activeElement.textContent : ''"
+        ):
+            break
+        lab.page.keyboard.press("Tab")
+    lab.page.keyboard.press("Space")
+    expect(lab.outcome(2)).to_have_text("✓ Done")
+    assert sent(lab) == [*names[:9], *names[8:]]
+
+
+@both_ways
+def test_an_inserted_cell_keeps_its_flags_and_comments_and_comes_once(lab, has_extension):
+    if not has_extension:
+        lab.drop_extension()
+    (lab.root / "tools.py").write_text(SETUP.partition("\n")[2])
+    typed = """\
+# For the team
+%%flow --execute --repair --out run --var who="the team" --connect tools.py --allow mail://*
+- uri: mail://host/outbox/command/send  # only once
+  payload: {too_from: vars.who}"""
+    lab.start_with("%load_ext urirepair_magic", typed, "print(run.status, len(run.attempts), 'attempt')")
+    lab.run(1)
+    lab.page.wait_for_timeout(500)  # For the extension to make itself known.
+    lab.button(1, "Insert as cell").click()
+    expect(lab.cell(2)).to_contain_text("to_from")
+    assert lab.source(2) == typed.replace("too_", "to_")
+
+    lab.save()
+    other = lab.new_tab()
+    other.open("story.ipynb")
+    expect(other.button(1, "Insert as cell")).to_be_enabled()
+    other.page.wait_for_timeout(500)
+    assert [tab.page.locator(".jp-Notebook .jp-Cell").count() for tab in (lab, other)] == [4, 4]
+
+    lab.kernel_menu("Restart Kernel and Run All Cells", "Restart")
+    expect(lab.cell(3)).to_contain_text("done 1 attempt")
+
+
+def test_the_card_reads_in_a_narrow_window_and_in_a_sanitized_export(lab):
+    lab.page.set_viewport_size({"width": 900, "height": 1800})
+    lab.start_with(SETUP, TABLES)
+    lab.run(1)
+    card = lab.cell(1).locator(".flow-card").first
+    expect(card.locator(".fc-graph svg")).to_be_visible()
+    for width in (900, 400):
+        lab.page.set_viewport_size({"width": width, "height": 1800})
+        expect(card).to_be_visible()
+        lab.page.wait_for_timeout(500)
+        room = card.bounding_box()
+        assert room["x"] + room["width"] <= width
+        for text in ("Torgersen island", "The count went well this year"):
+            box = shown(card.locator(".fc-steps"), text).last.bounding_box()
+            assert (box["width"] > 55, box["height"] < 65) == (True, True), (width, text, box)
+
+    lab.save()
+    address = f"{lab.server.url}nbconvert/html/{lab.root.name}/story.ipynb"
+    given = {"token": lab.server.token, "sanitize_html": "true"}
+    export = lab.page.context.new_page()
+    export.route("**/*", lambda route: route.abort())
+    export.set_content(httpx.get(address, params=given, trust_env=False, timeout=60).text)
+    text = export.locator(".flow-card").inner_text()
+    assert re.search("✓ Done.*Changes from attempt 1.*Torgersen island\\s+52\\s+2026-01-01", text, re.DOTALL)
+    assert not re.search(r"</?\w+[ >]|\.fc-", export.locator(".jp-RenderedHTML").inner_text())
+    expect(export.locator(".jp-RenderedImage img")).to_be_visible()

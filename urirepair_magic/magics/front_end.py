@@ -1,0 +1,50 @@
+"""What is known of the front end that runs the cell."""
+
+import os
+from typing import Any, NamedTuple
+
+from IPython.core.getipython import get_ipython
+
+NOTHING = {"text/plain": ""}
+
+
+class RunningCell(NamedTuple):
+    id: str | None
+    """None where the front end does not say."""
+    source: str
+    execution: str
+    """Differs each time that the cell is run."""
+    is_watched: bool
+    """False under nbval, nbconvert and papermill, where nobody can click."""
+
+    @property
+    def key(self) -> str:
+        return self.id or self.source
+
+
+def in_kernel() -> bool:
+    return getattr(get_ipython(), "kernel", None) is not None
+
+
+def running_cell() -> RunningCell:
+    request = get_ipython().get_parent() if in_kernel() else {}  # type: ignore[union-attr]
+    content, cell_id = request.get("content", {}), request.get("metadata", {}).get("cellId")
+    is_dashboard = os.environ.get("SERVER_SOFTWARE", "").startswith("voila/")  # It runs cells as nbconvert does.
+    is_watched = bool(cell_id or content.get("allow_stdin", in_kernel()) or is_dashboard)
+    return RunningCell(cell_id, content.get("code", ""), request.get("header", {}).get("msg_id", ""), is_watched)
+
+
+def widget_bundle(widget: Any) -> dict[str, Any]:
+    """A widget that leaves nothing to see where widgets do not run."""
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {**NOTHING, "application/vnd.jupyter.widget-view+json": view}
+
+
+def close(widget: Any) -> None:
+    """Free a widget and its parts, which the kernel would otherwise keep for ever."""
+    for part in (*getattr(widget, "children", ()), getattr(widget, "layout", None), getattr(widget, "style", None)):
+        if part is not None:
+            close(part)
+    if handlers := getattr(widget, "_click_handlers", None):
+        handlers.callbacks.clear()  # They close a cycle that would keep the results alive.
+    widget.close()

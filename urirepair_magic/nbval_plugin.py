@@ -1,0 +1,47 @@
+"""Makes nbval compare what each run did, in place of its card. pytest finds this through an entry point.
+
+Every pytest run beside the package imports it, so it imports nothing of ours.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+Output = dict[str, Any]
+
+_KEY = "urirepair_magic"
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    for item in items:
+        if type(item).__module__ == "nbval.plugin":
+            item.compare_outputs = partial(_compare, item.compare_outputs)
+
+
+def _compare(compare: Callable[..., bool], test: list[Output], ref: list[Output], skip_compare: Any = None) -> bool:
+    """A card that was saved with no facts is compared by its text."""
+    if not any(map(_is_card, [*test, *ref])):
+        return compare(test, ref, skip_compare)
+    has_facts = all(_KEY in output.get("metadata", {}) for output in [*test, *ref] if _is_card(output))
+    return compare(_reduced(test, has_facts), _reduced(ref, has_facts), skip_compare)
+
+
+def _is_card(output: Output) -> bool:
+    return _KEY in output.get("metadata", {}) or '<div class="flow-card ' in output.get("data", {}).get("text/html", "")
+
+
+def _reduced(outputs: list[Output], has_facts: bool) -> list[Output]:
+    from nbformat import from_dict
+
+    reduced = []
+    for output in outputs:
+        data = output.get("data", {})
+        if _is_card(output):
+            text = "\n".join(output["metadata"][_KEY]["facts"]) if has_facts else data.get("text/plain", "")
+            reduced.append(from_dict({"output_type": "display_data", "data": {"flow": text}}))
+        elif output.get("ename") == "FlowError":  # It only rewords the card.
+            reduced.append(from_dict({**output, "evalue": ""}))
+        elif not (data.get("text/plain") == "" and data.keys() <= {"text/plain", _WIDGET}):  # Controls and progress.
+            reduced.append(output)
+    return reduced
