@@ -42,11 +42,13 @@ class Lab:
 
     def open(self, name):
         path = f"{self.root.name}/{name}?token={self.server.token}"
+        self._frames.clear()
         self.page.goto(
             f"{self.server.url}lab/workspaces/{secrets.token_hex(4)}/tree/{path}"
             if self.is_lab
             else f"{self.server.url}notebooks/{path}"
         )
+        self.wait_for(lambda: self.count("kernel_info_reply"))  # The page says "idle" before it has a kernel, too.
         self.wait_until_idle()
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
