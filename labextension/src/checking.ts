@@ -1,6 +1,6 @@
 /** Underlines, quick fixes and hovers, as the kernel's check gives them. */
 
-import { Diagnostic, linter, lintKeymap } from "@codemirror/lint";
+import { Diagnostic, linter, lintKeymap, openLintPanel } from "@codemirror/lint";
 import { Extension, StateEffect, Text } from "@codemirror/state";
 import { EditorView, hoverTooltip, keymap } from "@codemirror/view";
 
@@ -65,6 +65,14 @@ export function checking(check: (source: string) => Promise<Report | null>): Ext
       needsRefresh: (update) => update.transactions.some(({ effects }) => effects.some((one) => one.is(checkAgain))),
     }),
     hoverTooltip(describe),
-    keymap.of([{ key: "Mod-.", run: fixAtCursor }, ...lintKeymap]),
+    keymap.of([{ key: "Mod-.", run: fixAtCursor }, { key: "Mod-Shift-m", run: listProblems }, ...lintKeymap]),
   ];
+}
+
+function listProblems(view: EditorView): boolean {
+  openLintPanel(view);
+  const list = view.dom.querySelector<HTMLElement>(".cm-panel-lint ul");
+  list?.setAttribute("data-lm-suppress-shortcuts", "true"); // Or JupyterLab takes the Escape that closes it.
+  list?.focus();
+  return true;
 }

@@ -40,7 +40,7 @@ steps:
     uri: table://host/sql/query/run
     payload: {sql: "SELECT 'Torgersen island' AS island, 52 AS birds, DATE '2026-01-01' AS counted"}
   - {id: chart, uri: plot://host/chart/query/draw, payload: {table_from: birds.result, x: island, y: birds}}
-  - {id: keep, uri: note://host/store/command/put, payload: {kye: remark, value: The count went well this year}, depends_on: birds}
+  - {id: keep, uri: note://host/store/command/put, payload: {kye: The count went well, value: 1}, depends_on: birds}
 """
 
 both_ways = pytest.mark.parametrize("has_extension", [True, False], ids=["extension", "no extension"])
@@ -288,7 +288,7 @@ def test_the_card_reads_in_a_narrow_window_and_in_a_sanitized_export(lab):
         lab.page.wait_for_timeout(500)
         room = card.bounding_box()
         assert room["x"] + room["width"] <= width
-        for text in ("Torgersen island", "The count went well this year"):
+        for text in ("Torgersen island", "The count went well"):
             box = shown(card.locator(".fc-steps"), text).last.bounding_box()
             assert (box["width"] > 55, box["height"] < 65) == (True, True), (width, text, box)
 

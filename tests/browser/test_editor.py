@@ -82,13 +82,14 @@ def test_colours_hovers_and_a_fix_from_the_keyboard(lab):
     lab.page.keyboard.press("Control+Shift+m")
     expect(lab.cell(1).locator(".cm-panel-lint")).to_contain_text("There is no route")
     lab.page.keyboard.press("Escape")
-    lab.edit(1)
+    expect(lab.cell(1).locator(".cm-panel-lint")).to_have_count(0)
     lab.page.keyboard.press("Control+.")
     expect(underlined(lab, 1)).to_have_count(0)
     assert lab.source(1) == RIGHT
 
     lab.page.wait_for_timeout(1000)  # For the check of the new text, which has nothing to show.
-    lab.cell(1).get_by_text("table://host/sql/query/run").hover()
+    lab.page.keyboard.press("Control+Home")
+    lab.cell(1).locator(".cm-line", has_text="uri:").hover(position={"x": 150, "y": 8})
     expect(lab.page.locator(".flow-hover")).to_contain_text(
         re.compile("Run one SQL SELECT.*sql: string.*needs no grant")
     )
