@@ -27,7 +27,7 @@ flow-ocr: .venv/has-ocr
 
 lab: .venv/has-lessons
 	@PATH="$(BIN):$$PATH" jupyter trust notebooks/*.ipynb >/dev/null  # or JupyterLab strips the cards' styles
-	PATH="$(BIN):$$PATH" jupyter lab notebooks/01-first-flow.ipynb
+	PATH="$(BIN):$$PATH" jupyter lab --ServerApp.root_dir=. notebooks/01-first-flow.ipynb
 
 notebooks: .venv/has-test
 	$(BIN)/python notebooks/rebuild.py $(ONLY)

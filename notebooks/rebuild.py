@@ -11,7 +11,6 @@ HERE = Path(__file__).parent
 NO_MODEL = {"LLM_MODEL": "", "NODE_URL": "", "URIREPAIR_RECORDING": "auto"}
 """What a reader with no key and no server has. Empty values also mask those of a `.env` file."""
 KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
-WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def execute(lesson: Path, settings: dict[str, str]) -> nbformat.NotebookNode:
@@ -31,11 +30,8 @@ def execute(lesson: Path, settings: dict[str, str]) -> nbformat.NotebookNode:
 
 def rebuild(lesson: Path) -> None:
     notebook = execute(lesson, NO_MODEL)
-    # Without versions and widget ids, a lesson's file changes only when its results do.
+    # Without versions, a lesson's file changes only when its results do.
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
-    for cell in notebook.cells:
-        for output in cell.get("outputs", ()):
-            output.get("data", {}).pop(WIDGET, None)
     nbformat.write(notebook, lesson)
 
 

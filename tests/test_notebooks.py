@@ -10,11 +10,13 @@ from pathlib import Path
 import nbformat
 import papermill
 import pytest
+from nbclient import NotebookClient
 
-from flows import ROOT, statuses
+from flows import FIXTURES, ROOT, statuses
 from urirepair_magic import Workbench
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+ANALYSIS = LESSONS[7]
 
 
 def code_cells(lesson):
@@ -31,6 +33,18 @@ def copy_of(lesson):
     others = [other.name for other in LESSONS if other != lesson]
     ignore = shutil.ignore_patterns(*others, ".urirepair", "notes.json")
     return Path(shutil.copytree(ROOT / "notebooks", "notebooks", ignore=ignore)).resolve()
+
+
+def edit_lesson(lesson, *changes):
+    notebook = nbformat.read(lesson, 4)
+    for old, new in changes:
+        (cell,) = [cell for cell in notebook.cells if cell.cell_type == "code" and old in cell.source]
+        cell.source = cell.source.replace(old, new)
+    nbformat.write(notebook, lesson)
+
+
+def execute(lesson):
+    return NotebookClient(nbformat.read(lesson, 4), resources={"metadata": {"path": lesson.parent}}).execute()
 
 
 def nbval():
@@ -59,17 +73,84 @@ def test_the_model_lesson_replays_real_calls():
         assert "Prompt and reply" in card
 
 
-def test_nbval_passes_a_lesson_until_a_result_changes(monkeypatch):
+def changed_package(monkeypatch, *changes):
+    """Kernels will import a copy of the package, with these changes to its source."""
+    copy = Path(shutil.copytree(ROOT / "urirepair_magic", "changed/urirepair_magic"))
+    for name, old, new in changes:
+        text = (copy / name).read_text(encoding="utf-8")
+        assert old in text
+        (copy / name).write_text(text.replace(old, new), encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(copy.parent.resolve()))
+
+
+def test_nbval_passes_a_lesson_after_a_cosmetic_change(monkeypatch):
     monkeypatch.setenv("LLM_MODEL", "a-model-that-the-lessons-must-not-ask")
+    changed_package(
+        monkeypatch,
+        ("views/card.css", "#14a44d", "#00aa00"),
+        ("views/card.py", "✓ Done", "✓ Finished"),
+        ("views/markup.py", "fc-", "card-"),
+        ("views/text.py", "after ", "following "),
+    )
+    folder = copy_of(ANALYSIS)
+    assert f"{len(code_cells(ANALYSIS))} passed" in nbval().stdout
+    assert "✓ Finished" in str(execute(folder / ANALYSIS.name).cells)
+
+
+def test_nbval_fails_a_lesson_when_only_a_charts_data_changes(monkeypatch):
+    drawn = "from matplotlib.axes import Axes\nbar = Axes.bar\n"
+    drawn += "Axes.bar = lambda axes, x, height, *more, **rest: bar(axes, x, [2 * one for one in height], *more, **rest)"
+    folder = copy_of(ANALYSIS)
+    edit_lesson(folder / ANALYSIS.name, ("%load_ext", f"{drawn}\n%load_ext"))
+    report = nbval().stdout
+    assert ("mismatch 'flow'" in report, '"bars"' in report) == (True, True)
+
+
+def test_nbval_fails_a_lesson_when_only_a_result_changes(monkeypatch):
+    changed_package(monkeypatch, ("builtin/notes.py", "stored=key", "stored=key.upper()"))
+    copy_of(LESSONS[0])
+    assert "mismatch 'flow'" in nbval().stdout
+
+
+def test_a_notebook_with_facts_of_format_1_still_passes():
+    shutil.copytree(FIXTURES / "facts-1", "notebooks")
+    assert re.search(r"= \d passed", nbval().stdout)
+
+
+def test_a_card_with_no_facts_is_compared_by_its_text():
     folder = copy_of(LESSONS[0])
-    notebook = nbformat.read(folder / LESSONS[0].name, 4)
-    (cell,) = [it for it in notebook.cells if it.source == "%repair --execute"]
-    for data in (it.data for it in cell.outputs if "text/html" in it.data):
-        data["text/html"] = data["text/html"].replace('fc-text">Hello<', 'fc-text">Goodbye<')
+    notebook = nbformat.read(LESSONS[0], 4)
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
+        output.get("metadata", {}).clear()
+    (cell,) = [cell for cell in notebook.cells if cell.source == "%repair --execute"]
+    for data in (output.data for output in cell.outputs if "text/html" in output.data):
+        data["text/plain"] = data["text/plain"].replace("Hello", "Goodbye")
     nbformat.write(notebook, folder / LESSONS[0].name)
-    report = nbval()
-    assert "mismatch 'text/html'" in report.stdout
-    assert f"1 failed, {len(code_cells(LESSONS[0])) - 1} passed" in report.stdout
+    assert f"1 failed, {len(code_cells(LESSONS[0])) - 1} passed" in nbval().stdout
+
+
+def test_the_invoice_lesson_finds_a_total_with_its_currency_against_it(bare_shell):
+    (source,) = [cell.source for cell in code_cells(LESSONS[3]) if "def invoice_total" in cell.source]
+    bare_shell.run_cell(source).raise_error()
+    assert bare_shell.user_ns["invoice_total"]("Survey 325.50\nReport 84.50\nTotal 410.00EUR") == "410.00"
+
+
+def test_the_loops_lesson_runs_twice_in_one_kernel():
+    lesson = copy_of(LESSONS[5]) / LESSONS[5].name
+    notebook = nbformat.read(lesson, 4)
+    notebook.cells += [nbformat.v4.new_code_cell(cell.source) for cell in code_cells(lesson)]
+    nbformat.write(notebook, lesson)
+    outcomes = re.findall(r"'status: (\w+)", str(execute(lesson).cells))
+    assert outcomes == ["done", "done", "done", "failed"] * 2
+
+
+def test_the_patch_lessons_exercises_work():
+    lesson = copy_of(LESSONS[6]) / LESSONS[6].name
+    edit_lesson(lesson, ('"Ada"', '"Ada Lovelace"'))
+    assert "[{'channel': '#sales', 'text': 'New lead: Ada Lovelace'}]" in str(execute(lesson).cells)
+    edit_lesson(lesson, ("in skipped]", "in []]"), ("%repair --approve", ""))
+    shown = str(execute(lesson).cells)
+    assert ("status: failed" in shown, "KeyError" in shown, "model_unavailable" in shown) == (True, False, False)
 
 
 def test_the_experiment_passes_nbval_cold_and_warm_and_takes_other_inputs():

@@ -1,7 +1,6 @@
 """Every flag, declared once, and how a magic's line is read."""
 
 import re
-from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -63,6 +62,7 @@ FLAGS = (
 )
 
 _TOKEN = re.compile(r"""(?:[\w.-]+=){0,2}(?:"[^"]*"|'[^']*')(?!\S)|\S+""")
+_BEFORE_JSON = re.compile(r"(?:[\w.-]+=){1,2}(?=[{\[])")
 _QUOTED = re.compile(r"""((?:[\w.-]+=)?)(?:"([^"]*)"|'([^']*)')""")
 
 
@@ -117,7 +117,24 @@ def with_flags(line: str, wanted: dict[str, Any]) -> str:
 
 
 def _tokens(line: str) -> list[re.Match[str]]:
-    return list(takewhile(lambda token: token[0] != "#", _TOKEN.finditer(line)))
+    tokens, start = [], 0
+    while (token := _TOKEN.search(line, start)) and token[0] != "#":
+        tokens.append(_json_token(line, token.start()) or token)
+        start = tokens[-1].end()
+    return tokens
+
+
+def _json_token(line: str, start: int) -> re.Match[str] | None:
+    """`NAME={"who": "Ada Lovelace"}` is one word, for all its spaces."""
+    import json
+
+    if not (name := _BEFORE_JSON.match(line, start)):
+        return None
+    try:
+        end = json.JSONDecoder().raw_decode(line, name.end())[1]
+    except (ValueError, RecursionError):
+        return None
+    return None if line[end : end + 1].strip() else re.compile(".*").match(line, start, end)
 
 
 def _quoted(value: str) -> str:
@@ -138,6 +155,8 @@ def _read_flags(words: list[str], at: int, flags: dict[str, Flag], found: dict[s
             if at == len(words) or words[at] in flags:
                 raise FlagError(f"{flag.name} needs a value: {flag.name} {flag.value}.")
             value, at = words[at], at + 1
+        if flag.name == "--var" and re.fullmatch(r"\w+=\{[^}]*", value) and any("}" in word for word in words[at:]):
+            raise FlagError(f"--var {value} … is not JSON. Write its texts in double quotes, or put it all in quotes.")
         given = _unquoted(value) if flag.value else True
         found[flag.key] = [*found[flag.key], given] if flag.repeats else given
     return at

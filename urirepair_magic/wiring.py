@@ -25,7 +25,7 @@ from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import RECORDING_MODES, Settings, one_of, read_environment
-from urirepair_magic.sources.connections import Connections, portable_name
+from urirepair_magic.sources.connections import Connections, node_in, portable_name
 from urirepair_magic.workspace import Workspace
 
 _SERVER_SETTINGS = ("OLLAMA_HOST", "_API_BASE", "_BASE_URL")
@@ -54,7 +54,7 @@ class Wiring:
         connections.refresh(self.environment)
         self.model = settings.model or self.environment.get("LLM_MODEL", "").strip() or None
         self._notices: list[Problem] = []
-        self._node = self.environment.get("NODE_URL", "").strip().rstrip("/")
+        self._node = node_in(self.environment)
         self._may_connect = True
 
     def as_connected(self) -> "Wiring":
@@ -155,6 +155,7 @@ class Wiring:
         if node and self._may_connect and node not in self._connections.open:
             try:
                 self.connect(node)
+                self._connections.of_environment = node
             except UsageError as error:  # A flow that does not need the node should not fail for it.
                 self._notices.append(Problem(code="no_node", message=f"NODE_URL is set, but unusable. {error}"))
         own = Connections()

@@ -87,6 +87,12 @@ def completions(shell, cell):
             ["item.depth", "item.trees"],
         ),
         (SAVE.replace("steps:", "inputs: {floor: 1}\nsteps:") + "    when: vars.f|", ["vars.floor"]),
+        ("# Why\n\n" + FIRST + "  - uri: no|", [PUT]),
+        (SAVE + "    catch: |", ["continue", "abort"]),
+        ("%%flow --ex|", ["--execute"]),
+        ("%repair --execute --ap|", ["--approve"]),
+        ("%repair --loop |", ["repair", "agent", "patch"]),
+        (f"%%flow\n- uri: {NOW}\n- uri: {PUT}\n  payload: {{value_from: step1.result.u|}}", ["step1.result.utc"]),
     ],
 )
 def test_offers_what_fits_at_the_cursor(shell, cell, expected):

@@ -151,7 +151,7 @@ def test_each_state_offers_its_own_buttons(front):
     assert list(front.buttons(cell)) == ["Approve", "Compare attempts"]
     assert front.value("sent") == []
     front.click(front.buttons(cell)["Approve"])
-    assert list(front.buttons(cell)) == ["Insert as cell", "Compare attempts"]
+    assert list(front.buttons(cell)) == ["Apply to cell", "Insert as cell", "Compare attempts"]
     assert front.value("sent") == ["team"]
     inserted = front.click(front.buttons(cell)["Insert as cell"]).saved[-1]["text/plain"]
     assert inserted.startswith("%%flow --execute\n")
@@ -175,8 +175,54 @@ def test_approval_ends_the_cell_and_needs_no_widget(front):
 def test_an_old_card_runs_nothing(front):
     old = front.run(f"%%flow --execute --allow mail://*\n{TYPO}")
     front.run(f"%%flow --execute --allow mail://*\n{MAIL}")
-    assert "Nothing to repair" in front.click(front.buttons(old)["Repair"]).text
+    button = front.buttons(old)["Repair"]
+    assert (front.widgets[button]["disabled"], "A newer run has taken" in front.page(old)) == (True, True)
+    front.click(button)
     assert front.value("sent") == ["team"]
+
+
+def test_run_does_what_execute_does_and_repairs_nothing(front):
+    front.run("key = ''")
+    flow = "- {uri: note://host/store/query/get, payload: {key_from: vars.key}}"
+    front.run("%config FlowMagics.planner = lambda request: sent.append('asked')")
+    executed = front.run(f"%%flow --execute --no-raise\n{flow}")
+    cell = front.run(f"%%flow --out run\n{flow}")
+    front.click(front.buttons(cell)["Run"])
+    front.run("%config FlowMagics.planner = 'auto'")
+    assert front.value("run.status, len(run.attempts), sent") == ("failed", 1, [])
+    assert card_of(cell).split('class="fc-head"')[1].split("fc-foot")[0] in card_of(executed)
+
+
+def test_approve_shows_the_value_and_asks_again_when_it_has_changed(front):
+    front.run("who = 'five'")
+    cell = front.run("%%flow --execute\n" + MAIL.replace("to: team", "to_from: vars.who"))
+    assert "five" in card_of(cell)
+    front.run("who = 'five thousand'")
+    front.click(front.buttons(cell)["Approve"])
+    assert ("five thousand" in card_of(cell), front.value("sent")) == (True, [])
+    front.click(front.buttons(cell)["Approve"])
+    assert front.value("sent") == ["five thousand"]
+
+
+def test_a_refused_goal_has_no_repair_button(front):
+    assert not front.buttons(front.run("%repair --execute --no-raise juggle the flamingos"))
+
+
+def test_a_slow_planner_turns_the_other_buttons_off_and_says_why(front):
+    older = front.run("%repair --execute what time is it")
+    front.run("%config FlowMagics.planner = lambda request: time.sleep(1)")
+    cell = front.run(f"%%flow --execute\n{FAIL}")
+    changes = front.click(front.buttons(cell)["Repair"]).changes
+    front.run("%config FlowMagics.planner = 'auto'")
+    for words in ("Asking planner for a plan", "Waiting for a flow that is running"):
+        assert any(words in change.get("value", "") for change in changes)
+    assert not front.widgets[front.buttons(older)["Insert as cell"]]["disabled"]
+
+
+def test_with_no_extension_apply_gives_the_text_to_paste(front):
+    cell = front.run(f"%%flow --execute --repair --allow mail://*  # mine\n{TYPO}")
+    (shown,) = front.click(front.buttons(cell)["Apply to cell"]).saved
+    assert shown["text/plain"] == f"%%flow --execute --repair --allow mail://*  # mine\n{MAIL}"
 
 
 def test_an_error_in_a_button_shows_under_the_card(front):

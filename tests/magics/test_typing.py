@@ -58,6 +58,7 @@ def test_the_goal_reaches_the_planner_as_typed(shell, planner, goal):
         ("--execute  # again", "", {"execute": True}),
         ('"keep --execute # this" --jobs=2', "keep --execute # this", {"jobs": "2", "execute": None}),
         ("--var a='x y' --allow a://* go --allow \"b c\"", "go", {"var": ["a=x y"], "allow": ["a://*", "b c"]}),
+        ('--var a={"b c": [1, "} "]} --var d=[1, 2] go {x}', "go {x}", {"var": ['a={"b c": [1, "} "]}', "d=[1, 2]"]}),
         ('--connect "mcp:python -m server"', "", {"connect": ["mcp:python -m server"]}),
     ],
 )
@@ -81,6 +82,7 @@ def test_a_path_is_read_as_meant():
         ("%repair --planner ofline x", "Did you mean offline?"),
         ("%repair --llm x", "no model is set"),
         ("%repair --approve x", "takes no goal"),
+        ("%repair --var input={'name': 'Ada Lovelace'} x", "is not JSON"),
         ("%repair --var nope x", "no variable"),
         ("%repair", "Nothing to repair"),
         ("%flow missing.yaml", "Check the path"),

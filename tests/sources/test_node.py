@@ -187,6 +187,16 @@ def test_node_url_connects(node, monkeypatch):
     assert Workbench().run(flow(step("a", INFO)), execute=True).results["a"] == {"hostname": "node-one"}
 
 
+def test_a_new_node_url_takes_the_place_of_the_old_unless_that_was_connected_too(node, bench, monkeypatch):
+    for url in (node.dry, node.url):
+        monkeypatch.setenv("NODE_URL", url)
+        run = bench.run(flow(step("a", INFO)), execute=True)
+    assert (run.ok, run.warnings) == (True, [])
+    bench.connect(node.url)
+    monkeypatch.delenv("NODE_URL")
+    assert bench.run(flow(step("a", INFO)), execute=True).ok
+
+
 def test_a_query_whose_connection_is_dropped_is_sent_again(connect, node, monkeypatch):
     bench, send, faults = connect(node.url), httpx.Client.request, [httpx.ReadError("reset")] * 2
 

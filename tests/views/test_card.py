@@ -86,15 +86,16 @@ def test_a_problem_is_marked_on_its_line_with_its_hint(bench):
     page = Page(card(bench.run(TYPO)))
     assert page.text("fc-title") == "✗ Failed — Keep it"
     assert page.text("fc-wrong") == "> 5      payload: {kye: a, value: b}\n"
-    assert page.text("u") == "kye"
+    assert page.text("fc-u") == "kye"
     assert "Did you mean key?" in page.text("fc-code", "fc-problem")
 
 
 def test_a_repair_shows_its_diff_and_folds_the_earlier_attempt(bench):
     page = Page(card(bench.repair(flow=TYPO, execute=True)))
-    assert ["open" in it for it in page.all("details") if it["class"] == "fc-attempt"] == [False, True]
-    assert "Attempt 2 mended by code" in page.text("summary")
-    assert (page.text("fc-removed", "del"), page.text("fc-added", "ins")) == ("kye", "key")
+    assert ["open" in it for it in page.all("details") if it["class"] == "fc-attempt"] == [False]
+    assert ("Attempt 1" in page.text("summary"), "Attempt 2" in page.text("summary")) == (True, False)
+    assert "Attempt 2 mended by code" in page.text()
+    assert (page.text("fc-removed", "fc-del"), page.text("fc-added", "fc-ins")) == ("kye", "key")
 
 
 def test_a_folded_turn_of_the_agent_loop_names_its_action():
@@ -126,7 +127,21 @@ def test_effects_that_await_approval_are_listed_with_their_payload(bench):
     page = Page(card(run))
     assert "out file://host/text/command/writepath: a.txttext: hi" in page.text("fc-effects")
     assert "%repair --approve" in page.text("fc-command")
+    assert "It replaces a.txt" in page.text("fc-effects")
     assert not page.text("fc-problem")
+
+
+def test_dates_gaps_and_items_read_as_a_person_writes_them():
+    days = pd.to_datetime(["2026-01-01 00:00", "2026-01-02 09:30"])
+    table = pd.DataFrame({"day": days.normalize(), "at": days, "label": ["a", None], "item": [{"depth": 2}] * 2})
+    cells = re.findall(r"<td[^>]*>([^<]+)</td>", card(giving(table)).partition('class="fc-data"')[2])
+    assert cells[4:] == ["2026-01-02", "2026-01-02 09:30", "—", "depth: 2"]
+
+
+def test_only_a_repair_that_used_the_offline_planner_says_so(bench):
+    for run in (bench.repair(flow=TYPO, execute=True), bench.repair(flow=TYPO.replace("kye", "key"))):
+        assert (run.ok, "offline" in card(run)) == (True, False)
+    assert "offline planner was used" in card(bench.repair("what time is it"))
 
 
 @pytest.mark.parametrize(
@@ -149,7 +164,7 @@ def test_the_same_run_gives_the_same_card_also_once_reopened(bench, workspace):
 def test_a_long_table_is_cut_short_and_stays_whole_in_the_results():
     run = giving(pd.DataFrame({"n": range(100_000), "share": 0.1 + 0.2}))
     page = Page(card(run))
-    assert page.text("fc-data", "small") == "100,000 rows, the first 10 shown"
+    assert page.text("fc-data", "fc-small") == "100,000 rows, the first 10 shown"
     assert page.text("fc-data").startswith("nshare00.310.3")
     assert len(run.results["get"]) == 100_000
 
@@ -221,7 +236,7 @@ def test_text_stays_text(text, shown):
     assert {tag for tag, _ in page.elements} == {tag for tag, _ in plain.elements}
     for place in ("fc-goal", "fc-result", "fc-problem", "fc-reading", "fc-effects", "fc-block", "fc-foot", "fc-added"):
         assert (shown or text) in page.text(place)
-    assert {"mathjax_ignore", "tex2jax_ignore"} <= set(page.all("div")[0]["class"].split())
+    assert {"mathjax_ignore", "tex2jax_ignore"} <= set(page.all("div")[1]["class"].split())
 
 
 @given(st.text(max_size=40))
@@ -251,4 +266,4 @@ def test_of_10_000_steps_the_one_that_failed_is_shown(bench):
 
 def test_a_list_of_tables_is_shown_as_tables():
     html = card(giving([pd.DataFrame({"birds": [count]}) for count in range(170, 175)]))
-    assert (html.count(">birds</th>"), ">172</td>" in html, "2 more tables" in html) == (3, True, True)
+    assert (html.count("><strong>birds</strong>"), ">172</td>" in html, "2 more tables" in html) == (3, True, True)

@@ -22,14 +22,22 @@ class Connections:
         self.open: dict[str, Source] = {}
         self._lock = threading.Lock()
         self._environment = ChainMap[str, str]()
+        self.of_environment: str | None = None
+        """The node that is open only because `NODE_URL` names it."""
 
     def refresh(self, environment: Mapping[str, str]) -> None:
         """Open sources see the environment as it is now, so a token that is added later needs no restart."""
         self._environment.maps[0] = dict(environment)
+        with self._lock:
+            if self.of_environment in self.open and self.of_environment != node_in(environment):
+                self.drop(self.of_environment)
+                self.of_environment = None
 
     def connect(self, source: str | Path, workspace: Path) -> None:
         name = _full_name(str(source).strip(), workspace)
         with self._lock:
+            if name == self.of_environment:
+                self.of_environment = None
             if name not in self.open:
                 self.open[name] = open_source(name, workspace, self._environment)
 
@@ -66,6 +74,10 @@ class Connections:
     def close(self) -> None:
         for name in list(self.open):
             self.drop(name)
+
+
+def node_in(environment: Mapping[str, str]) -> str:
+    return environment.get("NODE_URL", "").strip().rstrip("/")
 
 
 def portable_name(name: str, workspace: Path) -> str:

@@ -1,8 +1,8 @@
 """A result as JSON that changes when its data does, and not with a library's version or a float's last digits."""
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sized
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import xxhash
@@ -38,6 +38,10 @@ class Comparable:
             return {self.redact(str(key)): self.of(value[key], depth) for key in _spaced(list(value))}
         if isinstance(value, list | tuple):
             return [self.of(item, depth) for item in _spaced(value)] + [len(value)] * (len(value) > _MOST_READ)
+        if isinstance(value, bytes | bytearray):
+            return f"{len(value):,} bytes {xxhash.xxh3_64_hexdigest(value) * self.digests}"
+        if is_dataclass(value) and not isinstance(value, type):
+            return {field.name: self.of(getattr(value, field.name), depth) for field in fields(value) if field.repr}
         if is_table(value):
             columns = value.get_columns() if hasattr(type(value), "get_columns") else [one for _, one in value.items()]
             return [[self.redact(str(column.name)), self._column(column, depth)] for column in columns]
@@ -45,7 +49,7 @@ class Comparable:
             return self.of(chart_data(figure), depth)
         if image_in(value) is not None:
             return [value.mode, *value.size, xxhash.xxh3_64_hexdigest(value.tobytes()) * self.digests]
-        if hasattr(type(value), "to_numpy") or (hasattr(type(value), "ndim") and value.ndim):
+        if isinstance(value, Sized) and (hasattr(type(value), "to_numpy") or getattr(value, "ndim", 0)):
             return self._column(value, depth)
         return self.of(to_json(value, self.redact), depth)
 
@@ -88,7 +92,8 @@ def _spaced(values: Any) -> Any:
 
 def _rows(column: Any) -> Any:
     """What can be sliced by position."""
-    return getattr(column, "array", column)
+    flat = column.to_flat_index() if hasattr(type(column), "to_flat_index") else column
+    return getattr(flat, "array", flat)
 
 
 def _listed(values: Any) -> list[Any]:
