@@ -119,7 +119,8 @@ def warm_cell():
     from jupyter_client.manager import run_kernel
 
     def run(code, **options):
-        reply = kernel.execute_interactive(code, output_hook=lambda message: None, **options)["content"]
+        # With `allow_stdin`, the kernel takes this for a person, who gets buttons.
+        reply = kernel.execute_interactive(code, output_hook=lambda message: None, allow_stdin=True, **options)["content"]
         assert reply["status"] == "ok", reply
         return reply
 
@@ -131,6 +132,47 @@ def warm_cell():
             shown = run("", user_expressions={"times": "times[-30:]"})["user_expressions"]["times"]
             median = statistics.median(json.loads(shown["data"]["text/plain"]))
             yield f"A warm ten-step cell, {label}", f"{median * 1000:.0f} ms"
+
+
+def analysis(count):
+    """Queries of a notebook's table, each with its chart."""
+    sql = "SELECT region, sum(revenue) AS total FROM sales WHERE revenue > %d GROUP BY region"
+    return "steps:\n" + "".join(
+        f"  - id: q{n}\n    uri: table://host/sql/query/run\n    payload:\n      sales_from: vars.sales\n"
+        f"      sql: {sql % n}\n"
+        f"  - uri: plot://host/chart/query/draw\n    payload: {{table_from: q{n}.result, x: region, y: total}}\n"
+        for n in range(count // 2)
+    )
+
+
+def live_check():
+    """From the editor's question to its answer, in a real kernel. Each question has a new text, as in typing."""
+    from jupyter_client.manager import run_kernel
+
+    def ask(source):
+        question = {"comm_id": "urirepair_magic.editor", "data": {"check": source}}
+        start = time.perf_counter()
+        kernel.shell_channel.send(kernel.session.msg("comm_msg", question))
+        while (message := kernel.get_iopub_msg(timeout=60))["msg_type"] != "comm_msg":
+            pass
+        return time.perf_counter() - start, message["content"]["data"]["problems"]
+
+    tables = analysis(50)
+    cells = {
+        "a chain": (chain(50), 0),
+        "a chain, with a wrong URI": (chain(50).replace("query/add", "query/ad", 1), 1),
+        "a chain, half typed": (chain(50) + "  - uri: a\n    payload: {n", 1),
+        "queries and charts": (tables, 0),
+        "the same, with two typos": (tables.replace("run", "rnu", 1).replace("revenue > 24", "revnue > 24"), 2),
+    }
+    with run_kernel(stderr=subprocess.DEVNULL) as kernel:
+        sales = "import pandas as pd; sales = pd.DataFrame({'region': 'north', 'revenue': range(10**6)})"
+        kernel.execute_interactive(TIMER + sales, output_hook=lambda message: None)
+        for label, (flow, expected) in cells.items():
+            answers = [ask(f"%%flow\n{flow}".replace("> 0 ", f"> 0.{n} ") + f" # {n}") for n in range(21)]
+            assert all(len(problems) == expected for _, problems in answers), answers[-1]
+            first, median = answers[0][0], statistics.median(seconds for seconds, _ in answers[1:])
+            yield f"Live check of 50 steps: {label}", f"{median * 1000:.0f} ms, and {first * 1000:.0f} ms at first"
 
 
 def growth():
@@ -253,7 +295,8 @@ def overlap():
 
 
 if __name__ == "__main__":
-    measures = [steps, loading, warm_cell, growth, repair_growth, large_table, title_edit, table_goal, overlap]
+    measures = [steps, loading, warm_cell, live_check, growth, repair_growth]
+    measures += [large_table, title_edit, table_goal, overlap]
     print(f"Python {platform.python_version()} on {platform.machine()}")
     with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
         for measure in measures:

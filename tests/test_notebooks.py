@@ -90,7 +90,7 @@ def test_nbval_passes_a_lesson_after_a_cosmetic_change(monkeypatch):
         ("views/card.css", "#14a44d", "#00aa00"),
         ("views/card.py", "✓ Done", "✓ Finished"),
         ("views/markup.py", "fc-", "card-"),
-        ("views/text.py", "after ", "following "),
+        ("views/text.py", 'f"after ', 'f"following '),
     )
     folder = copy_of(ANALYSIS)
     assert f"{len(code_cells(ANALYSIS))} passed" in nbval().stdout
@@ -102,12 +102,13 @@ def test_nbval_fails_a_lesson_when_only_a_charts_data_changes(monkeypatch):
     drawn += "Axes.bar = lambda axes, x, height, *more, **rest: bar(axes, x, [2 * one for one in height], *more, **rest)"
     folder = copy_of(ANALYSIS)
     edit_lesson(folder / ANALYSIS.name, ("%load_ext", f"{drawn}\n%load_ext"))
+    charts = sum('"bars"' in str(cell.outputs) for cell in code_cells(ANALYSIS))
     report = nbval().stdout
-    assert ("mismatch 'flow'" in report, '"bars"' in report) == (True, True)
+    assert ("mismatch 'flow'" in report, f"= {charts} failed" in report) == (True, True)
 
 
 def test_nbval_fails_a_lesson_when_only_a_result_changes(monkeypatch):
-    changed_package(monkeypatch, ("builtin/notes.py", "stored=key", "stored=key.upper()"))
+    changed_package(monkeypatch, ("builtin/notes.py", '"stored": key', '"stored": key.upper()'))
     copy_of(LESSONS[0])
     assert "mismatch 'flow'" in nbval().stdout
 

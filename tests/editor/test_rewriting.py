@@ -21,6 +21,7 @@ steps:
     payload: {{key: absent}}
 # The end"""
 TELL = step("tell", LOG, {"event": "#general"})
+KEEP, READ = step("keep", PUT, {"key": "absent", "value": "01"}), step("read", GET, {"key": "absent"})
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def test_a_fix_changes_its_word_and_nothing_else(inserted):
 
 
 def test_a_planners_flow_keeps_the_comments_and_the_steps_that_did_not_change(inserted, bare_shell):
-    plan = flow(TELL, step("keep", PUT, {"key": "absent", "value": "01"}), step("read", GET, {"key": "absent"}))
+    plan = flow(TELL, KEEP, READ)
     text = inserted("%config FlowMagics.planner = planner", CELL, "%repair --execute", planner=Script(plan))
     assert [line for line in CELL.split("\n") if line not in text.split("\n")] == []
     assert [one.id for one in load(text.partition("\n")[2]).steps] == ["tell", "keep", "read"]
@@ -53,7 +54,7 @@ def test_a_planners_flow_keeps_the_comments_and_the_steps_that_did_not_change(in
 
 def test_what_a_plan_allows_itself_or_was_approved_once_is_no_grant_in_the_cell(inserted, bare_shell):
     spy = Spy(SEND)
-    plan = flow(TELL, step("read", SEND), allow=[SEND])
+    plan = flow(TELL, KEEP, READ, step("send", SEND), allow=[SEND])
     setup = "%config FlowMagics.planner = planner\n%config FlowMagics.routes = routes"
     text = inserted(
         setup, CELL, "%repair --execute --no-raise", "%repair --approve", planner=Script(plan), routes=[spy.route]
