@@ -57,18 +57,34 @@ def query_sample(sql: str, fields: Mapping[str, Any]) -> Any:
         if name.lower() in parameters:
             known[name] = None if value is UNKNOWN else value
         else:
-            known[name] = _sample(value)
+            known[name] = value if _is_plain(value) else _sample(value)
     if any(value is UNKNOWN for value in known.values()) or _SHAPED_BY_ROWS.search(without_quotes(sql)):
         return UNKNOWN
     return _bound(sql, known)
 
 
-@cached(LRUCache(256), key=lambda sql, fields: (sql, digest(fields)), lock=threading.Lock())
+def _is_plain(table: Any) -> bool:
+    """Whether its columns' names and types say all that a sample would."""
+    if not isinstance(table, pd.DataFrame) or any(table.index.names) or table.index.dtype.kind != "i":
+        return False
+    return bool(len(table.columns)) and not any(map(pd.api.types.is_object_dtype, table.dtypes))
+
+
+def _key(sql: str, fields: dict[str, Any]) -> tuple[str, Any]:
+    outlines = {
+        name: [(column, str(kind)) for column, kind in value.dtypes.items()] if _is_plain(value) else value
+        for name, value in fields.items()
+    }
+    return sql, digest(outlines)
+
+
+@cached(LRUCache(256), key=_key, lock=threading.Lock())
 def _bound(sql: str, fields: dict[str, Any]) -> Any:
     from urirepair_magic.builtin.tables.sql import select
 
+    samples = {name: value.head(_ROWS) if _is_plain(value) else value for name, value in fields.items()}
     try:
-        return select(sql, fields, with_rows=False)[0]
+        return select(sql, samples, with_rows=False)[0]
     except StepError as error:
         # Any other error may come of the sample, whose types are those of its few rows.
         if (error.field != "sql" and error.code == "invalid_value") or (
@@ -80,9 +96,11 @@ def _bound(sql: str, fields: dict[str, Any]) -> Any:
 
 def require_columns(table: Any, wanted: Iterable[tuple[str, Any]]) -> None:
     """`wanted` has each field with the column that it names. Raises `StepError`."""
-    sample = _sample(table)
-    for field, name in wanted if sample is not UNKNOWN else ():
-        if name and isinstance(name, str) and name not in sample.columns and not _UNNAMED.fullmatch(name):
+    present = table.columns if isinstance(table, pd.DataFrame) and table.columns.nlevels == 1 else ()
+    doubtful = [(field, name) for field, name in wanted if name and isinstance(name, str) and name not in present]
+    sample = _sample(table) if doubtful else UNKNOWN
+    for field, name in doubtful if sample is not UNKNOWN else ():
+        if name not in sample.columns and not _UNNAMED.fullmatch(name):
             raise no_such("column", name, sample.columns, field)
 
 

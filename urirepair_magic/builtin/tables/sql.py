@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import lru_cache
 from typing import Any
 
 import duckdb
@@ -58,8 +59,9 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> tu
         result = _fetch(relation, zone, _originals(database, statement, relation, objects))
         return result, [*_remarks(result, database, statement, tables, parameters), *zone_remarks]
 
-    with duckdb.connect(config=_SEALED) as database, ThreadPoolExecutor(1) as thread:
-        _prepare(database, tables, zone)
+    database = _open(zone) if with_rows else _kept_open(zone).cursor()
+    with database, ThreadPoolExecutor(1) as thread:
+        _register(database, tables)
         # DuckDB may not notice an interrupt until its query ends, so the query gets a thread of its own.
         query = thread.submit(run)
         try:
@@ -83,14 +85,25 @@ def _scannable(table: Any, name: str) -> Any:
     return frame
 
 
-def _prepare(database: duckdb.DuckDBPyConnection, tables: Mapping[str, Any], zone: str) -> None:
+def _open(zone: str, **settings: Any) -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config=_SEALED | settings)
     try:
-        database.execute("SET TimeZone = ?", [zones.setting(zone)])
+        database.execute("SET GLOBAL TimeZone = ?", [zones.setting(zone)])
     except duckdb.Error:
         raise StepError(f"SQL does not know the time zone {zone}.", "Convert the column with tz_convert.") from None
     # The proxy setting comes from the environment, and may hold a password. The calendar would follow the locale.
-    database.execute("SET http_proxy = ''; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
+    database.execute("SET http_proxy = ''; SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false")
     database.execute("SET lock_configuration = true")
+    return database
+
+
+@lru_cache(maxsize=8)
+def _kept_open(zone: str) -> duckdb.DuckDBPyConnection:
+    """For checks, which run as a person types: opening one is most of their time. A cursor has its own tables."""
+    return _open(zone, threads=1)
+
+
+def _register(database: duckdb.DuckDBPyConnection, tables: Mapping[str, Any]) -> None:
     for name, table in tables.items():
         try:
             database.register(name, table)
