@@ -4,7 +4,7 @@ INSTALL ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # A file's tests stay in one process, as they may share a kernel or a server.
 TWO_AT_ONCE := --numprocesses 2 --dist loadfile
 
-.PHONY: demo test lint flow flow-ocr lab notebooks bench
+.PHONY: demo test lint flow flow-ocr lab notebooks bench extension check-extension
 
 demo: .venv/has-core
 	@$(BIN)/ipython --quick --colors=nocolor --HistoryManager.enabled=False flows/demo.ipy
@@ -34,6 +34,18 @@ notebooks: .venv/has-test
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/overhead.py
+
+# The built files are committed, so that only those who change the extension need Node.
+extension: labextension/node_modules
+	cd labextension && npm run --silent lint && npm run --silent build
+
+check-extension: extension
+	@changed="$$(git status --porcelain labextension/built)"; test -z "$$changed" || \
+		{ echo "$$changed"; echo "The built files do not match their source. Commit what make extension writes."; exit 1; }
+
+labextension/node_modules: labextension/package-lock.json
+	cd labextension && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

@@ -99,7 +99,9 @@ def test_nbval_passes_a_lesson_after_a_cosmetic_change(monkeypatch):
 
 def test_nbval_fails_a_lesson_when_only_a_charts_data_changes(monkeypatch):
     drawn = "from matplotlib.axes import Axes\nbar = Axes.bar\n"
-    drawn += "Axes.bar = lambda axes, x, height, *more, **rest: bar(axes, x, [2 * one for one in height], *more, **rest)"
+    drawn += (
+        "Axes.bar = lambda axes, x, height, *more, **rest: bar(axes, x, [2 * one for one in height], *more, **rest)"
+    )
     folder = copy_of(ANALYSIS)
     edit_lesson(folder / ANALYSIS.name, ("%load_ext", f"{drawn}\n%load_ext"))
     charts = sum('"bars"' in str(cell.outputs) for cell in code_cells(ANALYSIS))

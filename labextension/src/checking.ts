@@ -1,6 +1,6 @@
 /** Underlines, quick fixes and hovers, as the kernel's check gives them. */
 
-import { Diagnostic, linter, lintKeymap, openLintPanel } from "@codemirror/lint";
+import { closeLintPanel, Diagnostic, linter, nextDiagnostic, openLintPanel } from "@codemirror/lint";
 import { Extension, StateEffect, Text } from "@codemirror/state";
 import { EditorView, hoverTooltip, keymap } from "@codemirror/view";
 
@@ -47,6 +47,7 @@ export function checking(check: (source: string) => Promise<Report | null>): Ext
     if (doc === view.state.doc) last = { doc, report };
     return (report?.problems ?? []).map((problem) => ({
       ...problem,
+      renderMessage: () => element("flow-problem", problem.message),
       actions: problem.fix ? [{ name: problem.fix.label, apply: () => fix(view, problem) }] : [],
     }));
   };
@@ -54,8 +55,8 @@ export function checking(check: (source: string) => Promise<Report | null>): Ext
   const describe = (view: EditorView, position: number) => {
     const hover = reportFor(view)?.hovers.find(({ from, to }) => from <= position && position <= to);
     if (!hover) return null;
-    const dom = Object.assign(document.createElement("div"), { className: "flow-hover" });
-    for (const text of [hover.title, ...hover.lines]) dom.appendChild(document.createElement("div")).textContent = text;
+    const lines = hover.lines.map((line) => element("", line));
+    const dom = element("flow-hover", element("flow-title", hover.title), ...lines);
     return { pos: hover.from, end: hover.to, create: () => ({ dom }) };
   };
 
@@ -65,14 +66,23 @@ export function checking(check: (source: string) => Promise<Report | null>): Ext
       needsRefresh: (update) => update.transactions.some(({ effects }) => effects.some((one) => one.is(checkAgain))),
     }),
     hoverTooltip(describe),
-    keymap.of([{ key: "Mod-.", run: fixAtCursor }, { key: "Mod-Shift-m", run: listProblems }, ...lintKeymap]),
+    keymap.of([
+      { key: "Mod-.", run: fixAtCursor },
+      { key: "Mod-Shift-m", run: toggleList },
+      { key: "F8", run: nextDiagnostic },
+    ]),
   ];
 }
 
-function listProblems(view: EditorView): boolean {
-  openLintPanel(view);
-  const list = view.dom.querySelector<HTMLElement>(".cm-panel-lint ul");
-  list?.setAttribute("data-lm-suppress-shortcuts", "true"); // Or JupyterLab takes the Escape that closes it.
-  list?.focus();
+/** JupyterLab keeps the focus in the editor and takes Escape for itself, so one key opens and closes the list. */
+function toggleList(view: EditorView): boolean {
+  if (!closeLintPanel(view)) openLintPanel(view);
+  view.focus();
   return true;
+}
+
+function element(className: string, ...content: (string | Node)[]): HTMLElement {
+  const made = Object.assign(document.createElement("div"), { className });
+  made.append(...content);
+  return made;
 }

@@ -284,6 +284,8 @@ def test_the_card_reads_in_a_narrow_window_and_in_a_sanitized_export(lab):
     expect(card.locator(".fc-graph svg")).to_be_visible()
     for width in (900, 400):
         lab.page.set_viewport_size({"width": width, "height": 1800})
+        if width == 400:
+            lab.page.keyboard.press("Control+b")  # The file browser alone would fill this window.
         expect(card).to_be_visible()
         lab.page.wait_for_timeout(500)
         room = card.bounding_box()

@@ -81,7 +81,7 @@ def test_colours_hovers_and_a_fix_from_the_keyboard(lab):
     expect(underlined(lab, 1)).to_have_text(["table://host/sql/query/rnu"])
     lab.page.keyboard.press("Control+Shift+m")
     expect(lab.cell(1).locator(".cm-panel-lint")).to_contain_text("There is no route")
-    lab.page.keyboard.press("Escape")
+    lab.page.keyboard.press("Control+Shift+m")
     expect(lab.cell(1).locator(".cm-panel-lint")).to_have_count(0)
     lab.page.keyboard.press("Control+.")
     expect(underlined(lab, 1)).to_have_count(0)

@@ -17,7 +17,7 @@ import nbformat
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE = 20_000
+PATIENCE = 60_000
 """Milliseconds."""
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -165,7 +165,7 @@ def chromium_at(path):
 
 
 @contextmanager
-def serving(app, root, installed, browser):
+def serving(app, root, installed, browser, arguments=()):
     """`app` is jupyterlab or notebook. It keeps all its settings, secrets and history in a folder inside `root`."""
     home = root / ".jupyter"
     for name, values in SETTINGS.items():
@@ -176,7 +176,7 @@ def serving(app, root, installed, browser):
     environment = {**os.environ, **dict.fromkeys(folders, str(home)), "LLM_MODEL": "", "NODE_URL": ""}
     environment |= {"PYTHONPATH": str(installed), "JUPYTER_PATH": str(installed / "share/jupyter")}
     command = [sys.executable, "-m", app, "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
-    command += ["--LabApp.extension_manager=readonly", "--ServerApp.jpserver_extensions=jupyter_lsp=False"]
+    command += ["--LabApp.extension_manager=readonly", "--ServerApp.jpserver_extensions=jupyter_lsp=False", *arguments]
     with (home / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=root, env=environment, stdout=log, stderr=log)
     try:

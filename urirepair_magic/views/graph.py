@@ -42,8 +42,15 @@ def graph(steps: Sequence[StepRecord], running: Container[str] | None = None) ->
     )
     boxes = [_box(box, spot) for box, spot in spots.items() if box.steps]
     about = {"role": "img", "aria-label": "The steps, each to the right of those that it needs"}
-    drawing = tag("svg", tag("path", d=lines), boxes, width=left - _BETWEEN + 1, height=max(heights), **about)
-    return decoration("graph", drawing)
+    width, height = left - _BETWEEN + 1, max(heights)
+    # In a narrow card it shrinks as far as it stays readable, and then scrolls.
+    size = {
+        "width": width,
+        "height": height,
+        "viewBox": f"0 0 {width} {height}",
+        "style": f"min-width:{width * 4 // 5}px",
+    }
+    return decoration("graph", tag("svg", tag("path", d=lines), boxes, **size, **about))
 
 
 def _status(step: StepRecord, running: Container[str] | None) -> str:

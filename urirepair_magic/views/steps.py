@@ -59,7 +59,7 @@ def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Conte
     below: Content = None
     if step.pictures:
         value, below = value and fold("Result", value), _readings(step.pictures, room)
-    elif is_wide(step.preview):
+    elif is_wide(step.preview) or (figure_in(result) is not None and not figure_below):
         value, below = None, value
     wide_row = tag("tr.wide", _cell("td.result", below, colspan=3)) if below else None
     return tag("tr", status, name, _cell("td.result", remarks, value)), wide_row
