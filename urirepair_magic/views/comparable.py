@@ -49,7 +49,7 @@ class Comparable:
             return self.of(chart_data(figure), depth)
         if image_in(value) is not None:
             return [value.mode, *value.size, xxhash.xxh3_64_hexdigest(value.tobytes()) * self.digests]
-        if isinstance(value, Sized) and (hasattr(type(value), "to_numpy") or getattr(value, "ndim", 0)):
+        if isinstance(value, Sized) and (hasattr(type(value), "to_numpy") or getattr(value, "ndim", 0) > 0):
             return self._column(value, depth)
         return self.of(to_json(value, self.redact), depth)
 
