@@ -1,5 +1,7 @@
 /** YAML colouring for a `%%flow` cell, with SQL inside `sql:`. */
 
+import "./lab40";
+
 import { yamlLanguage } from "@codemirror/lang-yaml";
 import { indentUnit, Language } from "@codemirror/language";
 import { Extension, Prec } from "@codemirror/state";
