@@ -3,7 +3,7 @@
 import "./lab40";
 
 import { yamlLanguage } from "@codemirror/lang-yaml";
-import { indentUnit, Language } from "@codemirror/language";
+import { IndentContext, indentService, indentUnit, Language } from "@codemirror/language";
 import { Extension, Prec } from "@codemirror/state";
 import { Input, NestedParse, parseMixed, SyntaxNodeRef } from "@lezer/common";
 
@@ -22,7 +22,14 @@ export function flowLanguage(sql: Language | undefined): Extension {
       return from && from < node.to ? { parser: body.parser, overlay: [{ from, to: node.to }] } : null;
     }),
   });
-  return Prec.highest([cell, indentUnit.of("  ")]);
+  return Prec.highest([cell, indentUnit.of("  "), indentService.of(indentUnderKey)]);
+}
+
+/** The grammar indents a mapping only once it has an entry. */
+function indentUnderKey(context: IndentContext, position: number): number | undefined {
+  if (context.simulatedBreak !== position) return undefined;
+  const key = /^([ -]*)\w+: *$/.exec(context.lineAt(position, -1).text);
+  return key ? key[1].length + 2 : undefined;
 }
 
 function sqlIn({ name, node, from, to }: SyntaxNodeRef, input: Input, sql: Language): NestedParse | null {

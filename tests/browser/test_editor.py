@@ -95,6 +95,21 @@ def test_colours_hovers_and_a_fix_from_the_keyboard(lab):
     )
 
 
+def test_enter_indents_and_apply_is_dead_once_its_cell_is_gone(lab):
+    lab.start_with("%load_ext urirepair_magic", "", "%repair --execute")
+    lab.edit(1)
+    lab.page.keyboard.type("%%flow\nsteps:\n- uri: note://host/store/command/put\npayload:\nkye: a\nvalue: b")
+    assert lab.source(1).split("\n")[3:] == ["    payload:", "      kye: a", "      value: b"]
+    lab.run(1)
+    lab.run(2)
+    expect(lab.button(2, "Apply to cell")).to_be_enabled()
+    lab.edit(1)
+    for key in ("Escape", "d", "d"):
+        lab.page.keyboard.press(key, delay=100)
+    expect(lab.button(1, "Apply to cell")).to_be_disabled()
+    expect(lab.cell(1)).to_contain_text("edited or deleted")
+
+
 def test_the_check_is_quiet_before_the_magics_load_and_while_the_kernel_is_busy_or_gone(lab):
     sent, complaints = [], []
     lab.page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(str(frame))))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from flows import LOOK, NOW, PUT, SEND, Spy
 from urirepair_magic import Route, Workbench
+from urirepair_magic.document.load import load
 from urirepair_magic.editor.report import MOST_CHARACTERS, report
 
 SQL, DRAW = "table://host/sql/query/run", "plot://host/chart/query/draw"
@@ -92,6 +93,29 @@ def test_a_typo_is_underlined_and_its_fix_restores_the_cell(right, wrong, word, 
 )
 def test_a_fault_with_no_sure_fix_offers_none(right, wrong):
     assert [problem["fix"] for problem in check(GOOD.replace(right, wrong))["problems"]] == [None]
+
+
+@pytest.mark.parametrize("sql", ["FROM t ORDER BY region, revenue DESC LIMIT 3", "FROM t SELECT region, revenue"])
+def test_a_value_with_a_comma_gets_quotes_and_loses_nothing(sql):
+    source = f"%%flow\n- uri: {SQL}\n  payload: {{t_from: vars.sales, sql: {sql}}}"
+    (problem,) = check(source)["problems"]
+    assert load(fixed(source, problem).partition("\n")[2]).steps[0].payload["sql"] == sql
+
+
+@pytest.mark.parametrize(
+    "sql",
+    ["SELECT avg(revnue) AS revnue FROM t", "SELECT region\n      FROM t WHERE revnue > 1", "FROM t SELECT revnue"],
+)
+def test_a_fix_in_sql_leaves_its_lines_and_comments(sql):
+    start = f"%%flow\n- uri: {SQL}\n  payload:\n    t_from: vars.sales\n    sql: "
+    source = f"{start}{sql} -- it's revnue"
+    (problem,) = check(source)["problems"]
+    assert fixed(source, problem) == f"{start}{sql.replace('revnue', 'revenue')} -- it's revnue"
+
+
+def test_a_charts_kind_outside_its_payload_is_a_problem():
+    (problem,) = check(GOOD.replace("y: total}", "y: total}, kind: scatter"))["problems"]
+    assert "'kind' is outside the payload" in problem["message"]
 
 
 def test_broken_yaml_is_underlined_on_its_line_and_mended():

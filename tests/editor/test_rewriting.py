@@ -52,6 +52,16 @@ def test_a_planners_flow_keeps_the_comments_and_the_steps_that_did_not_change(in
     assert (bare_shell.user_ns["run"].status, notes(), len(logged())) == ("done", {"absent": "01"}, 2)
 
 
+def test_remarks_that_a_planner_drops_become_comments(inserted):
+    query = "table://host/sql/query/run"
+    cell = (
+        f"%%flow --execute --repair\n- id: a\n  description: Why\n  uri: {query}\n  payload:\n    sql: SELECT x -- ISO"
+    )
+    plan = flow(step("a", query, {"sql": "SELECT 1"}))
+    text = inserted("%config FlowMagics.planner = planner", cell, planner=Script(plan))
+    assert text.split("\n")[1:4] == ["# description: Why", "# -- ISO", "- id: a"]
+
+
 def test_what_a_plan_allows_itself_or_was_approved_once_is_no_grant_in_the_cell(inserted, bare_shell):
     spy = Spy(SEND)
     plan = flow(TELL, KEEP, READ, step("send", SEND), allow=[SEND])

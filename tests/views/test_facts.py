@@ -55,6 +55,7 @@ RESULTS = {
     "names of bars": lambda changed: chart("barh", ["a", "bc"[changed]], [1, 2]),
     "line": lambda changed: chart("plot", numbers(changed)),
     "scatter": lambda changed: chart("scatter", range(1000), numbers(changed)),
+    "bubbles": lambda changed: chart("scatter", [1, 2], [1, 2], [10, 20 + changed]),
     "pie": lambda changed: chart("pie", [1, 2 + changed]),
     "histogram": lambda changed: chart("hist", [1, 2, 2 + changed, 9]),
     "heat map": lambda changed: chart("imshow", [[1, 2], [3, 4 + changed]]),

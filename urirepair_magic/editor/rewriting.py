@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from urirepair_magic.document.dump import dump
+from urirepair_magic.document.dump import dump, to_yaml
 from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.load import load
 from urirepair_magic.document.scalars import untyped
@@ -52,7 +52,11 @@ def _repaired(body: str, run: Run) -> str:
     allow = old.allow if old.steps else None if run.grants is None else tuple(run.grants)
     new = replace(new, allow=allow, registry=old.registry, task=old.task or new.task)
     spliced = _spliced(old, new)
-    return spliced if _content(load(spliced)) == _content(new) else "\n".join([*comments, dump(new)]).rstrip("\n")
+    if _content(load(spliced)) == _content(new):
+        return spliced
+    by_id = {step.id: step for step in new.steps}
+    lost = [line for step in old.steps for line in _lost_remarks(step, by_id.get(step.id))]
+    return "\n".join([*comments, *lost, dump(new)]).rstrip("\n")
 
 
 def _spliced(old: Flow, new: Flow) -> str:
@@ -75,10 +79,22 @@ def _spliced(old: Flow, new: Flow) -> str:
         before, block = blocks.pop(step.id, (None, ""))
         if before is None or _step_content(before) != _step_content(step):
             text = textwrap.dedent(dump(Flow(steps=(step,))).partition("\n")[2]).rstrip("\n")
-            block = textwrap.indent("\n".join([*_comments(block), text]), indent)
+            block = textwrap.indent("\n".join([*_comments(block), *_lost_remarks(before, step), text]), indent)
         written.append(block)
-    orphans = [indent + comment for _, block in blocks.values() for comment in _comments(block)]
+    orphans = [indent + line for step, block in blocks.values() for line in (*_comments(block), *_lost_remarks(step))]
     return "\n".join([*lines[:first], *written, *orphans, *lines[ends[-1] :]])
+
+
+def _lost_remarks(before: Step | None, after: Step | None = None) -> list[str]:
+    """As comments, the keys with no effect and the remarks in SQL that a planner has dropped."""
+
+    def remarks(step: Step | None) -> list[str]:
+        if step is None:
+            return []
+        in_sql = re.findall(r"'[^']*'|(--.*)", str(step.payload.get("sql", "")))
+        return [*(to_yaml(dict(step.extra)).splitlines() if step.extra else ()), *filter(None, in_sql)]
+
+    return [f"# {remark}" for remark in remarks(before) if remark not in remarks(after)]
 
 
 def _step_content(step: Step) -> str:

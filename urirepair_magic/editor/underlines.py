@@ -35,11 +35,12 @@ class Underline(NamedTuple):
 
 def underlines(draft: Candidate, *, knows_all_routes: bool) -> list[Underline]:
     if not draft.parses:
-        relaid = fix_layout(draft, _MOST_READ_FOR_LAYOUT)
-        edits = [_narrowed(draft.text, Edit(0, len(draft.text), relaid.text))] if relaid else []
+        edits = _relaid(draft, _MOST_READ_FOR_LAYOUT)
         return [Underline(problem, _line(draft.text, problem.line), edits) for problem in draft.problems]
     problems = [problem for problem in draft.problems if knows_all_routes or problem.code != "unknown_route"]
     edits = [edit for rule in RULES for edit in rule(draft) if not edit.guess] if problems else []
+    if problems and any(field.is_bare for _, step in draft.steps for _, field in (step["payload"] or step).entries()):
+        edits += _relaid(draft, 10 * _MOST_READ_FOR_LAYOUT)  # A value with a comma in it wants quotes.
     # A misspelt URI must not hide a wrong column further on, so columns are looked for in the mended flow.
     columns, doubts = _wrong_columns(draft.edited(edits) or draft)
     edits += [edit for edit in fix_names(draft, [*columns, *doubts]) if not edit.guess]
@@ -55,6 +56,11 @@ def underlines(draft: Candidate, *, knows_all_routes: bool) -> list[Underline]:
         for one in found
         if not (one.problem.code == "missing_field" and (one.problem.step, one.problem.field) in renamed)
     ]
+
+
+def _relaid(draft: Candidate, most_read: int) -> list[Edit]:
+    relaid = fix_layout(draft, most_read)
+    return [_narrowed(draft.text, Edit(0, len(draft.text), relaid.text))] if relaid else []
 
 
 def _wrong_columns(draft: Candidate) -> tuple[list[Problem], list[Problem]]:

@@ -41,7 +41,8 @@ class _Fields:
             elif key in mapping and (key in declared or not key.endswith(SUFFIX)):
                 faulty = any((code, at + key) in self._faults for code in _CODES[2:])
                 spare = key not in schema.get("required", ()) or key + SUFFIX in mapping
-                if faulty and spare and untyped(mapping[key]) is None and not child.source.startswith("&"):
+                is_empty = untyped(mapping[key]) is None and not (child.is_bare or child.source.startswith("&"))
+                if faulty and spare and is_empty:
                     yield child.remove()
                 else:
                     yield from self._value(

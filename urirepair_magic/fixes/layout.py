@@ -19,7 +19,7 @@ def fix_layout(original: Candidate, most_read: int = _MOST_READ) -> Candidate | 
     while level:
         better, deeper = [], []
         for current in level:
-            for text in _retyped(current):
+            for text in _retyped(current, most_read):
                 if text in seen:
                     continue
                 if len(seen) > tries:
@@ -38,14 +38,14 @@ def fix_layout(original: Candidate, most_read: int = _MOST_READ) -> Candidate | 
     return None
 
 
-def _retyped(current: Candidate) -> Iterator[str]:
+def _retyped(current: Candidate, most_read: int) -> Iterator[str]:
     lines = current.text.split("\n")
     if not current.parses:
         if line := _fault_line(current):
             yield from retypings(current, lines, line - 1)
         return
     # One line at a time, as two good fixes in different places would seem to be rivals.
-    for index in suspects(current, lines)[: _MOST_READ // (20 * len(current.text) + 1)]:
+    for index in suspects(current, lines)[: most_read // (20 * len(current.text) + 1)]:
         texts = set(retypings(current, lines, index)) - {current.text}
         if any(_is_better(current.with_text(text), current) for text in texts):
             yield from sorted(texts)

@@ -37,7 +37,7 @@ def _holder(current: Candidate, step: Place, problem: Problem) -> Place | None:
 
 
 def _replace(word: str, name: str, text: str, *, is_sql: bool) -> str:
-    """Replace the word where it is a name: in a template's slots if it has any, and not in SQL's string literals."""
+    """Replace the word where it is a name: in a template's slots if it has any, and not in SQL's texts or comments."""
     if text == word:
         return name
     if f"{{{word}}}" in text:
@@ -49,5 +49,6 @@ def _replace(word: str, name: str, text: str, *, is_sql: bool) -> str:
         return bare if found["bare"] else quoted if found["quoted"] else found[0]
 
     pattern = re.escape(word)
-    changed = re.sub(rf"'[^']*'|(?P<quoted>\"{pattern}\")|(?P<bare>(?<!\w){pattern}(?!\w))", replace, text)
+    kept = r"'[^']*'|--.*" if is_sql else "'[^']*'"
+    changed = re.sub(rf"{kept}|(?P<quoted>\"{pattern}\")|(?P<bare>(?<!\w){pattern}(?!\w))", replace, text)
     return changed if changed != text else text.replace(f"'{word}'", f"'{name}'")

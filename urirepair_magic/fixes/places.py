@@ -68,6 +68,11 @@ class Place:
         return isinstance(self.node, yaml.ScalarNode)
 
     @property
+    def is_bare(self) -> bool:
+        """A key with no colon, which is what YAML makes of the words after a comma in `{sql: SELECT a, b}`."""
+        return bool(self.key_node) and not self.text[self.key_span[1] :].lstrip(" ").startswith(":")
+
+    @property
     def span(self) -> Span:
         return self.node.start_mark.index, self._end
 
@@ -123,6 +128,8 @@ class Place:
         """Change words in the text. A block keeps its lines."""
         if self.node.style in ("|", ">"):
             return self.write(change(self.source))
+        if "\n" in self.source and read(change(self.source), False) == change(self.node.value):
+            return Edit(*self.span, change(self.source))
         return self.set(change(self.node.value))
 
     def remove(self) -> Edit:

@@ -24,7 +24,7 @@ _PAUSED = "Waiting for a flow that is running. To stop it, interrupt the kernel.
 _SUPERSEDED = "A newer run has taken this one's place. To go on from this cell, run it again."
 _EDITED = "The cell has been edited. Run it again."
 _APPLIED = "The cell has the repair. Undo, in that cell, takes it back."
-_ORIGIN_EDITED = "The flow's cell has been edited since, so the repair may not fit it."
+_ORIGIN_EDITED = "The flow's cell has been edited or deleted since, so the repair may not fit it."
 
 _busy = threading.Lock()
 """Some kernels deliver each click on a thread of its own."""
@@ -69,9 +69,10 @@ class Bar:
         self._refresh()
 
     def note_sources(self, sources: dict[str, str]) -> None:
-        ids = (self.cell.id, self._origin and self._origin.id)
-        self._sources.update({cell: sources[cell] for cell in ids if cell in sources})
-        self._refresh()
+        if self.cell.id in sources:  # Else they are of another notebook that shares the kernel.
+            ids = filter(None, [self.cell.id, self._origin and self._origin.id])
+            self._sources = {cell: sources.get(cell, "") for cell in ids}
+            self._refresh()
 
     def close(self) -> None:
         self._buttons = {}

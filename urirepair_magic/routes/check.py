@@ -120,7 +120,9 @@ class _Checker:
         if route is None or (step.extra and any(near_key(key, ("payload",)) for key in step.extra)):
             return None
         payload = self._payload(step, route)
-        for key in step.extra:
+        # A chart's `kind` is not the step's own.
+        strays = [*step.extra, *["kind"] * (step.kind not in (None, "query", "command", "assertion"))]
+        for key in strays:
             if (name := key.removesuffix(SUFFIX)) in route.input_schema["properties"] and name not in payload.settled:
                 self._forget_condition(step, key)
                 self._report(step, "shape", key, f"The field {key!r} is outside the payload.", "Move it into payload.")

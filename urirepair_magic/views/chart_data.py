@@ -49,14 +49,18 @@ def _outline(patch: Any) -> Any:
 
 
 def _marks(collection: Any) -> list[Any]:
-    """A scatter's paths are only the shapes of its markers."""
+    """A scatter's paths are only the shapes of its markers. Their sizes are data if each has its own."""
     from matplotlib.collections import PathCollection, QuadMesh
 
     shades = [] if collection.get_array() is None else [_filled(collection.get_array())]
     if isinstance(collection, QuadMesh):
         return [_filled(collection.get_coordinates()), *shades]
-    outlines = [] if isinstance(collection, PathCollection) else [path.vertices for path in collection.get_paths()]
-    return [_filled(collection.get_offsets()), *outlines, *shades]
+    if isinstance(collection, PathCollection):
+        sizes = collection.get_sizes()
+        shapes = [sizes] if len(sizes) > 1 else []
+    else:
+        shapes = [path.vertices for path in collection.get_paths()]
+    return [_filled(collection.get_offsets()), *shapes, *shades]
 
 
 def _filled(values: Any) -> Any:

@@ -69,7 +69,7 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> tu
                 wait([query], timeout=0.2)
             return query.result()
         except duckdb.Error as error:
-            raise _explain(error, tables) from None
+            raise _explain(error, sql, tables) from None
         finally:
             while not query.done():  # More than once, as a query that has not begun would miss it.
                 database.interrupt()
@@ -182,12 +182,12 @@ def _remarks(
     return remarks
 
 
-def _explain(error: duckdb.Error, tables: Mapping[str, Any]) -> StepError:
+def _explain(error: duckdb.Error, sql: str, tables: Mapping[str, Any]) -> StepError:
     cause = _cause(error)
     if isinstance(error, duckdb.PermissionException) or "extension" in cause.lower().split():
         hint = "Read a file with table://host/file/query/read, and pass its result as a field."
         return StepError("SQL here cannot reach files, the network or extensions.", hint, field="sql")
-    if found := _WRONG_COLUMN.search(str(error)):
+    if found := _WRONG_COLUMN.search(str(error)) or _own_alias(cause, sql):
         columns = [column for table in tables.values() for column in table.columns]
         failure = no_such("column", found[1], columns, "sql")
         if found[1] not in columns:
@@ -198,6 +198,13 @@ def _explain(error: duckdb.Error, tables: Mapping[str, Any]) -> StepError:
         return failure
     shapes = (f"{name}({', '.join(map(str, list(table.columns)[:60]))})" for name, table in tables.items())
     return StepError(cause, f"The tables are: {'; '.join(shapes)}." if tables else None, field="sql")
+
+
+def _own_alias(cause: str, sql: str) -> re.Match[str] | None:
+    """In `avg(price) AS price`, DuckDB takes a column that is not there for the alias."""
+    found = re.search(r'Column "(.+?)" referenced that exists in the SELECT clause', cause)
+    name = re.escape(found[1]) if found else ""
+    return found if found and re.search(rf'{name}[^,]*\sAS\s+"?{name}(?!\w)', sql, re.IGNORECASE) else None
 
 
 def _cause(error: duckdb.Error) -> str:
