@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 from urirepair_magic.commands import Command
+from urirepair_magic.document.garbage import collector_paused
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.editor.cell import FlowCell, flow_cell
 from urirepair_magic.editor.hovers import hovers
@@ -33,6 +34,7 @@ def report(source: str, bench: Workbench, namespace: Mapping[str, Any]) -> dict[
         return {"problems": [{**place, "severity": "error", "message": str(error), "fix": None}], "hovers": []}
 
 
+@collector_paused()
 def _checked(cell: FlowCell, bench: Workbench, namespace: Mapping[str, Any]) -> dict[str, Any]:
     flags = read_line(cell.line, "run")
     if flags.text:

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
 
-from urirepair_magic.editor.cell import flow_cell
-
 if TYPE_CHECKING:
     from urirepair_magic.routes.route import Route
 
@@ -19,6 +17,8 @@ _MAGIC_LINE = re.compile(rf"\s*(?:[\w.]+\s*=\s*)?%%?({'|'.join(_COMMANDS)})\s")
 def register_completer(shell: Any, routes: Callable[[], "list[Route]"]) -> None:
     @context_matcher(identifier=_MATCHER, priority=100)
     def flow_matcher(context: CompletionContext) -> SimpleMatcherResult:
+        from urirepair_magic.editor.cell import flow_cell
+
         if not (flow_cell(context.full_text) or _MAGIC_LINE.match(context.text_until_cursor)):
             return {"completions": []}
         from urirepair_magic.document.problem import UsageError

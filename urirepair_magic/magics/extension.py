@@ -12,7 +12,7 @@ _pages: set[str] = set()
 """The front ends that have shown that they have the extension. A page that is reloaded counts as a new one."""
 
 
-def listen(check: Callable[[str], dict[str, Any]], note_sources: Callable[[dict[str, str]], None]) -> None:
+def listen(check: Callable[[str], dict[str, Any]]) -> None:
     """Answer the extension's two questions."""
 
     def answer(message: dict[str, Any]) -> None:
@@ -21,6 +21,8 @@ def listen(check: Callable[[str], dict[str, Any]], note_sources: Callable[[dict[
         if "check" in question:
             _comm().send(check(question["check"]))
         elif "sources" in question:
+            from urirepair_magic.magics.controls import note_sources
+
             note_sources(question["sources"])
 
     _comm().on_msg(answer)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 from traitlets import Any as Anything
 
-from urirepair_magic.magics import controls, extension
+from urirepair_magic.magics import extension
 from urirepair_magic.magics.completion import register_completer
-from urirepair_magic.magics.front_end import in_kernel
 from urirepair_magic.magics.typing import protect_magics
 from urirepair_magic.options import describe_flags
 from urirepair_magic.settings import Settings
@@ -111,5 +110,5 @@ def register(shell: Any) -> None:
     if protect_magics not in transforms:
         transforms.insert(0, protect_magics)
     register_completer(shell, lambda: magics.notebook.bench().routes())
-    if in_kernel():
-        extension.listen(lambda source: magics.notebook.check(source), controls.note_sources)
+    if getattr(shell, "kernel", None):
+        extension.listen(lambda source: magics.notebook.check(source))
