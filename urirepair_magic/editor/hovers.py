@@ -19,26 +19,35 @@ class Hover(NamedTuple):
 
 
 def hovers(draft: Candidate, policy: Policy) -> Iterator[Hover]:
+    described: dict[tuple[str, str | None], tuple[str, list[str]]] = {}
+    for span, route, field in _subjects(draft, policy):
+        if (route.uri, field) not in described:
+            title = route.uri if field is None else _typed(field, route)
+            lines = _about_route(route) if field is None else _about_field(field, route)
+            described[route.uri, field] = title, [*lines, _grant(route, policy)]
+        yield Hover(span, *described[route.uri, field])
+
+
+def _subjects(draft: Candidate, policy: Policy) -> Iterator[tuple[Span, Route, str | None]]:
+    """Each URI and each field that is known, with its route."""
     for step, place in draft.steps if draft.parses else ():
         for key, uri in (("uri", step.uri), ("fallback", step.fallback)):
             if (value := place[key]) and (route := policy.space.find(uri or "")):
-                yield Hover(value.span, route.uri, _about_route(route, policy))
+                yield value.span, route, None
         if (payload := place["payload"]) and (route := policy.space.find(step.uri)):
             for key, value in payload.entries():
                 name = key if key in route.input_schema["properties"] else key.removesuffix(SUFFIX)
                 if name in route.input_schema["properties"]:
-                    yield Hover(
-                        value.key_span, _typed(name, route), [*_about_field(name, route), _grant(route, policy)]
-                    )
+                    yield value.key_span, route, name
 
 
-def _about_route(route: Route, policy: Policy) -> list[str]:
+def _about_route(route: Route) -> list[str]:
     fields = [_typed(name, route) for name in route.input_schema["properties"]]
     if route.input_schema.get("additionalProperties"):
         fields.append("any other fields")
     result = route.output_schema
     lines = [route.description, f"Takes {', '.join(fields) or 'nothing'}", result and f"Gives {shape(result, result)}"]
-    return [*(line for line in lines if line), _grant(route, policy)]
+    return [line for line in lines if line]
 
 
 def _typed(name: str, route: Route) -> str:

@@ -52,39 +52,33 @@ def _start_of(file: Path, _version: Any, sheet: str, skip: int | None, encoding:
 def query_sample(sql: str, fields: Mapping[str, Any]) -> Any:
     """An empty frame with the statement's columns, or `UNKNOWN`. Raises `StepError` for a wrong column or table."""
     parameters = parameter_names(sql)
-    known = {}
+    known, outlines = {}, {}
     for name, value in fields.items():
         if name.lower() in parameters:
             known[name] = None if value is UNKNOWN else value
+        elif outline := _outline(value):
+            known[name], outlines[name] = value, outline
         else:
-            known[name] = value if _is_plain(value) else _sample(value)
+            known[name] = _sample(value)
     if any(value is UNKNOWN for value in known.values()) or _SHAPED_BY_ROWS.search(without_quotes(sql)):
         return UNKNOWN
-    return _bound(sql, known)
+    return _bound(sql, known, outlines)
 
 
-def _is_plain(table: Any) -> bool:
-    """Whether its columns' names and types say all that a sample would."""
+def _outline(table: Any) -> list[tuple[Any, str]] | None:
+    """A frame's columns and their types, where those say all that a sample would."""
     if not isinstance(table, pd.DataFrame) or any(table.index.names) or table.index.dtype.kind != "i":
-        return False
-    return bool(len(table.columns)) and not any(map(pd.api.types.is_object_dtype, table.dtypes))
+        return None
+    columns = [(name, str(kind)) for name, kind in table.dtypes.items()]
+    return None if any(kind == "object" for _, kind in columns) else columns
 
 
-def _key(sql: str, fields: dict[str, Any]) -> tuple[str, Any]:
-    outlines = {
-        name: [(column, str(kind)) for column, kind in value.dtypes.items()] if _is_plain(value) else value
-        for name, value in fields.items()
-    }
-    return sql, digest(outlines)
-
-
-@cached(LRUCache(256), key=_key, lock=threading.Lock())
-def _bound(sql: str, fields: dict[str, Any]) -> Any:
+@cached(LRUCache(256), key=lambda sql, fields, outlines: (sql, digest(fields | outlines)), lock=threading.Lock())
+def _bound(sql: str, fields: dict[str, Any], outlines: dict[str, Any]) -> Any:
     from urirepair_magic.builtin.tables.sql import select
 
-    samples = {name: value.head(_ROWS) if _is_plain(value) else value for name, value in fields.items()}
     try:
-        return select(sql, samples, with_rows=False)[0]
+        return select(sql, fields | {name: fields[name].head(_ROWS) for name in outlines}, with_rows=False)[0]
     except StepError as error:
         # Any other error may come of the sample, whose types are those of its few rows.
         if (error.field != "sql" and error.code == "invalid_value") or (
