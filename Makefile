@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
-# A file's tests stay in one process, as they may share a kernel or a server.
-TWO_AT_ONCE := --numprocesses 2 --dist loadfile
+# A file's tests stay in one process, as they may share a kernel or a server. In the files' order, the browser's go first.
+TWO_AT_ONCE := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test lint flow flow-ocr lab notebooks bench extension check-extension
 

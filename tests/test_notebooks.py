@@ -94,6 +94,7 @@ def test_nbval_passes_a_lesson_after_a_cosmetic_change(monkeypatch):
     )
     folder = copy_of(ANALYSIS)
     assert f"{len(code_cells(ANALYSIS))} passed" in nbval().stdout
+    monkeypatch.delenv("LLM_MODEL")
     assert "✓ Finished" in str(execute(folder / ANALYSIS.name).cells)
 
 
