@@ -248,6 +248,24 @@ def test_an_interrupt_names_the_item_and_each_way_on_works_from_the_keyboard(lab
     assert sent(lab) == [*names[:9], *names[8:]]
 
 
+def test_tab_reaches_every_fold_and_button_and_enter_presses_them(lab):
+    lab.start_with(SETUP, FAILING.replace("--execute", "--execute --repair --allow mail://*"))
+    lab.run(1)
+    expect(lab.button(1, "Apply to cell")).to_be_enabled()
+    reached = []
+    for _ in range(15):
+        lab.page.keyboard.press("Tab")
+        focused = lab.cell(1).locator("summary:focus, .fc-bar button:focus")
+        reached += focused.all_text_contents()
+        if focused.count() and re.search("Attempt 1|Compare", reached[-1]):
+            lab.page.keyboard.press("Enter")
+        if "Compare" in "".join(reached):
+            break
+    assert re.search("Attempt 1.*Flow.*Apply to cell.*Insert as cell.*Compare attempts", " ".join(reached))
+    expect(lab.cell(1).locator("details.fc-attempt")).to_have_attribute("open", "")
+    expect(lab.cell(1).locator(".fc-column")).to_have_count(2)
+
+
 @both_ways
 def test_an_inserted_cell_keeps_its_flags_and_comments_and_comes_once(lab, has_extension):
     if not has_extension:

@@ -100,6 +100,7 @@ def test_a_value_with_a_comma_gets_quotes_and_loses_nothing(sql):
     source = f"%%flow\n- uri: {SQL}\n  payload: {{t_from: vars.sales, sql: {sql}}}"
     (problem,) = check(source)["problems"]
     assert load(fixed(source, problem).partition("\n")[2]).steps[0].payload["sql"] == sql
+    assert ("in quotes" in problem["message"], problem["fix"]["label"]) == (True, f"Change to '{sql}'")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Each problem of a flow that is being typed, with the words at fault and the fix that is sure."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 from os.path import commonprefix
 from typing import NamedTuple
@@ -74,6 +75,9 @@ def _wrong_columns(draft: Candidate) -> tuple[list[Problem], list[Problem]]:
 def _underline(problem: Problem, text: str, steps: dict[str, Place], edits: list[Edit]) -> Underline:
     step = steps.get(problem.step or "") if INSIDE not in (problem.step or "") else None
     place = step and _place(problem, step)
+    if place and place.is_bare:
+        hint = "If they belong to the value before the comma, put that value in quotes."
+        problem = replace(problem, message="YAML reads these words as a key with no value.", hint=hint)
     span = _words(problem, place) if place else _line(text, problem.line)
     start, end = (place.key_span[0], place.span[1]) if place else span
     own = [edit for edit in edits if edit.start < end and edit.end > start and problem.code != "missing_field"]
@@ -112,7 +116,7 @@ def _line(text: str, number: int | None) -> Span:
 
 def _narrowed(text: str, edit: Edit) -> Edit:
     """The edit, less the whole words at its two ends that it leaves as they are."""
-    old, new = (re.split(r"([\s,()])", part) for part in (text[edit.start : edit.end], edit.text))
+    old, new = (re.split(r"([\s,(){}])", part) for part in (text[edit.start : edit.end], edit.text))
     before = len(commonprefix([old, new]))  # noqa: RUF071
     after = len(commonprefix([old[before:][::-1], new[before:][::-1]]))  # noqa: RUF071
     start = edit.start + len("".join(old[:before]))
