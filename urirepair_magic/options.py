@@ -139,7 +139,7 @@ def _json_token(line: str, start: int) -> re.Match[str] | None:
 
 def _quoted(value: str) -> str:
     """What `_unquoted` reads as the value."""
-    if re.fullmatch(r"[^\s#]\S*", value) and _unquoted(value) == value:
+    if [token[0] for token in _tokens(value)] == [value] and _unquoted(value) == value:
         return value
     return f"'{value}'" if '"' in value else f'"{value}"'
 

@@ -11,7 +11,7 @@ import pytest
 
 from flows import LOG, LOOK, NOW, PUT, Script, logged, notes, step
 from urirepair_magic import Route
-from urirepair_magic.options import read_line
+from urirepair_magic.options import read_line, with_flags
 
 BROKEN = f"- {{id: a, uri: '{LOG}', payload: {{event: e}}}}\n- {{id: b, uri: '{PUT}', payload: {{kye: k, value: v}}}}\n"
 
@@ -64,6 +64,12 @@ def test_the_goal_reaches_the_planner_as_typed(shell, planner, goal):
 )
 def test_flags_lead_or_trail(line, text, flags):
     assert vars(read_line(line, "repair")).items() >= {"text": text, **flags}.items()
+
+
+@pytest.mark.parametrize("value", ["a=1", "a=x y", 'a=say "x y"', """a={"name": "Mr O'Brien"}""", "#"])
+def test_a_flag_that_is_written_into_a_cell_reads_back_the_same(value):
+    flags = read_line(with_flags("", {"var": [value]}), "run")
+    assert (flags.var, flags.text) == ([value], "")
 
 
 def test_a_path_is_read_as_meant():
