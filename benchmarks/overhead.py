@@ -120,9 +120,8 @@ def warm_cell():
 
     def run(code, **options):
         # With `allow_stdin`, the kernel takes this for a person, who gets buttons.
-        reply = kernel.execute_interactive(code, output_hook=lambda message: None, allow_stdin=True, **options)[
-            "content"
-        ]
+        answer = kernel.execute_interactive(code, output_hook=lambda message: None, allow_stdin=True, **options)
+        reply = answer["content"]
         assert reply["status"] == "ok", reply
         return reply
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from urirepair_magic.document.problem import Problem
 
+KINDS = ("query", "command", "assertion")
 OPTIONS = (
     *("depends_on", "when", "for_each", "limit", "flatten", "flow"),
     *("retry", "fallback", "degrade", "catch", "timeout_ms", "kind"),

@@ -17,10 +17,6 @@ class FlowCell(NamedTuple):
     def text(self) -> str:
         return f"{self.magic}{self.line}\n{self.body}"
 
-    @property
-    def body_start(self) -> int:
-        return len(self.magic) + len(self.line) + 1
-
 
 class Origin(NamedTuple):
     """The `%%flow` cell in which a run began."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urirepair_magic.document.references import SUFFIX
 from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.places import Span
-from urirepair_magic.planning.route_listing import shape
+from urirepair_magic.planning.route_listing import shape, typed_field
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route
 
@@ -22,7 +22,7 @@ def hovers(draft: Candidate, policy: Policy) -> Iterator[Hover]:
     described: dict[tuple[str, str | None], tuple[str, list[str]]] = {}
     for span, route, field in _subjects(draft, policy):
         if (route.uri, field) not in described:
-            title = route.uri if field is None else _typed(field, route)
+            title = route.uri if field is None else typed_field(field, route)
             lines = _about_route(route) if field is None else _about_field(field, route)
             described[route.uri, field] = title, [*lines, _grant(route, policy)]
         yield Hover(span, *described[route.uri, field])
@@ -42,17 +42,12 @@ def _subjects(draft: Candidate, policy: Policy) -> Iterator[tuple[Span, Route, s
 
 
 def _about_route(route: Route) -> list[str]:
-    fields = [_typed(name, route) for name in route.input_schema["properties"]]
+    fields = [typed_field(name, route) for name in route.input_schema["properties"]]
     if route.input_schema.get("additionalProperties"):
         fields.append("any other fields")
     result = route.output_schema
     lines = [route.description, f"Takes {', '.join(fields) or 'nothing'}", result and f"Gives {shape(result, result)}"]
     return [line for line in lines if line]
-
-
-def _typed(name: str, route: Route) -> str:
-    schema = route.input_schema
-    return f"{name}{'' if name in schema['required'] else '?'}: {shape(schema['properties'][name], schema)}"
 
 
 def _about_field(name: str, route: Route) -> Iterator[str]:

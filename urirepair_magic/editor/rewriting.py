@@ -78,7 +78,7 @@ def _spliced(old: Flow, new: Flow) -> str:
     for step in new.steps:
         before, block = blocks.pop(step.id, (None, ""))
         if before is None or _step_content(before) != _step_content(step):
-            text = textwrap.dedent(dump(Flow(steps=(step,))).partition("\n")[2]).rstrip("\n")
+            text = textwrap.dedent(_step_content(step).partition("\n")[2]).rstrip("\n")
             block = textwrap.indent("\n".join([*_comments(block), *_lost_remarks(before, step), text]), indent)
         written.append(block)
     orphans = [indent + line for step, block in blocks.values() for line in (*_comments(block), *_lost_remarks(step))]

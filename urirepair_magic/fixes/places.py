@@ -111,13 +111,13 @@ class Place:
 
     def rename(self, key: str) -> Edit:
         source = _scalar(key, self.key_node.style, True)
-        return Edit(self.key_node.start_mark.index, self.key_node.end_mark.index, source)
+        return Edit(*self.key_span, source)
 
     def write(self, source: str) -> Edit:
         """Put this YAML, which must be one line, in the value's place."""
         if self.key_node and self.node.start_mark.line > self.key_node.end_mark.line:
             return Edit(self.key_node.end_mark.index, self._end, f": {source}")
-        return Edit(self.node.start_mark.index, self._end, source)
+        return Edit(*self.span, source)
 
     def set(self, text: str) -> Edit:
         """Put this text in the value's place, quoted as the value was if that can be."""

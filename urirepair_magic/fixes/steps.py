@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from urirepair_magic.document.flow import KINDS
 from urirepair_magic.document.keys import ALIASES, FLOW_KEYS, STEP_KEYS, is_condition, near_key
 from urirepair_magic.document.load import free_id
 from urirepair_magic.document.references import links
@@ -11,7 +12,6 @@ from urirepair_magic.fixes.places import Edit, Place
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.route import Route
 
-_KINDS = ("query", "command", "assertion")
 _THIS_MACHINE = ("host", "localhost", "local")
 
 
@@ -76,7 +76,7 @@ def _match_uri(typed: str, policy: Policy) -> Match | None:
 def _spellings(route: Route) -> set[str]:
     """The URI as people also write it: with no kind, a query as a command, and with another name for this machine."""
     scheme, _, target, *path = route.uri.split("/")
-    without_kind = [part for part in path if part not in _KINDS]
+    without_kind = [part for part in path if part not in KINDS]
     as_command = ["command" if part == "query" else part for part in path]
     targets = [*_THIS_MACHINE, ""] if target in _THIS_MACHINE else [target]
     return {f"{scheme}//{host}/{'/'.join(parts)}" for host in targets for parts in (path, without_kind, as_command)}

@@ -54,7 +54,7 @@ def describe(route: Route) -> str:
     for name, schema in inputs["properties"].items():
         facts = schema if isinstance(schema, dict) else {}
         default = f" = {json.dumps(facts['default'], default=str)}" if facts.get("default") not in (None, "") else ""
-        line = f"  {name}{'?' * (name not in inputs['required'])}: {shape(schema, inputs)}{default}"
+        line = f"  {typed_field(name, route)}{default}"
         if "x-from" not in facts or name in inputs["required"]:
             lines.append(f"{line}  # {_note(facts.get('description', ''))}".removesuffix("  # "))
     if inputs.get("additionalProperties"):
@@ -62,6 +62,11 @@ def describe(route: Route) -> str:
     if route.output_schema:
         lines.append(f"  -> {shape(route.output_schema, route.output_schema)}")
     return "\n".join(lines)
+
+
+def typed_field(name: str, route: Route) -> str:
+    inputs = route.input_schema
+    return f"{name}{'?' * (name not in inputs['required'])}: {shape(inputs['properties'][name], inputs)}"
 
 
 def _note(text: Any) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from urirepair_magic.document.conditions import parse_condition
-from urirepair_magic.document.flow import INSIDE, Flow, Step
+from urirepair_magic.document.flow import INSIDE, KINDS, Flow, Step
 from urirepair_magic.document.garbage import collector_paused
 from urirepair_magic.document.keys import near_key
 from urirepair_magic.document.order import running_order
@@ -121,7 +121,7 @@ class _Checker:
             return None
         payload = self._payload(step, route)
         # A chart's `kind` is not the step's own.
-        strays = [*step.extra, *["kind"] * (step.kind not in (None, "query", "command", "assertion"))]
+        strays = [*step.extra, *["kind"] * (step.kind not in (None, *KINDS))]
         for key in strays:
             if (name := key.removesuffix(SUFFIX)) in route.input_schema["properties"] and name not in payload.settled:
                 self._forget_condition(step, key)
