@@ -76,7 +76,7 @@ class Command:
             return self._repair(goal or None, Path(flags.flow).expanduser() if flags.flow else None, flags.execute)
         run = self.bench.saved(flags.run)
         is_only_checked = run.status == "planned" and not run.revision and not (flags.approve and run.effects)
-        if run.status == "done" or is_only_checked:
+        if (run.status == "done" and not self.bench.was_reviewed(run)) or is_only_checked:
             raise NothingToRepair(run)
         return self.go_on(run, goal or None)
 

@@ -34,6 +34,7 @@ class Settings:
     deny: Iterable[str] = field(default=(), metadata=_about("Globs of the routes that may not, whatever is allowed."))
     recording: str | None = field(default=None, metadata=_about("How recordings are used: auto, replay or off."))
     recordings: str | Path | None = field(default=None, metadata=_about("The folder of the recorded model answers."))
+    corrections: str | Path | None = field(default=None, metadata=_about("The folder of the reviewed fields of scans."))
     executor: Executor | None = field(default=None, metadata=_about("Where queries and repeatable commands run."))
     cache: bool = field(default=False, metadata=_about("Reuse queries and llm:// steps across runs and kernels."))
     cache_mb: float = field(default=2000, metadata=_about("The most that the cache takes on disk, in megabytes."))

@@ -49,7 +49,7 @@ def file_of(source: object, workspace: str | Path) -> str | None:
 class Wiring:
     def __init__(self, settings: Settings, connections: Connections, flags: Flags) -> None:
         self._settings, self._connections, self._flags = settings, connections, flags
-        self.workspace = Workspace(settings.workspace, settings.read_roots, settings.recordings)
+        self.workspace = Workspace(settings.workspace, settings.read_roots, settings.recordings, settings.corrections)
         self.environment = read_environment(self.workspace.root)
         connections.refresh(self.environment)
         self.model = settings.model or self.environment.get("LLM_MODEL", "").strip() or None
@@ -132,7 +132,7 @@ class Wiring:
 
     def _cache(self) -> CacheSettings:
         servers = [value for name, value in sorted(self.environment.items()) if name.endswith(_SERVER_SETTINGS)]
-        model = (self.model, self._settings.base_url, self._recordings.mode, *servers)
+        model = (self.model, self._settings.base_url, self._recordings.mode, str(self.workspace.corrections), *servers)
         return CacheSettings(self.workspace, int(self._settings.cache_mb * 1e6), model)
 
     @cached_property

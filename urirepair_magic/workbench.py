@@ -26,6 +26,7 @@ from urirepair_magic.loops.resuming import continuation, current, remember_varia
 from urirepair_magic.loops.rights import widened
 from urirepair_magic.loops.session import Session
 from urirepair_magic.loops.verify import find_probe
+from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.run import Flags, Run
 from urirepair_magic.records.store import RunStore
 from urirepair_magic.routes.route import Route
@@ -104,8 +105,10 @@ class Workbench:
         """Plan a goal or start from a flow, run it, and repair it until it works.
 
         Given a `Run`, or neither goal nor flow, it goes on with that run or the latest, and returns a new `Run` with
-        the same id. A finished run is returned as it is. What is not given is as that run had it or, for a new
-        run, one job and the repair loop. With `edit`, the goal is a change to that run's flow, and starts a new run.
+        the same id. A finished run is returned as it is, unless fields of its scans have been corrected since. What is
+        not given is as that run had it or, for a new run, one job and the repair loop.
+
+        With `edit`, the goal is a change to that run's flow, and starts a new run.
         """
         if goal is not None and not isinstance(goal, str):
             raise UsageError(f"The goal must be text, not a {type(goal).__name__}. Pass a flow or a run as flow=.")
@@ -125,7 +128,7 @@ class Workbench:
             with self.store.claim(seen.id):
                 old = current(seen, self.store)
                 if old.status == "done":
-                    return old
+                    return self._with_corrections(old, variables) if execute and self.was_reviewed(old) else old
                 run = continuation(old, goal, changes)
                 with self._session(run, variables, execute=execute, verify=verify, claimed=True) as session:
                     _loop(session).go()
@@ -218,6 +221,14 @@ class Workbench:
                 Loop(session).go()
         return run
 
+    def was_reviewed(self, run: Run) -> bool:
+        """Whether a person has confirmed or corrected fields since the run read them."""
+        return self.corrections.have_changed(run.pictures)
+
+    @property
+    def corrections(self) -> Corrections:
+        return Corrections(Workspace(self.settings.workspace, corrections=self.settings.corrections))
+
     def saved(self, run_id: str | None = None) -> Run:
         """The run with this id, or else the latest: this process's own, or the workspace's."""
         live = self._latest.get(self.settings.workspace)
@@ -257,6 +268,14 @@ class Workbench:
         run = Run(goal=workflow.draft.title, flags=Flags(execute=execute, loop="patch", workflow=workflow.id))
         with self._session(run, {INPUT: given}, execute=False) as session:
             PatchLoop(session, workflow.draft).submit()
+        return run
+
+    def _with_corrections(self, old: Run, variables: Mapping[str, Any] | None) -> Run:
+        """The same flow again. A command that has been sent with other values waits, as it does in any repair."""
+        run = continuation(old, None, {})
+        with self._session(run, variables, execute=True, claimed=True) as session:
+            if earlier := session.last_accepted:
+                Loop(session).try_again(earlier)
         return run
 
     def _files(self, source: object, flow: Flow | None) -> dict[str, Any]:

@@ -22,11 +22,16 @@ class PathRefusedError(PermissionError):
 
 class Workspace:
     def __init__(
-        self, root: str | Path = ".", read_roots: Iterable[str | Path] = (), recordings: str | Path | None = None
+        self,
+        root: str | Path = ".",
+        read_roots: Iterable[str | Path] = (),
+        recordings: str | Path | None = None,
+        corrections: str | Path | None = None,
     ) -> None:
         self.root = Path(root).expanduser().resolve()
         self.read_roots = [(self.root / Path(folder).expanduser()).resolve() for folder in read_roots]
         self.recordings = (self.root / Path(recordings or "recordings").expanduser()).resolve()
+        self.corrections = (self.root / Path(corrections or "corrections").expanduser()).resolve()
         self.state = self.root / ".urirepair"
 
     def readable(self, path: str | os.PathLike[str]) -> Path:

@@ -16,9 +16,9 @@ from PIL import Image, ImageChops, ImageOps
 
 from fake_models import FakeModel
 from flows import ROOT
-from urirepair_magic.builtin import ocr
-from urirepair_magic.builtin.images import picture, read_image
 from urirepair_magic.builtin.models import Models
+from urirepair_magic.builtin.scans.document import open_document
+from urirepair_magic.builtin.scans.thumbnails import picture
 from urirepair_magic.records.recordings import Recordings
 from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.outcome import StepError
@@ -95,7 +95,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_pixels(form):
-    scan = read_image(FORMS[form](), Workspace())
+    scan = open_document(FORMS[form](), Workspace()).scans(1)[0]
     assert difference(scan.pixels) <= 1
     sent = Image.open(io.BytesIO(scan.encoded()))
     assert difference(sent) <= 1
@@ -106,11 +106,11 @@ def test_every_form_gives_the_same_pixels(form):
     ("source", "cause"),
     [
         (lambda: "invoce.png", "There is no file"),
-        (lambda: b"%PDF-1.7", "it is not PNG"),
+        (lambda: b"%PDF-1.7", "is damaged"),
         (lambda: b"", "it is not PNG"),
         (lambda: saved(PAGE, "EPS"), "it is not PNG"),
         (lambda: PNG[:3000], "truncated"),
-        (lambda: saved(PAGE, "TIFF", save_all=True, append_images=[PAGE]), "2 pages"),
+        (lambda: saved(PAGE, "TIFF", save_all=True, append_images=[PAGE.resize((8, 8))] * 100), "101 pages"),
         (lambda: saved(Image.new("1", (9000, 8000))), "64 megapixels"),
         (lambda: np.broadcast_to(0.0, (10**5, 10**5)), "64 megapixels"),
         (lambda: np.zeros((3, 20, 20)), "channels last"),
@@ -135,7 +135,7 @@ def test_an_image_field_is_behind_the_path_guard(path):
 
 def test_a_huge_noisy_image_is_sent_and_shown_small():
     noise = np.random.default_rng(0).integers(0, 256, (1500, 3000, 3), dtype=np.uint8)
-    scan = read_image(noise, Workspace())
+    scan = open_document(noise, Workspace()).scans(1)[0]
     assert len(sent := scan.encoded()) <= 3_500_000
     assert Image.open(io.BytesIO(sent)).size == (2048, 1024)
     assert 1000 < len(picture(scan.pixels)["image"]) <= 25_000
@@ -175,7 +175,6 @@ def test_a_blank_page_is_no_success():
 
 
 def test_without_the_extra_the_install_command_is_given(monkeypatch):
-    monkeypatch.setattr(ocr, "_engine", ocr._engine.__wrapped__)
     monkeypatch.setitem(sys.modules, "rapidocr", None)
     with pytest.raises(StepError) as caught:
         models().ocr("invoice.png")
@@ -196,7 +195,7 @@ def test_ollama_gets_the_very_image():
     first, second = ([base64.b64decode(it) for it in body["messages"][0]["images"]] for body in fake.requests)
     assert first == second[1:] == [PNG]
     assert difference(Image.open(io.BytesIO(second[0]))) == 0
-    assert outcome.value == {"response": "An invoice", "model": "fake"}
+    assert outcome.value == {"response": "An invoice", "model": "fake", "pages": ["An invoice"]}
     assert (outcome.pictures[0]["name"], outcome.pictures[0]["text"]) == ("invoice.png", "An invoice")
 
 

@@ -15,7 +15,7 @@ SETUP = """
 import gc, time, weakref
 from PIL import Image
 from urirepair_magic import route
-from urirepair_magic.builtin.images import picture
+from urirepair_magic.builtin.scans.thumbnails import picture
 from urirepair_magic.routes.outcome import Outcome
 
 sent, alive = [], weakref.WeakSet()

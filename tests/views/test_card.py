@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from urirepair_magic import Problem, Route, Run, Workbench
-from urirepair_magic.builtin.images import picture
+from urirepair_magic.builtin.scans.thumbnails import picture
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.run import Attempt, StepRecord
 from urirepair_magic.views.card import card

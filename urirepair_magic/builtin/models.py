@@ -1,23 +1,31 @@
 """`llm://`: a model as a step, for text and for images. Its answers are recorded, and replay with no server."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from urirepair_magic.builtin import ocr
 from urirepair_magic.builtin.fields import require_text, text_field
-from urirepair_magic.builtin.images import Scan, picture, read_image
+from urirepair_magic.builtin.scans import ocr
+from urirepair_magic.builtin.scans.document import Document, Scan, open_document
+from urirepair_magic.builtin.scans.pdf import is_pdf
+from urirepair_magic.builtin.scans.reading import Reading, read_document, untuned_text
+from urirepair_magic.builtin.scans.thumbnails import picture
 from urirepair_magic.builtin.structured import Form
 from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.llm.model import open_model
 from urirepair_magic.records.calls import ModelCall
+from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.recordings import Answer, Recordings
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.reads import watch_output
 from urirepair_magic.routes.route import Schema, route
 from urirepair_magic.routes.signature import OBJECT
 from urirepair_magic.workspace import Workspace
+
+if TYPE_CHECKING:
+    from urirepair_magic.builtin.extraction.review import Review
 
 CHAT, OCR, DESCRIBE = (
     "llm://host/chat/command/complete",
@@ -39,8 +47,11 @@ def _answer(response: str, **more: Schema) -> Schema:
 
 
 _CONFIDENCE = {"type": "number", "description": "From 0 to 1. Only the local engine gives one."}
+_TEXTS = {"type": "array", "items": {"type": "string"}}
+_PAGES = {**_TEXTS, "description": "Each page's text."}
+_DOUBTFUL = {**_TEXTS, "description": "The fields of data that a person should check."}
 Answered = Annotated[Outcome, _answer("The model's answer.")]
-Read = Annotated[Outcome, _answer("The text in the image.", confidence=_CONFIDENCE)]
+Read = Annotated[Outcome, _answer("The text in the image.", confidence=_CONFIDENCE, pages=_PAGES, doubtful=_DOUBTFUL)]
 
 _TRANSCRIBE = "Write out all the text in this image, exactly as it stands, and nothing else."
 _EXTRACT = "Fill in the fields from this document."
@@ -81,12 +92,14 @@ class Models:
             schema: A JSON Schema for the answer, which then comes as data.
         """
         require_text(prompt, "prompt")
-        if len(images) > MAX_IMAGES:
-            message = f"A model is shown at most {MAX_IMAGES} images at once."
-            raise StepError(message, "Use for_each.", field="images", code="limit")
-        scans = [] if image is None else [self._scan(image)]
-        scans += [self._scan(source, "images") for source in images]
-        return self._look(CHAT, prompt, model, schema, scans)
+        scans = [] if image is None else self._scans(image)
+        more: list[Scan] = []
+        for source in images:
+            more += self._scans(source, "images") if len(images) <= MAX_IMAGES else []
+            if max(len(images), len(more)) > MAX_IMAGES:
+                message = f"A model is shown at most {MAX_IMAGES} images or pages at once."
+                raise StepError(message, "Use for_each.", field="images", code="limit")
+        return self._look(CHAT, prompt, model, _form(schema), scans + more)
 
     @route(
         OCR,
@@ -103,24 +116,12 @@ class Models:
             prompt: An instruction for the model.
             schema: A JSON Schema of the fields to extract, which then come as data.
         """
-        scan = self._scan(image)
-        if model:
-            return self._look(OCR, prompt or (_TRANSCRIBE if schema is None else _EXTRACT), model, schema, [scan])
-        reading = ocr.read_text(scan.pixels)
-        shown = picture(scan.pixels, scan.name, reading.text, confidence=reading.confidence, boxes=reading.boxes)
-        read = {"response": reading.text, "model": ocr.ENGINE, "confidence": reading.confidence}
-        try:
-            if not reading.text:
-                hint = "Check that it is the right image, and that it is sharp."
-                raise StepError(f"No text was found in {scan.name}.", hint, "image", category="FAILED_PRECONDITION")
-            if schema is None:
-                return Outcome(read, "The local engine takes no prompt." if prompt else None, pictures=[shown])
-            # Only the text goes to the configured model, which therefore need not be able to see.
-            asked = self._ask(OCR, f"{prompt or _EXTRACT}\n\n{reading.text}", "", schema, [])
-        except StepError as error:
-            error.pictures = [{**shown, "error": error.message}]
-            raise
-        return Outcome({**read, "data": asked.value["data"]}, calls=asked.calls, pictures=[shown])
+        form = _form(schema)
+        with _showing_failure(image):
+            document = open_document(image, self._workspace)
+            if model and model != ocr.ENGINE:
+                return self._read_by_model(document, model, prompt, form)
+            return self._read_locally(document, prompt, form, may_ask=not model)
 
     @route(
         DESCRIBE,
@@ -137,29 +138,72 @@ class Models:
             prompt: A question about the image.
             schema: A JSON Schema for the answer, which then comes as data.
         """
-        return self._look(DESCRIBE, prompt or _DESCRIBE, model, schema, [self._scan(image)])
+        return self._look(DESCRIBE, prompt or _DESCRIBE, model, _form(schema), self._scans(image))
 
-    def _scan(self, image: Any, field: str = "image") -> Scan:
+    def _read_locally(self, document: Document, prompt: str, form: Form | None, *, may_ask: bool) -> Outcome:
+        reading = read_document(document)
+        outcome = Outcome(reading.result, reading.remark, pictures=reading.pictures())
         try:
-            return read_image(image, self._workspace, field)
+            if not reading.text:
+                hint = "Check that it is the right image, and that it is sharp."
+                raise StepError(f"No text was found in {document.name}.", hint, "image", category="FAILED_PRECONDITION")
+            key = self._text_key(document, prompt or _EXTRACT, form) if form and may_ask else None
+            if form and key and (self._model or self._recordings.find(key, None)):
+                # Only the text goes to the configured model, which therefore need not be able to see.
+                asked = self._ask(key, f"{prompt or _EXTRACT}\n\n{reading.text}", "", form, [])
+                outcome = replace(outcome, value={**outcome.value, "data": asked.value["data"]}, calls=asked.calls)
+                return self._review(document, form, reading).from_model(outcome)
+            if prompt and not outcome.degraded:
+                outcome = replace(outcome, degraded="The local engine takes no prompt.")
+            return self._review(document, form, reading).from_layout(outcome) if form else outcome
         except StepError as error:
-            error.pictures = [picture(None, image[:80] if isinstance(image, str) else field, error=error.message)]
+            error.pictures = [{**outcome.pictures[0], "error": error.message}]
             raise
 
-    def _look(self, uri: str, prompt: str, model: str, schema: Schema | None, scans: list[Scan]) -> Outcome:
+    def _text_key(self, document: Document, prompt: str, form: Form) -> dict[str, Any]:
+        """By the picture, as OCR may differ by a space on another machine. Format 1 went by the untuned OCR's text."""
+        key = {"goal": "fields of a scan", "prompt": prompt, "schema": form.schema, "images": [document.digest]}
+        if self._recordings.find(key, self._model) or not self._recordings.has_any(OCR) or is_pdf(document.content):
+            return key
+        older = _key(OCR, f"{prompt}\n\n{untuned_text(document)}", form, [])
+        return older if self._recordings.find(older, self._model) else key
+
+    def _read_by_model(self, document: Document, model: str, prompt: str, form: Form | None) -> Outcome:
+        scans = document.scans(MAX_IMAGES)
+        if form is None:
+            answers = [self._look(OCR, prompt or _TRANSCRIBE, model, None, [scan]) for scan in scans]
+            pages = [answer.value["response"] for answer in answers]
+            return Outcome(
+                {**answers[0].value, "response": "\n\n".join(pages), "pages": pages},
+                calls=[call for answer in answers for call in answer.calls],
+                pictures=[shown for answer in answers for shown in answer.pictures],
+            )
+        asked = self._look(OCR, prompt or _EXTRACT, model, form, scans)
+        reading = read_document(document) if ocr.is_installed() else None
+        asked = replace(asked, value={**asked.value, "pages": reading.result["pages"] if reading else []})
+        return self._review(document, form, reading).from_model(asked)
+
+    def _review(self, document: Document, form: Form, reading: Reading | None) -> "Review":
+        from urirepair_magic.builtin.extraction.review import Review  # Its patterns take a while to compile.
+
+        return Review(document, form, reading, Corrections(self._workspace))
+
+    def _scans(self, image: Any, field: str = "image") -> list[Scan]:
+        with _showing_failure(image, field):
+            return open_document(image, self._workspace, field).scans(MAX_IMAGES)
+
+    def _look(self, uri: str, prompt: str, model: str, form: Form | None, scans: list[Scan]) -> Outcome:
         """As `_ask`, with each image beside the answer or the failure."""
         try:
-            asked = self._ask(uri, prompt, model, schema, scans)
+            asked = self._ask(_key(uri, prompt, form, scans), prompt, model, form, scans)
         except StepError as error:
             error.pictures = [picture(scan.pixels, scan.name, error=error.message) for scan in scans]
             raise
         return replace(asked, pictures=[picture(scan.pixels, scan.name, asked.value["response"]) for scan in scans])
 
-    def _ask(self, uri: str, prompt: str, model: str, schema: Schema | None, scans: list[Scan]) -> Outcome:
-        form = None if schema is None else Form(schema)
+    def _ask(self, key: dict[str, Any], prompt: str, model: str, form: Form | None, scans: list[Scan]) -> Outcome:
         schema = form.schema if form else None
         name = model.strip() or self._model
-        key = {"uri": uri, "prompt": prompt, "schema": schema, "images": [scan.digest for scan in scans]}
         calls: list[ModelCall] = []
 
         def ask() -> Answer:
@@ -194,6 +238,26 @@ class Models:
         except StepError as error:
             error.calls = calls
             raise
+
+
+@contextmanager
+def _showing_failure(image: Any, field: str = "image") -> Iterator[None]:
+    """A file that cannot be opened still has its place among the pictures."""
+    try:
+        yield
+    except StepError as error:
+        name = image[:80] if isinstance(image, str) else field
+        error.pictures = error.pictures or [picture(None, name, error=error.message)]
+        raise
+
+
+def _form(schema: Schema | None) -> Form | None:
+    return None if schema is None else Form(schema)
+
+
+def _key(uri: str, prompt: str, form: Form | None, scans: list[Scan]) -> dict[str, Any]:
+    schema = form.schema if form else None
+    return {"uri": uri, "prompt": prompt, "schema": schema, "images": [scan.digest for scan in scans]}
 
 
 def _fields(reply: Any, form: Form | None) -> dict[str, Any]:

@@ -36,17 +36,26 @@ class Form:
     def instruction(self) -> str:
         return f"Answer with JSON alone, under this schema: {json.dumps(self.schema, ensure_ascii=False)}"
 
+    def fault(self, field: str, value: Any) -> str | None:
+        """Why one field cannot have this value."""
+        errors = self._errors({field: value})
+        return next((error.message[-200:] for error in errors if error.absolute_path), None)
+
+    def _errors(self, value: Any) -> list[Any]:
+        from referencing.exceptions import Unresolvable
+
+        try:
+            return list(self._validator.iter_errors(value))
+        except (Unresolvable, RecursionError):
+            raise StepError("schema has a $ref that leads nowhere.", field="schema") from None
+
     def data(self, reply: str) -> Any:
         """The first JSON in the reply that meets the schema. Prose or a code fence may stand around it."""
         from jsonschema.exceptions import best_match
-        from referencing.exceptions import Unresolvable
 
         causes = []
         for value in _values(reply):
-            try:
-                error = best_match(self._validator.iter_errors(value))
-            except (Unresolvable, RecursionError):
-                raise StepError("schema has a $ref that leads nowhere.", field="schema") from None
+            error = best_match(self._errors(value))
             if error is None:
                 return value
             path = ".".join(map(str, error.absolute_path))

@@ -71,6 +71,7 @@ class Dispatcher:
     def note_done(self, entry: Entry, outcome: Outcome) -> None:
         entry.state, entry.value, entry.pictures = "done", outcome.value, list(outcome.pictures)
         entry.degraded = outcome.degraded and self.report.shortened(outcome.degraded)
+        entry.doubts = outcome.doubts or None
         self.save(entry)
 
     def save(self, entry: Entry) -> None:

@@ -106,7 +106,7 @@ class Endings:
                 if count < _MOST_PROBLEMS or error.unanswered:
                     self.report.failure(step.step, error, call.label)
             rest = task.outcome()
-            self.report.result(name, rest.value, rest.pictures)
+            self.report.result(name, rest.value, rest.pictures, rest.doubts)
             usable = step.step.catch == "continue" and task.ended == total and bool(entries)
             if usable:
                 message = f"{len(errors):,} of {total:,} items failed, and later steps get the rest."
@@ -143,7 +143,7 @@ class Endings:
     def _succeed(self, step: CheckedStep, entry: Entry, *, reused: bool) -> None:
         record = self.report.steps[step.step.id]
         record.status, record.degraded = "reused" if reused else "done", entry.degraded
-        self.report.result(record.id, entry.value, entry.pictures)
+        self.report.result(record.id, entry.value, entry.pictures, entry.doubts or 0)
         self.inputs.origins[record.id] = str(entry.origin)
         if reused and step.route.volatile and step.route.origin != "builtin" and not self.context.settled:
             message = "This volatile step keeps its earlier result, since a finished command rests on it."

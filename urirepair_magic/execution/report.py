@@ -8,6 +8,7 @@ from urirepair_magic.document.flow import Step
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.journal import LOST
+from urirepair_magic.records.pictures import urgency
 from urirepair_magic.records.run import StepRecord, StepStatus
 from urirepair_magic.records.values import to_json
 from urirepair_magic.redaction import Redactor
@@ -35,8 +36,12 @@ class Report:
         self.redact = redact
         self._preview_size = 4000 if len(flow.steps) <= 100 else 300
 
-    def result(self, name: str, value: Any, pictures: Sequence[dict[str, Any]]) -> None:
+    def result(self, name: str, value: Any, pictures: Sequence[dict[str, Any]], doubts: int = 0) -> None:
         record = self.steps[name]
+        record.doubts = doubts
+        if doubts:
+            message = "1 field is doubtful." if doubts == 1 else f"{doubts:,} fields are doubtful."
+            self.warnings.append(Problem(code="unsure", message=message, step=name))
         if value is not LOST:
             self.results[name] = value
             record.preview = to_json(value, self.redact, size=self._preview_size, rows=10)
@@ -47,7 +52,7 @@ class Report:
 
     def pictures(self, name: str, pictures: Sequence[dict[str, Any]]) -> None:
         if len(pictures) > _MOST_PICTURES:
-            pictures = sorted(pictures, key=lambda picture: (not picture.get("error"), picture.get("confidence") or 1))
+            pictures = sorted(pictures, key=urgency)
         if pictures:
             self.steps[name].pictures = self.redact(list(pictures[:_MOST_PICTURES]))
 

@@ -79,7 +79,8 @@ class Reuse:
         return None
 
     def _is_intact(self, entry: Entry) -> bool:
-        if entry.value is LOST:
+        # The crops by which doubtful fields are reviewed go with the process, too.
+        if entry.value is LOST or (entry.doubts and not entry.pictures):
             return False
         now = self._inputs.result_digest(entry.value, exact_json(entry.value))
         entry.digest = entry.digest or now

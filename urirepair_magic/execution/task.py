@@ -131,6 +131,7 @@ class Task:
             LOST if any(result is LOST for _, result in pairs) else gathered(self.step, pairs),
             degraded=next((entry.degraded for entry in self.entries if entry.degraded), None),
             pictures=[picture for ending in endings if ending for picture in ending.pictures],
+            doubts=sum(entry.doubts or 0 for entry in self.entries),
         )
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
+from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Run
 
@@ -16,6 +17,9 @@ class Actions(Protocol):
     def assume_done(self, run: Run, *, progress: Listener) -> Run: ...
 
     def repair(self, run: Run, *, progress: Listener) -> Run: ...
+
+    @property
+    def corrections(self) -> Corrections: ...
 
 
 class Superseded(Exception):
@@ -37,6 +41,7 @@ ASSUME_DONE = Action(
     "Assume done", "assume_done", "Go on without sending what may be done", "run %repair --assume-done", "forward"
 )
 REPAIR = Action("Repair", "repair", "Mend the flow, and go on", "run %repair", "wrench")
+USE_CORRECTIONS = Action("Use corrections", "repair", "Run the steps that they change", "run %repair", "refresh")
 
 
 def actions_for(run: Run) -> list[Action]:

@@ -10,7 +10,7 @@ from IPython.core.error import UsageError as MagicUsageError
 
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.magics import controls
-from urirepair_magic.magics.actions import Action, Actions, Superseded, actions_for
+from urirepair_magic.magics.actions import USE_CORRECTIONS, Action, Actions, Superseded, actions_for
 from urirepair_magic.magics.front_end import RunningCell, close
 from urirepair_magic.magics.insertion import apply_to_cell, can_apply, can_insert, insert_as_cell
 from urirepair_magic.magics.pagers import panels_for
@@ -23,6 +23,7 @@ _UNSEEN_SECONDS = 1
 _PAUSED = "Waiting for a flow that is running. To stop it, interrupt the kernel."
 _SUPERSEDED = "A newer run has taken this one's place. To go on from this cell, run it again."
 _EDITED = "The cell has been edited. Run it again."
+_REVIEW = "Review fields"
 _APPLIED = "The cell has the repair. Undo, in that cell, takes it back."
 _ORIGIN_EDITED = "The flow's cell has been edited or deleted since, so the repair may not fit it."
 
@@ -51,7 +52,7 @@ class Bar:
         self._applied: str | None = None
         self._open_panel: str | None = None
         self._buttons: dict[Any, str] = {}
-        """Each with its kind: an action, apply, or other."""
+        """Each with its kind: an action, apply, review, or other."""
         self._parts: dict[str, Any] = dict.fromkeys(["card", "times", "buttons", "reason", "meter", "output", "panel"])
         self.box = widgets.VBox(model_id=widget_id, layout={"max_width": "980px"}, _dom_classes=["fc-bar"])
         self._offer(run)
@@ -83,8 +84,10 @@ class Bar:
         """New buttons for each state of the run, so that a click that was meant for the old ones finds none."""
         self._buttons = {}
         for action in actions_for(run) if self._actions else ():
-            hint = f"{action.does}. Or {action.twin}" + f" {run.plan_name}" * ("%repair --" in action.twin)
-            self._add("action", action.label, partial(self._act, action), hint, action.icon)
+            self._add_action(action, run)
+        if self._actions and any("fields" in picture for picture in run.pictures):
+            kind = "review" if run.doubtful_fields else "other"
+            self._add(kind, _REVIEW, partial(self._toggle, _REVIEW), "Confirm or correct what was read", "search")
         if can_apply(run):
             self._add("apply", "Apply to cell", self._apply, "Put the repair into the cell that was wrong", "edit")
         if can_insert(run, self.cell):
@@ -98,6 +101,10 @@ class Bar:
         self._put("panel", None)
         row = {"layout": {"flex_flow": "row wrap"}, "_dom_classes": ["fc-buttons"]}
         self._put("buttons", widgets.HBox(list(self._buttons), **row) if self._buttons else None)
+
+    def _add_action(self, action: Action, run: Run) -> None:
+        hint = f"{action.does}. Or {action.twin}" + f" {run.plan_name}" * ("%repair --" in action.twin)
+        self._add("action", action.label, partial(self._act, action), hint, action.icon)
 
     def _add(self, kind: str, label: str, work: Callable[[], None], hint: str, icon: str) -> None:
         button = widgets.Button(
@@ -197,4 +204,21 @@ class Bar:
 
     def _toggle(self, label: str) -> None:
         self._open_panel = None if label == self._open_panel else label
-        self._put("panel", panels_for(self._run)[label](self._run) if self._open_panel else None)
+        panels = {**panels_for(self._run), _REVIEW: self._review}
+        self._put("panel", panels[label](self._run) if self._open_panel else None)
+
+    def _review(self, run: Run) -> Any:
+        from urirepair_magic.magics.review import ReviewPanel
+
+        assert self._actions
+        return ReviewPanel(run, self._actions.corrections, self._offer_corrections).box
+
+    def _offer_corrections(self) -> None:
+        """An unfinished run takes them in as it goes on. A finished one needs a button for that."""
+        is_offered = any(button.description == USE_CORRECTIONS.label for button in self._buttons)
+        if self._run.status == "done" and not is_offered:
+            self._add_action(USE_CORRECTIONS, self._run)
+            *_, button = self._buttons
+            button.button_style = "primary"
+            self._parts["buttons"].children += (button,)
+            self._refresh()

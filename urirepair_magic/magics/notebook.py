@@ -21,6 +21,7 @@ from urirepair_magic.magics.display import show
 from urirepair_magic.magics.front_end import running_cell
 from urirepair_magic.magics.progress import live_progress
 from urirepair_magic.options import FlagError, defaults, read_line
+from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Run
 from urirepair_magic.routes.outcome import missing_extra
@@ -201,6 +202,10 @@ class _Buttons:
 
     def repair(self, run: Run, *, progress: Listener) -> Run:
         return self._go_on(run, progress)
+
+    @property
+    def corrections(self) -> Corrections:
+        return self.notebook.bench().corrections
 
     def _go_on(self, run: Run, progress: Listener, **pressed: bool) -> Run:
         kept = {"out": self.flags.out, "save": self.flags.save, "fresh": self.flags.fresh and "execute" in pressed}

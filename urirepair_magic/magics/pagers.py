@@ -21,14 +21,15 @@ def panels_for(run: Run) -> dict[str, Callable[[Run], Any]]:
     """By the label of the button that opens each."""
     return {
         **({"Compare attempts": transcript_browser} if len(run.attempts) > 1 else {}),
-        **({"Browse pictures": picture_pager} if pictures_of(run) else {}),
+        **({"Browse pictures": picture_pager} if run.pictures else {}),
     }
 
 
 class Pager:
     """One page at a time, between Previous and Next."""
 
-    def __init__(self, *extras: Any) -> None:
+    def __init__(self, *extras: Any, on_turn: Callable[[int], None] = lambda at: None) -> None:
+        self._on_turn = on_turn
         self._previous, self._next = self._arrow("Previous", -1), self._arrow("Next", 1)
         self._place, self._page = widgets.Label(), widgets.HTML()
         row = widgets.HBox([self._previous, self._next, self._place, *extras], layout={"flex_flow": "row wrap"})
@@ -48,6 +49,7 @@ class Pager:
         self._previous.disabled, self._next.disabled = at == 0, at >= len(self._places) - 1
         self._place.value = self._places[at] if self._places else "None"
         self._page.value = fitted(lambda room: self._draw(at, room)) if self._places else ""
+        self._on_turn(at)
 
 
 def transcript_browser(run: Run) -> Any:
@@ -64,13 +66,8 @@ def transcript_browser(run: Run) -> Any:
     return pager.box
 
 
-def pictures_of(run: Run) -> list[Picture]:
-    steps = next((attempt.steps for attempt in reversed(run.attempts) if attempt.steps), [])
-    return [picture for step in steps for picture in step.pictures]
-
-
 def picture_pager(run: Run) -> Any:
-    groups = {name: list(filter(keep, pictures_of(run))) for name, keep in _FILTERS.items()}
+    groups = {name: list(filter(keep, run.pictures)) for name, keep in _FILTERS.items()}
     options = [(f"{name} ({len(group)})", name) for name, group in groups.items()]
     choice = widgets.ToggleButtons(options=options, style={"button_width": "auto"}, layout={"margin": "0 0 0 auto"})
     pager = Pager(choice)

@@ -40,6 +40,7 @@ class Entry:
     origin: int = 0
     """The `order` of the first result that had the same inputs. It stands for a value whose content is unreadable."""
     degraded: str | None = None
+    doubts: int | None = None
     digest: str | None = None
     """Of a query's value as it was returned, to notice that it has been changed in place."""
 

@@ -27,6 +27,17 @@ def picture_bytes(result: Any) -> bytes | None:
     return None
 
 
+def urgency(picture: dict[str, Any]) -> tuple[bool, bool, float]:
+    """Sorts what a vision step read: the failed first, then those with a doubtful field, then the hardest to read."""
+    has_doubts = any(field["doubt"] for field in picture.get("fields", ()))
+    return not picture.get("error"), not has_doubts, lowest_confidence(picture)
+
+
+def lowest_confidence(picture: dict[str, Any]) -> float:
+    scores = [picture.get("confidence"), *(box.get("confidence") for box in picture.get("boxes") or ())]
+    return float(min((score for score in scores if score is not None), default=1))
+
+
 def figure_bytes(figure: Any, side: int, *, most_dpi: float = math.inf, **options: Any) -> bytes:
     """A PNG of a matplotlib figure, `side` pixels on its longer side unless that would take more than `most_dpi`."""
     file = io.BytesIO()
@@ -58,8 +69,12 @@ def shrunk(image: "Image", scale: float) -> "Image":
     return scaled(image, scale, resample=Resampling.LANCZOS, reducing_gap=3) if scale < 1 else image
 
 
-def on_white(image: "Image") -> "Image":
-    """An RGB copy, white where the image is transparent."""
+def opaque(image: "Image") -> "Image":
+    """An RGB copy, white where the image is transparent. Under white lettering it is grey, on which black shows too."""
     from PIL import Image
 
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+    image = image.convert("RGBA")
+    shades = image.convert("L").histogram(image.getchannel("A").point(lambda alpha: 255 * (alpha > 127)))
+    is_lettering = sum(shades) < image.width * image.height / 2
+    ground = "grey" if is_lettering and sum(shades[220:]) > sum(shades) / 10 else "white"
+    return Image.alpha_composite(Image.new("RGBA", image.size, ground), image).convert("RGB")

@@ -42,19 +42,17 @@ class Recordings:
 
         With no model, any model's recording will do, and a miss gives None.
         """
-        stem = f"{_slug(str(key.get('goal') or key.get('uri') or ''))}-{digest(self.redact(key))}"
-        own = f"{stem}-{_slug(model or '')}-{digest(model)[:4]}.yaml"
-        if self.mode != "off" and not self.fresh:
-            if found := sorted(self.folder.glob(own if model else f"{stem}-*.yaml")):
-                return _read(found[0])
-            if self.mode == "replay":
-                message = 'No recording answers this request, and recording is "replay".'
-                hint = 'Run it once with a model and recording "auto", and keep the recordings folder.'
-                raise ProblemError(Problem(code="model_unavailable", message=message, hint=hint))
+        if found := self.find(key, model):
+            return _read(found)
+        if self.mode == "replay" and not self.fresh:
+            message = 'No recording answers this request, and recording is "replay".'
+            hint = 'Run it once with a model and recording "auto", and keep the recordings folder.'
+            raise ProblemError(Problem(code="model_unavailable", message=message, hint=hint))
         if model is None:
             return None
         answer = ask()
         if self.mode != "off":
+            own = self._name(key, model)
             calls = [_stored(call) for call in answer.calls]
             data = {"format": FORMAT, "model": model, "request": key, "answer": answer.value, "calls": calls}
             try:
@@ -63,6 +61,19 @@ class Recordings:
             except (OSError, ProblemError) as error:  # The answer has been paid for, and is still good.
                 warnings.warn(f"The model's answer was not recorded in {self.folder}: {error}", stacklevel=1)
         return answer
+
+    def find(self, key: dict[str, Any], model: str | None) -> Path | None:
+        """The recording that would be replayed."""
+        is_replaying = self.mode != "off" and not self.fresh
+        return min(self.folder.glob(self._name(key, model)), default=None) if is_replaying else None
+
+    def has_any(self, uri: str) -> bool:
+        return any(self.folder.glob(f"{_slug(uri)}-*.yaml"))
+
+    def _name(self, key: dict[str, Any], model: str | None) -> str:
+        """With no model, a pattern for the files of them all."""
+        stem = f"{_slug(str(key.get('goal') or key.get('uri') or ''))}-{digest(self.redact(key))}"
+        return f"{stem}-{_slug(model)}-{digest(model)[:4]}.yaml" if model else f"{stem}-*.yaml"
 
 
 def digest(data: Any) -> str:

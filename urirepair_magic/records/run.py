@@ -43,6 +43,8 @@ class StepRecord:
     seconds: float | None = field(default=None, compare=False)
     cache: str | None = None
     """With the cache on: that it came from there, or why it ran."""
+    doubts: int = 0
+    """How many fields of its result a person should check."""
 
     @property
     def is_open(self) -> bool:
@@ -258,6 +260,24 @@ class Run:
     @property
     def unsure(self) -> str | None:
         return self.reading.unsure if self.reading else None
+
+    @property
+    def steps(self) -> list[StepRecord]:
+        """Those of the last attempt that had any."""
+        return next((attempt.steps for attempt in reversed(self.attempts) if attempt.steps), [])
+
+    @property
+    def pictures(self) -> list[dict[str, Any]]:
+        return [picture for step in self.steps for picture in step.pictures]
+
+    @property
+    def doubtful_fields(self) -> int:
+        return sum(step.doubts for step in self.steps)
+
+    @property
+    def needs_checking(self) -> bool:
+        """Whether a plain "Done" would claim too much."""
+        return bool(self.unsure or self.doubtful_fields)
 
     @property
     def waits(self) -> bool:

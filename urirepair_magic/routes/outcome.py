@@ -18,6 +18,8 @@ class Outcome:
     calls: Sequence[ModelCall] = ()
     pictures: Sequence[dict[str, Any]] = ()
     """JSON that the card draws as pictures, each beside its text."""
+    doubts: int = 0
+    """How many fields of the value a person should check."""
 
 
 @dataclass(eq=False)

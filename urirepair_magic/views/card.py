@@ -50,7 +50,9 @@ def card(run: Run, *, figures_below: Container[str] = (), footnote: str | None =
         foot = _footer(run, footnote, room)
         return _header(run, room), _attempts(run, room, figures_below), _effects(run, room), foot
 
-    return style() + fitted(draw, f"fc-is-{'unsure' if run.ok and run.unsure else run.status} {classes}".strip())
+    return style() + fitted(
+        draw, f"fc-is-{'unsure' if run.ok and run.needs_checking else run.status} {classes}".strip()
+    )
 
 
 def figures(run: Run) -> dict[str, Any]:
@@ -77,7 +79,7 @@ def style() -> str:
 
 
 def _header(run: Run, room: Room) -> Html:
-    outcome = tag("strong.outcome", (run.unsure and _UNSURE_OUTCOMES.get(run.status)) or _OUTCOMES[run.status])
+    outcome = tag("strong.outcome", (run.needs_checking and _UNSURE_OUTCOMES.get(run.status)) or _OUTCOMES[run.status])
     goal = [tag("span.unstyled", "— "), tag("strong.goal", room.clip(run.goal, 600))] if run.goal else None
     repeated = any(run.reason in (problem.message, str(problem)) for problem in run.problems[:_PROBLEMS])
     reason = tag("p.reason", room.clip(run.reason, 1000)) if run.reason and not repeated else None

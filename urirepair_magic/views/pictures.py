@@ -5,21 +5,20 @@ import re
 import sys
 from typing import Any
 
-from urirepair_magic.records.pictures import figure_bytes, image_bytes, jpeg_uri, on_white, scaled
-from urirepair_magic.views.markup import Html, Room, tag, unexportable
-from urirepair_magic.views.previews import header_row
+from urirepair_magic.records.pictures import figure_bytes, image_bytes, jpeg_uri, lowest_confidence, opaque, scaled
+from urirepair_magic.views.markup import Html, Room, fold, join, tag, unexportable
+from urirepair_magic.views.previews import header_row, preview
 
 Picture = dict[str, Any]
 
 LOW_CONFIDENCE = 0.9
 _DATA_URI = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
-_IMAGE_BYTES, _BOXES = 120_000, 60
+_IMAGE_BYTES, _BOXES, _FIELDS = 120_000, 60, 30
 
 
 def is_doubtful(picture: Picture) -> bool:
     """Whether the engine was unsure of the picture, or of any line in it."""
-    scores = [picture.get("confidence"), *(box.get("confidence") for box in picture.get("boxes") or ())]
-    return any(score is not None and score < LOW_CONFIDENCE for score in scores)
+    return lowest_confidence(picture) < LOW_CONFIDENCE
 
 
 def reading(picture: Picture, room: Room) -> Html:
@@ -36,7 +35,32 @@ def reading(picture: Picture, room: Room) -> Html:
     error = tag("p.problem", tag("strong", "✗ ", room.clip(picture["error"], 1000))) if picture.get("error") else None
     score = _confidence(picture)
     caption = tag("div.dim", name, score and [" · confidence ", score])
+    if picture.get("fields"):
+        text = join(_fields(picture, room), fold("Text", text))
     return tag("div.reading", tag("div", _framed(picture, name, shown, room), caption), tag("div", error, text))
+
+
+def field_value(value: Any, room: Room) -> Html:
+    return tag("span.dim", "(none)") if value is None else preview(value, room)
+
+
+def field_crop(picture: Picture, field: dict[str, Any]) -> Html | None:
+    """Where on the page a field stands, or the whole page if that is not known."""
+    source = field["crop"] or picture.get("page") or picture["image"]
+    alt = f"Where {field['name']} stands on the page" if field["crop"] else "The page"
+    return tag("div.crop", tag("img", src=source, alt=alt)) if _DATA_URI.fullmatch(source) else None
+
+
+def _fields(picture: Picture, room: Room) -> Html:
+    rows = []
+    for field in sorted(picture["fields"], key=lambda field: not field["doubt"])[: room.count(_FIELDS)]:
+        doubt = tag("div.low", "? ", room.clip(field["doubt"])) if field["doubt"] else None
+        checked = tag("div.done", "✓ Checked by a person") if field["checked"] else None
+        value = tag("td", field_value(field["value"], room), doubt, checked)
+        rows.append(tag("tr", tag("td", room.clip(field["name"])), value))
+    is_reviewed = any(field["doubt"] or field["checked"] for field in picture["fields"])
+    file = tag("small.dim", "Corrections: ", room.clip(picture["corrections"])) if is_reviewed else None
+    return join(tag("div.data.found", tag("table", header_row([("Field", False), ("Value", False)]), rows)), file)
 
 
 def _confidence(box_or_picture: dict[str, Any]) -> Html | None:
@@ -95,7 +119,7 @@ def thumbnail(source: Any, alt: str, room: Room) -> Html:
     try:
         image = source if isinstance(source, Image.Image) else Image.open(io.BytesIO(figure_png(source, side)))
         small = scaled(image, min(1, side / max(image.size)), reducing_gap=2)
-        content = image_bytes(on_white(ImageOps.exif_transpose(small)), "JPEG", quality=80)
+        content = image_bytes(opaque(ImageOps.exif_transpose(small)), "JPEG", quality=80)
     except Exception as error:  # A closed file, or a label that matplotlib cannot typeset, must not cost the card.
         return tag("div.dim", room.clip(f"It cannot be drawn: {error}"))
     return unexportable(tag("div.frame", tag("img", src=jpeg_uri(content), alt=alt)))

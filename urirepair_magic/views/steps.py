@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Container, Mapping
 from typing import Any
 
+from urirepair_magic.records.pictures import urgency
 from urirepair_magic.records.run import StepRecord
 from urirepair_magic.views.markup import Content, Html, Room, counted, fold, tag
-from urirepair_magic.views.pictures import Picture, figure_in, image_in, is_doubtful, reading, thumbnail
+from urirepair_magic.views.pictures import Picture, figure_in, image_in, reading, thumbnail
 from urirepair_magic.views.previews import is_wide, preview
 
 MARKS = {"planned": "○", "running": "▶", "done": "✓", "reused": "↺", "failed": "✗", "skipped": "–", "unknown": "?"}
@@ -53,6 +54,7 @@ def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Conte
         tag(f"div.dim{cached}", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
         tag("div.dim.cache", room.clip(step.cache)) if step.cache else None,
         tag("div.low", f"Degraded: {room.clip(step.degraded)}") if step.degraded else None,
+        tag("div.low", counted(step.doubts, "doubtful field")) if step.doubts else None,
         tag("div.dim", room.clip(step.left_out, 600)) if step.left_out else None,
     ]
     value = None if step.preview is None else _result(step, result, room, figure_below)
@@ -75,7 +77,7 @@ def _readings(pictures: list[Picture], room: Room) -> Content:
     most = room.count(_PICTURES)
     if len(pictures) <= most:
         return [reading(picture, room) for picture in pictures]
-    shown = sorted(pictures, key=lambda picture: (not picture.get("error"), not is_doubtful(picture)))[:most]
+    shown = sorted(pictures, key=urgency)[:most]
     more = tag("div.dim", f"… and {counted(len(pictures) - most, 'more picture')}")
     return [reading(picture, room) for picture in shown], more
 

@@ -15,13 +15,17 @@ from urirepair_magic.records.run import Attempt, Run, StepRecord
 _MARKS = {"done": "✓", "reused": "↺", "planned": "·", "failed": "✗", "skipped": "–", "unknown": "?"}
 _FILE_WRITERS = ("file://host/text/command/write", "table://host/file/command/write", "plot://host/file/command/write")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CORRECTING = {
+    "notebook": "Press Review fields to confirm or correct them. Or write them into the files named, and run %repair",
+    "terminal": "To confirm or correct a field, write a line such as total: 12.5 into the file named, and run %repair",
+}
 _MOST_LINES, _MOST_ROWS, _MOST_ATTEMPTS, _WIDTH, _MOST_CHARACTERS = 60, 30, 12, 300, 24_000
 
 
 def headline(run: Run) -> str:
     count = len(run.attempts)
     after = f"after {count} attempt{'' if count == 1 else 's'}"
-    after += ", but unsure" if run.ok and run.unsure else ""
+    after += ", but unsure" if run.ok and run.needs_checking else ""
     if run.status == "planned":
         return f"ok {after} (a dry run: nothing was executed)"
     return f"{'ok' if run.ok else run.status.replace('_', ' ')} {after}"
@@ -30,7 +34,7 @@ def headline(run: Run) -> str:
 def next_step(run: Run, place: str = "notebook") -> str | None:
     """What to type now. `place` is "notebook" or "terminal"."""
     if run.status == "done":
-        return None
+        return _worded_for(_CORRECTING[place], place) if run.doubtful_fields else None
     if run.status == "planned":
         advice = "To run it, add --execute" + (", and then approve it or add --allow." if run.effects else ".")
     elif run.waits:
@@ -51,8 +55,10 @@ def next_step(run: Run, place: str = "notebook") -> str | None:
 
 
 def reading_of(run: Run) -> list[tuple[str, str]]:
-    """How the goal was read, as labelled sentences."""
+    """How the goal was read, and what is left to check, as labelled sentences."""
     said = {"Understood": run.reading.understood, "Unsure": run.unsure} if run.reading else {}
+    if count := run.doubtful_fields:
+        said["To check"] = f"{count:,} doubtful field{'s' * (count > 1)}"
     return [(label, text) for label, text in said.items() if text]
 
 
@@ -84,7 +90,7 @@ def transcript(run: Run, place: str = "notebook") -> str:
         lines += [*_attempt(attempt, before, place), ""]
         before = attempt if attempt.yaml else before
     lines[-1:] = [textwrap.indent(run.frames, "    "), ""] if run.frames else [""]
-    ending = [*_ending(run, place), f"{'✗' if not run.ok else '?' if run.unsure else '✓'} {headline(run)}"]
+    ending = [*_ending(run, place), f"{'✗' if not run.ok else '?' if run.needs_checking else '✓'} {headline(run)}"]
     advice = next_step(run, place)
     body, end = _printable(lines), _printable([advice, *ending] if advice and not run.ok else ending)
     body = body if len(body) < _MOST_CHARACTERS else "…" + body[-_MOST_CHARACTERS:]
@@ -144,6 +150,7 @@ def _problem(problem: Problem, place: str) -> str:
 
 def _ending(run: Run, place: str) -> Iterator[str]:
     yield from (f"{label}: {text}" for label, text in reading_of(run))
+    yield from _capped(list(_doubts(run)), _MOST_ROWS)
     notes = [f"Note: {_worded_for(str(warning), place)}" for warning in run.warnings if warning.code != "unsure"]
     yield from _capped(notes, _MOST_ROWS)
     if run.effects:
@@ -158,6 +165,14 @@ def _ending(run: Run, place: str) -> Iterator[str]:
             sum(call.replayed for call in calls),
         )
         yield f"Model calls: {len(calls)}{f' ({replayed} replayed)' if replayed else ''}, {tokens:,} tokens"
+
+
+def _doubts(run: Run) -> Iterator[str]:
+    for picture in run.pictures:
+        for field in picture.get("fields", ()):
+            if field["doubt"]:
+                value = f"{field['name']} is {_short(field['value'])}"
+                yield f"  {picture['name']}: {value}. {field['doubt']} ({picture['corrections']})"
 
 
 def _effect(effect: dict[str, Any]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from urirepair_magic.builtin.fields import whole_json
-from urirepair_magic.builtin.images import picture
+from urirepair_magic.builtin.scans.thumbnails import picture
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.routes.outcome import Outcome, StepError, missing_extra
 from urirepair_magic.routes.route import Route, Schema

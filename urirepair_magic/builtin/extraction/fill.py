@@ -1,0 +1,105 @@
+"""One field's value from the layout: its name, description, type and format say what to look for."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from urirepair_magic.builtin.extraction import words
+from urirepair_magic.builtin.extraction.amounts import Amount, Role, find_amounts, role_of
+from urirepair_magic.builtin.extraction.dates import find_date
+from urirepair_magic.builtin.extraction.field import UNCLEAR, Field, Found, is_clear
+from urirepair_magic.builtin.extraction.names import find_seller
+from urirepair_magic.builtin.extraction.texts import find_choice, find_currency, find_text
+from urirepair_magic.builtin.extraction.totals import find_part, find_total
+from urirepair_magic.builtin.extraction.values import is_date, number_in
+from urirepair_magic.builtin.scans.layout import Line
+
+_NEEDS_A_MODEL = Found(doubt="A list, an object or a yes-or-no answer needs a model.")
+_PARTS = ("subtotal", "tax", "discount", "rounding", "payment", "change")
+_SAYS_NOTHING = words.any_of("the|of|value|price|cost|bill|invoice|receipt|gross|grand|name|in|eur|usd")
+
+
+class Layout:
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self.lines = lines
+
+    @cached_property
+    def _amounts(self) -> list[Amount]:
+        return find_amounts(self.lines)
+
+    def find(self, field: Field) -> Found:
+        found = self._find(field)
+        others = (_typed(other, field) for other in found.others)
+        return found._replace(value=_typed(found.value, field), others=tuple(filter(None, others)))
+
+    def _find(self, field: Field) -> Found:
+        if field.is_nested or field.types == ["boolean"]:
+            return _NEEDS_A_MODEL
+        if "currency" in field.words.split():
+            return find_currency(self.lines)
+        if "enum" in field.schema:
+            return find_choice(field.schema["enum"], self.lines)
+        if is_date(field):
+            return find_date(field, self.lines)
+        if found := self._amount(field):
+            return found
+        found = find_text(field, self.lines)
+        return find_seller(self.lines) if _is_seller(field) and not (field.stated_labels and found.span) else found
+
+    def _amount(self, field: Field) -> Found | None:
+        if words.NUMBER.search(field.words) or re.search(r"\b(rate|percent\w*|method|type)\b", field.words):
+            return None
+        role = _role(field)
+        if not field.is_number and role not in ("total", "subtotal", "tax"):
+            return None
+        # "Amount due" is what stands under that label, even where a part of the total has been paid.
+        exact = [*field.stated_labels, *([] if role in _PARTS or role == "total" else field.labels)]
+        for label in exact:
+            if labelled := [amount for amount in self._amounts if f" {label} " in f" {amount.label} "]:
+                best = labelled[0]
+                others = tuple(dict.fromkeys(other.value for other in labelled if other.value != best.value))
+                doubt = f"{others[0]} has this label too." if others else None if is_clear(best.span) else UNCLEAR
+                return Found(best.value, best.span, doubt, others[:2])
+        if role in ("total", "payable"):
+            return find_total(self._amounts)
+        return find_part(role, self._amounts) if role in _PARTS else None
+
+
+def _role(field: Field) -> Role:
+    """By its name or, if that says nothing, by its description. `total_weight` and `fuel_total` are not the total."""
+    for text in (field.words, words.plain(field.description)):
+        role = role_of(text)
+        if re.search(r"\b(grand total|gross|total (amount )?paid)\b", text) or text in ("price", "cost"):
+            return "total"
+        if role == "net":
+            return "subtotal"
+        is_qualified = text == field.words and words.TOTAL.sub("", _SAYS_NOTHING.sub("", text)).strip()
+        if role == "total" and is_qualified and not words.WITH_TAX.search(text):
+            continue
+        if role != "item":
+            return role
+    return "item"
+
+
+def _is_seller(field: Field) -> bool:
+    name = _SAYS_NOTHING.sub("", field.words).strip()
+    if field.is_number or words.BUYER.search(field.words):
+        return False
+    is_described = re.search(r"\b(name|who)\b", words.plain(field.description)) and words.SELLER.search(
+        words.plain(field.description)
+    )
+    return bool(
+        words.SELLER.fullmatch(name) or (is_described and not words.BUYER.search(words.plain(field.description)))
+    )
+
+
+def _typed(value: Any, field: Field) -> Any:
+    if isinstance(value, str) and field.is_number and "string" not in field.types:
+        value = number_in(value)
+    if not isinstance(value, Decimal):
+        return value
+    if field.types == ["string"]:
+        return str(value)
+    return int(value) if field.types == ["integer"] and value == int(value) else float(value)

@@ -1,0 +1,116 @@
+"""Images as people hand them over, made upright and RGB."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
+
+from urirepair_magic.records.pictures import figure_bytes, opaque
+from urirepair_magic.routes.outcome import StepError, missing_extra
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_MEGAPIXELS = 64
+SENT_SIDE = 2048
+"""The longest side that a model is sent."""
+KINDS = "An image is a path, a data URI or base64, or by image_from a PIL image, an array or a figure."
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF")
+"""Not all that Pillow opens: for EPS it would start another program."""
+_HEIC = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|mif1.{4,24}?hei[cx])", re.DOTALL)
+_SUBFILE_TYPE, _IS_PREVIEW = 254, 1
+
+
+def opened(content: bytes) -> "Image":
+    from PIL import Image
+
+    if _HEIC.match(content):
+        try:
+            from pi_heif import HeifImageFile
+        except ModuleNotFoundError:
+            raise missing_extra("ocr") from None
+        return cast("Image", HeifImageFile(io.BytesIO(content)))
+    Image.init()
+    return Image.open(io.BytesIO(content), formats=[kind for kind in _FORMATS if kind in Image.OPEN])
+
+
+def frame(image: Any, number: int) -> "Image | None":
+    """None for the small preview that some scanners add to a TIFF. The image is left at the frame where it was."""
+    start = image.tell()
+    if number:
+        image.seek(number)
+    try:
+        if image.width * image.height > MAX_MEGAPIXELS * 1_000_000:
+            raise OverflowError
+        return None if number and image.tag_v2.get(_SUBFILE_TYPE) == _IS_PREVIEW else upright_rgb(image)
+    finally:
+        if number:
+            image.seek(start)
+
+
+def from_object(source: Any) -> "Image":
+    from PIL import Image
+
+    if isinstance(source, Image.Image):
+        return source
+    if hasattr(figure := getattr(source, "figure", source), "savefig"):
+        return opened(figure_bytes(figure, SENT_SIDE, most_dpi=150))
+    if not hasattr(source, "__array__") or hasattr(type(source), "columns"):
+        raise TypeError(f"it is a {type(source).__name__}")
+    import numpy as np
+
+    array = np.asarray(source)
+    array = array[..., 0] if array.shape[2:] == (1,) else array
+    if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size:
+        raise TypeError(f"its shape is {array.shape}, not height by width, with 1, 3 or 4 channels last")
+    if array.shape[0] * array.shape[1] > MAX_MEGAPIXELS * 1_000_000:
+        raise OverflowError
+    if array.dtype != np.uint8:
+        values = np.nan_to_num(array.astype(np.float32), posinf=0, neginf=0)
+        low, high = min(values.min(), 0), values.max()
+        white = 1 if high <= 1 else max(high, 255)
+        array = ((values - low) * (255 / (white - low))).round().astype(np.uint8)
+    return Image.fromarray(array)
+
+
+def upright_rgb(image: "Image") -> "Image":
+    from PIL import ImageOps
+
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # Converting would clip these deep greys to white.
+        image = image.convert("F")
+        high = max(image.getextrema())
+        image = image.point(lambda level: level * (255 / (high or 1)))  # type: ignore[operator]
+    if image.has_transparency_data:
+        image = opaque(image)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    image.info = {}
+    return image
+
+
+@contextmanager
+def explaining(name: str, field: str) -> Iterator[None]:
+    try:
+        yield
+    except StepError:
+        raise
+    except Exception as error:  # Each of Pillow's decoders fails in its own way.
+        raise _unreadable(error, name, field) from None
+
+
+def _unreadable(error: Exception, name: str, field: str) -> StepError:
+    from PIL import UnidentifiedImageError
+    from PIL.Image import DecompressionBombError
+
+    if isinstance(error, OverflowError | DecompressionBombError):
+        message = f"{name} is larger than the limit of {MAX_MEGAPIXELS} megapixels."
+        return StepError(message, "Scale it down.", field=field, code="limit")
+    if isinstance(error, TypeError):
+        return StepError(f"{name} is not an image: {error}.", KINDS, field=field)
+    if isinstance(error, UnidentifiedImageError):
+        message = f"Cannot read {name} as an image: it is not {', '.join(_FORMATS)}, HEIC or PDF."
+        return StepError(message, "Save it as a PDF, a PNG or a JPEG.", field=field)
+    return StepError(f"Cannot read {name} as an image: {error}.", "It may be damaged: get it again.", field=field)

@@ -1,0 +1,127 @@
+"""The process that opens a PDF. It is run as a script, and imports nothing of this package, so that it starts quickly.
+
+It takes the file on its input, and answers with a pickle for each page. A text in place of a page names a fault.
+"""
+
+import math
+import pickle
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+_DOTS_PER_POINT, _MOST_PIXELS, _LONGEST_SIDE = 200 / 72, 3_900_000, 5500
+_MOST_CHARACTERS = 100_000
+_PICTURE_SHARE, _MANY_SHAPES = 0.1, 300
+
+Run = tuple[str, tuple[float, float, float, float]]
+"""Words that stand together, with their left, top, right and bottom edges."""
+
+
+def main(most_pages: int, most_bytes: int) -> None:
+    with suppress(ImportError, ValueError, OSError):  # Only Linux keeps to this limit.
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_AS, (most_bytes, most_bytes))
+    for answer in _answers(sys.stdin.buffer.read(), most_pages):
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+def _answers(content: bytes, most_pages: int) -> Iterator[Any]:
+    """The number of pages, and then each page."""
+    try:
+        document = pdfium.PdfDocument(content)
+        yield len(document)
+        document.init_forms()
+        for number in range(len(document) if len(document) <= most_pages else 0):
+            yield _page(document, number)
+    except pdfium.PdfiumError as error:
+        yield "locked" if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY) else "damaged"
+
+
+def _page(document: Any, number: int) -> tuple[tuple[int, int], bytes, list[Run], bool]:
+    """Its size, its pixels, its text, and whether it may show words that the text lacks."""
+    page = document[number]
+    # What was typed into a form or a note is no part of the text until the page is flattened and opened again.
+    raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+    page.close()
+    page = document[number]
+    text = page.get_textpage()
+    count = text.count_chars()
+    angles = Counter(
+        round(raw.FPDFText_GetCharAngle(text, index) / (math.pi / 2)) % 4 for index in range(min(count, 2000))
+    )
+    if angles:
+        page.set_rotation(-90 * angles.most_common(1)[0][0] % 360)
+    width, height = page.get_size()
+    scale = min(_DOTS_PER_POINT, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height))
+    bitmap = page.render(scale=scale)
+    image = bitmap.to_pil().convert("RGB")
+    is_usable = count <= _MOST_CHARACTERS and not _is_garbled(text, count)
+    runs = list(_runs(text, bitmap.get_posconv(page), image.size)) if is_usable else []
+    answer = image.size, image.tobytes(), runs, not runs or _has_pictures(page, width * height)
+    page.close()
+    return answer
+
+
+def _is_garbled(text: Any, count: int) -> bool:
+    """A font may not say which letters its shapes are."""
+    unknown = sum(
+        raw.FPDFText_HasUnicodeMapError(text, index) == 1 or 0xE000 <= raw.FPDFText_GetUnicode(text, index) < 0xF900
+        for index in range(count)
+    )
+    return unknown > count / 20
+
+
+def _has_pictures(page: Any, area: float) -> bool:
+    """A scan under a typed stamp, a pasted receipt, or letters that are drawn as shapes."""
+    covered = shapes = 0
+    for part in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]):
+        if part.type == raw.FPDF_PAGEOBJ_PATH:
+            shapes += raw.FPDFPath_CountSegments(part) // 12
+            continue
+        matrix, outer = part.get_matrix(), part.container
+        while outer is not None:
+            matrix, outer = matrix.multiply(outer.get_matrix()), outer.container
+        covered += abs(matrix.a * matrix.d - matrix.b * matrix.c)
+    return covered > _PICTURE_SHARE * area or shapes > _MANY_SHAPES
+
+
+def _runs(text: Any, positions: Any, size: tuple[int, int]) -> Iterator[Run]:
+    words, edges = "", (0.0, 0.0, 0.0, 0.0)
+    for index in range(text.count_chars()):
+        letter = "-" if raw.FPDFText_IsHyphen(text, index) == 1 else chr(raw.FPDFText_GetUnicode(text, index))
+        if letter.isspace() or letter < " ":
+            words = words.rstrip() + " "
+            continue
+        x0, y0, x1, y1 = text.get_charbox(index, loose=True)
+        (left, right), (top, bottom) = map(
+            sorted, zip(positions.to_bitmap(x0, y0), positions.to_bitmap(x1, y1), strict=True)
+        )
+        if right < 0 or bottom < 0 or left > size[0] or top > size[1]:
+            continue
+        height = max(bottom - top, 1)
+        is_level = abs((top + bottom) - (edges[1] + edges[3])) < height
+        if words.strip() and is_level and left - edges[2] < 0.7 * height and edges[0] - right < 0.7 * height:
+            words += letter
+            edges = min(edges[0], left), min(edges[1], top), max(edges[2], right), max(edges[3], bottom)
+            continue
+        if words.strip():
+            yield _whole(words), edges
+        words, edges = letter, (left, top, right, bottom)
+    if words.strip():
+        yield _whole(words), edges
+
+
+def _whole(words: str) -> str:
+    """PDFium gives a character beyond 16 bits in two halves."""
+    return words.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]))
