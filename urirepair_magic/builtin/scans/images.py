@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.records.pictures import figure_bytes, opaque
 from urirepair_magic.routes.outcome import StepError, missing_extra
@@ -31,7 +31,8 @@ def opened(content: bytes) -> "Image":
             from pi_heif import HeifImageFile
         except ModuleNotFoundError:
             raise missing_extra("ocr") from None
-        return cast("Image", HeifImageFile(io.BytesIO(content)))
+        photo: Image.Image = HeifImageFile(io.BytesIO(content))
+        return photo
     Image.init()
     return Image.open(io.BytesIO(content), formats=[kind for kind in _FORMATS if kind in Image.OPEN])
 
