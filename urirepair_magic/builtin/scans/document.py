@@ -78,7 +78,7 @@ class Document:
                 raise too_many_pages(self.name, count, most_pages, self.field)
             for number in range(count):
                 if pixels := frame(image, number):
-                    yield Sheet(pixels, [], needs_ocr=True)
+                    yield Sheet(pixels, [], has_pictures=True)
 
     def scans(self, most_pages: int) -> list[Scan]:
         """Its pages, for a model to look at."""

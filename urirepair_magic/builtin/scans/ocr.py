@@ -21,6 +21,7 @@ ENGINE = "rapidocr"
 _MOST_PIXELS, _LONGEST_SIDE, _NARROWEST = 4_000_000, 5600, 8
 _SEARCHED_PIXELS, _SEARCHED_SIDE, _SMALLEST_PRINT = 1_200_000, 736, 14
 """Text is looked for in a small copy, as that takes most of the time and memory. It is then read at full size."""
+_FAINTEST_INK, _MARGIN = 20, 60
 _PROBES, _WEAK = 4, 0.8
 _TUNED = {"Det.limit_side_len": 32, "Rec.rec_batch_num": 1, "Rec.rec_img_shape": [3, 48, 160]}
 """By default, the engine enlarges the image itself, and pads six pieces at a time to the width of the longest."""
@@ -47,9 +48,7 @@ def fitted(image: "Image") -> "Image":
 
 def recognise(image: "Image") -> Recognised:
     """The text of a fitted RGB image, whichever way up it lies."""
-    if not is_installed():
-        raise missing_extra("ocr")
-    with _busy:
+    with _engine_in_use():
         places, crops = _find(image)
         if turns := _quarter_turns(places, crops):
             places, crops = _find(image.rotate(90 * turns, expand=True))
@@ -57,14 +56,28 @@ def recognise(image: "Image") -> Recognised:
     return Recognised(turns, [piece for piece in pieces if piece.text])
 
 
+def read_line(image: "Image") -> Piece:
+    """The text of an upright RGB image that shows one line and nothing else."""
+    import numpy as np
+
+    with _engine_in_use():
+        return _read(np.zeros((4, 2)), np.asarray(image)[..., ::-1])
+
+
 def recognise_untuned(image: "Image") -> list[Piece]:
     """What the engine reads of a fitted image with its own settings. It turns no page, and drops what it doubts."""
-    with _busy:
+    with _engine_in_use():
         found = _engine(is_tuned=False)(_padded(image))
     if not getattr(found, "txts", None):
         return []
     detections = zip(found.boxes.tolist(), map(str.strip, found.txts), found.scores, strict=True)
     return [Piece(corners, text, [score] * len(text)) for corners, text, score in detections]
+
+
+def _engine_in_use() -> "threading.Lock":
+    if not is_installed():
+        raise missing_extra("ocr")
+    return _busy
 
 
 @cache
@@ -90,14 +103,27 @@ def _find(image: "Image") -> tuple[list[Any], list[Any]]:
     """The corners of each piece of text, and its pixels. The engine turns a tall piece to the left."""
     import numpy as np
 
-    page = _padded(image)
-    usual = max(_SEARCHED_SIDE / min(page.size), 1)
+    area = _inked(image)
+    page = _padded(image.crop(area))
+    usual = max(_SEARCHED_SIDE / min(_padded(image).size), 1)
     scale = min(usual, math.sqrt(_SEARCHED_PIXELS / math.prod(page.size)))
     places = _places(page, scale)
     heights = [min(_sides(place)) * scale for place in places]
-    if scale < 0.9 and (not places or statistics.median(heights) < _SMALLEST_PRINT):
+    if scale < 0.9 and places and statistics.median(heights) < _SMALLEST_PRINT:
         places = _places(page, 1)
-    return places, _engine().crop_text_regions(np.asarray(page)[..., ::-1].copy(), places)
+    crops = _engine().crop_text_regions(np.asarray(page)[..., ::-1].copy(), places)
+    return [place + np.float32(area[:2]) for place in places], crops
+
+
+def _inked(image: "Image") -> tuple[int, int, int, int]:
+    """The page less its empty margins. The engine overlooks a line or two on a page that is otherwise blank."""
+    from PIL import ImageStat
+
+    grey = image.convert("L")
+    paper = ImageStat.Stat(grey).median[0]
+    ink = grey.point(lambda level: 255 * (abs(level - paper) > _FAINTEST_INK))
+    left, top, right, bottom = ink.getbbox() or (0, 0, *image.size)
+    return max(left - _MARGIN, 0), max(top - _MARGIN, 0), min(right + _MARGIN, ink.width), min(bottom + _MARGIN, ink.height)
 
 
 def _places(page: "Image", scale: float) -> list[Any]:

@@ -32,7 +32,8 @@ class Sheet(NamedTuple):
     image: "Image"
     typed: list[Piece]
     """Its text layer."""
-    needs_ocr: bool
+    has_pictures: bool
+    """Whether it may show words that the text layer lacks."""
 
 
 def is_pdf(content: Any) -> bool:
@@ -59,8 +60,8 @@ def pdf_sheets(content: bytes, name: str, field: str, most_pages: int) -> Iterat
             if (count := _answer(process, name, field)) > most_pages:
                 raise too_many_pages(name, count, most_pages, field)
             for _ in range(count):
-                size, pixels, runs, needs_ocr = _answer(process, name, field)
-                yield Sheet(Image.frombytes("RGB", size, pixels), [_piece(*run) for run in runs], needs_ocr)
+                size, pixels, runs, has_pictures = _answer(process, name, field)
+                yield Sheet(Image.frombytes("RGB", size, pixels), [_piece(*run) for run in runs], has_pictures)
         finally:
             process.kill()
 

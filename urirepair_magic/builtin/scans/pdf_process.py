@@ -64,7 +64,7 @@ def _page(document: Any, number: int) -> tuple[tuple[int, int], bytes, list[Run]
     image = bitmap.to_pil().convert("RGB")
     is_usable = count <= _MOST_CHARACTERS and not _is_garbled(text, count)
     runs = list(_runs(text, bitmap.get_posconv(page), image.size)) if is_usable else []
-    answer = image.size, image.tobytes(), runs, not runs or _has_pictures(page, width * height)
+    answer = image.size, image.tobytes(), runs, _has_pictures(page, width * height)
     page.close()
     return answer
 

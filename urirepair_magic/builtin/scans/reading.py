@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from urirepair_magic.builtin.scans import ocr
+from urirepair_magic.builtin.scans import ocr, text_layer
 from urirepair_magic.builtin.scans.document import Document, page_name
 from urirepair_magic.builtin.scans.layout import UNREAD, Line, Piece, printed_lines, text_of
 from urirepair_magic.builtin.scans.pdf import Sheet
@@ -95,29 +95,21 @@ def untuned_text(document: Document) -> str:
 
 
 def _read(sheet: Sheet, number: int) -> Page:
-    image, pieces = ocr.fitted(sheet.image), sheet.typed
-    seen: list[Piece] = []
-    if sheet.needs_ocr:
+    image = ocr.fitted(sheet.image)
+    typed = pieces = [] if text_layer.is_false(sheet.typed, image) else sheet.typed
+    if sheet.has_pictures or not typed:
         turns, seen = ocr.recognise(image)
         for _ in range(turns):
-            pieces = [_turned_left(piece, image.width) for piece in pieces]
+            typed = [_turned_left(piece, image.width) for piece in typed]
             image = image.rotate(90, expand=True)
-        seen = [piece for piece in seen if not _is_covered(piece, pieces)]
-    lines = printed_lines([*pieces, *seen], number)
-    return Page(lines, image_bytes(image, "JPEG", quality=85), used_ocr=bool(seen) or not pieces)
+        pieces = text_layer.joined(typed, seen)
+    used_ocr = not typed or len(pieces) > len(typed)
+    return Page(printed_lines(pieces, number), image_bytes(image, "JPEG", quality=85), used_ocr)
 
 
 def _turned_left(piece: Piece, width: int) -> Piece:
     corners = [[y, width - x] for x, y in piece.corners]
     return replace(piece, corners=[*corners[1:], corners[0]])
-
-
-def _is_covered(piece: Piece, typed: Sequence[Piece]) -> bool:
-    """Whether the text layer has these words already."""
-    box = piece.box
-    level = [other.box for other in typed if other.box.top <= (box.top + box.bottom) / 2 <= other.box.bottom]
-    shared = sum(max(min(other.right, box.right) - max(other.left, box.left), 0) for other in level)
-    return shared > (box.right - box.left) / 2
 
 
 def _confidence(lines: Sequence[Line]) -> float | None:
