@@ -107,7 +107,7 @@ def test_every_form_gives_the_same_pixels(form):
     [
         (lambda: "invoce.png", "There is no file"),
         (lambda: b"%PDF-1.7", "is damaged"),
-        (lambda: b"", "it is not PNG"),
+        (lambda: b"", "is empty"),
         (lambda: saved(PAGE, "EPS"), "it is not PNG"),
         (lambda: PNG[:3000], "truncated"),
         (lambda: saved(PAGE, "TIFF", save_all=True, append_images=[PAGE.resize((8, 8))] * 100), "101 pages"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from urirepair_magic.builtin.extraction import words
+from urirepair_magic.builtin.extraction.dates import dates_in
 from urirepair_magic.builtin.extraction.field import NOT_FOUND, UNCLEAR, Found, is_clear
 from urirepair_magic.builtin.extraction.labels import find_label, neighbour, piece_of, trimmed, value_after
 from urirepair_magic.builtin.scans.layout import Line, Span
@@ -57,11 +58,9 @@ def _is_name(piece: Span) -> bool:
     if _has_legal_form(piece):
         return True
     is_wordy = sum(map(str.isalpha, text)) >= max(3, 0.7 * len(text.replace(" ", ""))) and not text[0].isdigit()
-    return (
-        is_wordy
-        and not re.search(r":|^\(", piece_of(piece).text)
-        and not any(kind.search(text) for kind in (_NO_NAME, words.DOCUMENT))
-    )
+    is_date = any(_overlap(piece, printed.span) for printed in dates_in(piece.line))
+    is_label = re.search(r":|^\(", piece_of(piece).text) or _NO_NAME.search(text) or words.DOCUMENT.search(text)
+    return is_wordy and not is_date and not is_label
 
 
 def _has_legal_form(piece: Span) -> bool:

@@ -31,7 +31,7 @@ BEFORE_TAX = any_of(
 )
 NET_OR_GROSS = any_of("nett?|gross")
 """Which of these is the total differs by country, so the sums must tell."""
-TAX = any_of("tax|taxes|vat|gst|hst|pst|sst|[csi]gst|mwst|ust|\\w*steuer|tva|iva|btw|ptu|podatek")
+TAX = any_of("tax|taxes|vat|gst|hst|pst|sst|[csi]gst|mwst|ust|\\w*steuer|tva|iva|btw|ptu|podatek", "消費税|税额")
 TAX_TABLE = any_of("summary|analysis|breakdown")
 SURCHARGE = any_of("service|serv|svc|tip|gratuity|shipping|delivery|postage|surcharge|versand\\w*|trinkgeld|dostawa")
 DISCOUNT = any_of("disc|discounts?|savings?|saved|coupon|voucher|rebate|rabatt?|remise|descuento|sconto|korting")

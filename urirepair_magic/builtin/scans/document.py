@@ -94,6 +94,8 @@ class Document:
 def open_document(source: Any, workspace: Workspace, field: str = "image") -> Document:
     """Raises `StepError`, or `PathRefusedError` for a file that the flow may not read."""
     name, content = _content(source, workspace, field)
+    if isinstance(content, bytes) and not content:
+        raise StepError(f"{name} is empty.", "Its download may have failed: get it again.", field=field)
     with explaining(name, field):
         return Document(name, content if isinstance(content, bytes) else from_object(content), field)
 

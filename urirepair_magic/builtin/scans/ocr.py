@@ -112,7 +112,7 @@ def _find(image: "Image") -> tuple[list[Any], list[Any]]:
     if scale < 0.9 and places and statistics.median(heights) < _SMALLEST_PRINT:
         places = _places(page, 1)
     crops = _engine().crop_text_regions(np.asarray(page)[..., ::-1].copy(), places)
-    return [place + np.float32(area[:2]) for place in places], crops
+    return [place + np.array(area[:2], np.float32) for place in places], crops
 
 
 def _inked(image: "Image") -> tuple[int, int, int, int]:
@@ -123,7 +123,12 @@ def _inked(image: "Image") -> tuple[int, int, int, int]:
     paper = ImageStat.Stat(grey).median[0]
     ink = grey.point(lambda level: 255 * (abs(level - paper) > _FAINTEST_INK))
     left, top, right, bottom = ink.getbbox() or (0, 0, *image.size)
-    return max(left - _MARGIN, 0), max(top - _MARGIN, 0), min(right + _MARGIN, ink.width), min(bottom + _MARGIN, ink.height)
+    return (
+        max(left - _MARGIN, 0),
+        max(top - _MARGIN, 0),
+        min(right + _MARGIN, ink.width),
+        min(bottom + _MARGIN, ink.height),
+    )
 
 
 def _places(page: "Image", scale: float) -> list[Any]:

@@ -6,9 +6,9 @@ It takes the file on its input, and answers with a pickle for each page. A text 
 import math
 import pickle
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from statistics import mode
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -51,13 +51,9 @@ def _page(document: Any, number: int) -> tuple[tuple[int, int], bytes, list[Run]
     raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
     page.close()
     page = document[number]
+    _turn_upright(page)
     text = page.get_textpage()
     count = text.count_chars()
-    angles = Counter(
-        round(raw.FPDFText_GetCharAngle(text, index) / (math.pi / 2)) % 4 for index in range(min(count, 2000))
-    )
-    if angles:
-        page.set_rotation(-90 * angles.most_common(1)[0][0] % 360)
     width, height = page.get_size()
     scale = min(_DOTS_PER_POINT, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height))
     bitmap = page.render(scale=scale)
@@ -67,6 +63,15 @@ def _page(document: Any, number: int) -> tuple[tuple[int, int], bytes, list[Run]
     answer = image.size, image.tobytes(), runs, _has_pictures(page, width * height)
     page.close()
     return answer
+
+
+def _turn_upright(page: Any) -> None:
+    """PDFium puts the letters in order as the page is shown, so this must come before its text is taken."""
+    text = page.get_textpage()
+    angles = [raw.FPDFText_GetCharAngle(text, index) for index in range(min(text.count_chars(), 2000))]
+    text.close()
+    if angles:
+        page.set_rotation(-90 * mode(round(angle / (math.pi / 2)) % 4 for angle in angles) % 360)
 
 
 def _is_garbled(text: Any, count: int) -> bool:
@@ -93,11 +98,11 @@ def _has_pictures(page: Any, area: float) -> bool:
 
 
 def _runs(text: Any, positions: Any, size: tuple[int, int]) -> Iterator[Run]:
-    words, edges = "", (0.0, 0.0, 0.0, 0.0)
+    words, edges, is_guessed = "", (0.0, 0.0, 0.0, 0.0), False
     for index in range(text.count_chars()):
         letter = "-" if raw.FPDFText_IsHyphen(text, index) == 1 else chr(raw.FPDFText_GetUnicode(text, index))
         if letter.isspace() or letter < " ":
-            words = words.rstrip() + " "
+            words, is_guessed = words.rstrip() + " ", raw.FPDFText_IsGenerated(text, index) == 1
             continue
         x0, y0, x1, y1 = text.get_charbox(index, loose=True)
         (left, right), (top, bottom) = map(
@@ -108,6 +113,8 @@ def _runs(text: Any, positions: Any, size: tuple[int, int]) -> Iterator[Run]:
         height = max(bottom - top, 1)
         is_level = abs((top + bottom) - (edges[1] + edges[3])) < height
         if words.strip() and is_level and left - edges[2] < 0.7 * height and edges[0] - right < 0.7 * height:
+            if is_guessed and abs(left - edges[2]) < 0.08 * height:  # PDFium may guess a space where the font changes.
+                words = words.rstrip()
             words += letter
             edges = min(edges[0], left), min(edges[1], top), max(edges[2], right), max(edges[3], bottom)
             continue
