@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 from jupyter_client.manager import start_new_kernel
 
+from bills import pdf_of
+
 WIDGET = "application/vnd.jupyter.widget-view+json"
 SETUP = """
 %load_ext urirepair_magic
@@ -284,6 +286,31 @@ def test_the_picture_pager_filters_to_failed_or_doubtful_items(front):
     for index, name in [(1, "torn"), (2, "smudged")]:
         front.send(choice, {"method": "update", "state": {"index": index}, "buffer_paths": []})
         assert f'alt="{name}"' in front.page(cell)
+
+
+def test_the_review_panel_steps_through_doubts_and_passes_its_corrections_on(front):
+    bill = pdf_of("04/03/2026\nSubtotal\t$40.00\nTax\t$3.20\nTotal\t$48.20")
+    front.run(f"bill = {bill!r}")
+    schema = "{properties: {date: {type: string}, total: {type: number}}}"
+    step = f"- {{id: read, uri: llm://host/vision/command/ocr, payload: {{image_from: vars.bill, schema: {schema}}}}}"
+    cell = front.run(f"%%flow --execute --allow llm://* --out run\n{step}")
+    assert "2 doubtful fields" in card_of(cell)
+    front.click(front.buttons(cell)["Review fields"])
+    (entry,), save = front.controls(cell, "TextModel"), front.buttons(cell)["Save and next"]
+
+    def answer(text):
+        front.run("time.sleep(0.7)")  # Until then, a click counts as the second half of a double one.
+        front.send(entry, {"method": "update", "state": {"value": text}})
+        front.click(save)
+        return front.page(cell)
+
+    assert "could be two" in answer("04/03/2026")
+    assert "1 doubtful field to go" in answer("3 April 2026")
+    assert front.widgets[entry]["value"] == "48.2"
+    assert "Saved total" in answer("43,20")
+    front.click(front.buttons(cell)["Use corrections"])
+    assert front.value("run.results['read']['data']") == {"date": "2026-04-03", "total": 43.2}
+    assert "✓ Done" in card_of(cell)
 
 
 @pytest.mark.parametrize("code", [f"%%flow --execute\n{MAKE}\n{FAIL}", "%flow --execute make.yaml"])

@@ -101,7 +101,7 @@ class ReviewPanel:
         rest = (
             f"{counted(left, 'doubtful field')} to go."
             if left
-            else "To pass the values on, go on with the run, or run its cell again."
+            else "To pass the values on, go on with a button above, or run the cell again."
         )
         self._said.value = remark(f"Saved {name} of {item.picture['name']} in {item.picture['corrections']}. {rest}")
 

@@ -117,7 +117,7 @@ def _starts(value: Decimal, amounts: Sequence[Amount]) -> set[Decimal]:
 
 def _changes(charges: Sequence[Amount]) -> Iterator[Decimal]:
     """What some of the charges together add. A rounding's minus is often lost or left out."""
-    signed = [-abs(charge.value) if charge.role == "discount" else charge.value for charge in charges]
+    signed = list(map(_signed, charges))
     signed += [-charge.value for charge in charges if charge.role == "rounding"][:1]
     for count in range(1, len(signed) + 1):
         yield from filter(None, (sum(some, Decimal(0)) for some in combinations(signed, count)))
@@ -157,5 +157,18 @@ def _doubt(best: _Candidate, rest: Sequence[_Candidate], amounts: Sequence[Amoun
     if best.amount.is_ambiguous and not best.support:
         return "Its digits can be read in two ways."
     if not best.support and len(amounts) > 1:
-        return "The other amounts do not add up to it."
+        expected = _subtotal_with_charges(amounts)
+        return (
+            f"The subtotal and its charges make {expected}." if expected else "The other amounts do not add up to it."
+        )
     return None if best.support > 1 or is_clear(best.amount.span) else UNCLEAR
+
+
+def _subtotal_with_charges(amounts: Sequence[Amount]) -> Decimal | None:
+    start = next((index for index, amount in enumerate(amounts) if amount.role == "subtotal"), len(amounts))
+    charges = [_signed(amount) for amount in amounts[start:] if amount.role in _CHARGES and not amount.in_table]
+    return amounts[start].value + sum(charges) if charges else None
+
+
+def _signed(charge: Amount) -> Decimal:
+    return -abs(charge.value) if charge.role == "discount" else charge.value
