@@ -160,6 +160,11 @@ def test_a_name_that_only_its_place_speaks_for_is_doubtful():
     assert found.doubt
 
 
+def test_a_shop_that_trades_under_another_name_than_its_firms_is_doubtful():
+    found = find("Green Door Cafe\nExample Foods Ltd\nTotal\t5.00", "shop", TEXT)
+    assert (found.value, found.doubt) == ("Example Foods Ltd", "The page has Green Door Cafe too.")
+
+
 @pytest.mark.parametrize(
     ("name", "schema", "value", "doubt"),
     [

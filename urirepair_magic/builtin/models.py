@@ -111,7 +111,7 @@ class Models:
         """Extract the text from an image (OCR).
 
         Args:
-            image: The image file.
+            image: The image file, or a PDF.
             model: A vision model. Without one, the image is read on this machine.
             prompt: An instruction for the model.
             schema: A JSON Schema of the fields to extract, which then come as data.

@@ -25,9 +25,9 @@ class Found(NamedTuple):
 NOT_FOUND = Found(doubt="It was not found.")
 
 
-def is_clear(span: Span) -> bool:
+def is_clear(span: Span, least: float = CLEAR) -> bool:
     around = span.line.text[max(span.start - 2, 0) : span.end + 2]
-    return span.score >= CLEAR and UNREAD not in around
+    return span.score >= least and UNREAD not in around
 
 
 @dataclass(frozen=True)

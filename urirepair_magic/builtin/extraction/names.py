@@ -10,6 +10,8 @@ from urirepair_magic.builtin.extraction.labels import find_label, neighbour, pie
 from urirepair_magic.builtin.scans.layout import Line, Span
 
 _TOP_LINES = 8
+_CLEAR_NAME = 0.97
+"""Stricter than for an amount or a date, as a misread name still looks like a name."""
 _NO_NAME = words.any_of(
     "welcome|thanks?|copy|original|page|tel|phone|fax|www|com|email|cash|tax|order|reg|details|^total|^date"
 )
@@ -22,7 +24,7 @@ def find_seller(lines: Sequence[Line]) -> Found:
     for label in find_label(_SELLER_LABEL, lines):
         is_label = label.line.text[label.end :].lstrip()[:1] == ":" or label in label.line.spans()
         if is_label and (name := value_after(label, lines)) and _is_name(name := _without_number(name)):
-            return Found(name.text, name, None if is_clear(name) else UNCLEAR)
+            return Found(name.text, name, None if is_clear(name, _CLEAR_NAME) else UNCLEAR)
     buyers = [value_after(label, lines) for label in find_label(words.BUYER, lines[: 2 * _TOP_LINES])]
     pieces = [_without_number(piece) for line in lines if line.page == 0 for piece in line.spans()]
     pieces = [piece for piece in pieces if not any(buyer and _overlap(piece, buyer) for buyer in buyers)]
@@ -33,15 +35,15 @@ def find_seller(lines: Sequence[Line]) -> Found:
     best = next((piece for piece in registered if piece.line in lines[:_TOP_LINES]), None)
     # A firm's name that stands under an address is the customer's.
     if best is None or (top and _has_address_above(best, lines)):
-        best = next((piece for piece in top[:3] if words.TRADE.search(words.plain(piece.text))), (top or registered)[0])
+        best = next((piece for piece in top[:3] if _is_trading_name(piece)), (top or registered)[0])
     text, doubt = best.text, None
     if _has_legal_form(best) and _is_continuation(best) and (above := neighbour(best, lines, -1)):
         text, doubt = f"{above.text} {text}", "It seems to run over two lines."
-    elif not (_has_legal_form(best) and best in top) and not (
-        top[:1] == [best] and words.TRADE.search(words.plain(text))
-    ):
+    elif not (_has_legal_form(best) and best in top) and not (top[:1] == [best] and _is_trading_name(best)):
         doubt = "It stands at the top, but nothing says that it is the name."
-    elif not is_clear(best):
+    elif trading_name := next((piece for piece in top[: top.index(best)] if _is_trading_name(piece)), None):
+        doubt = f"The page has {trading_name.text} too."
+    elif not is_clear(best, _CLEAR_NAME):
         doubt = UNCLEAR
     others = dict.fromkeys(piece.text for piece in [*registered, *top] if piece != best)
     return Found(text, best, doubt, tuple(others)[:2])
@@ -66,6 +68,10 @@ def _is_name(piece: Span) -> bool:
 def _has_legal_form(piece: Span) -> bool:
     text = words.plain(piece.text)
     return any(form.end() == len(text) for form in words.LEGAL_FORM.finditer(text)) and not text[:1].isdigit()
+
+
+def _is_trading_name(piece: Span) -> bool:
+    return words.TRADE.search(words.plain(piece.text)) is not None
 
 
 def _is_continuation(piece: Span) -> bool:
