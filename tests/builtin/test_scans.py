@@ -16,6 +16,7 @@ from urirepair_magic.builtin.scans.document import open_document
 from urirepair_magic.builtin.scans.layout import UNREAD
 from urirepair_magic.builtin.scans.reading import read_document
 from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.views.card import card
 from urirepair_magic.workspace import Workspace
 
 SCANS = FIXTURES / "scans"
@@ -163,3 +164,11 @@ def test_bad_pdfs_are_named_and_the_rest_of_their_folder_is_read(bench, workspac
     assert locked == "The PDF b-locked.pdf is encrypted."
     assert long == "c-long.pdf has 1,000 pages, and the limit is 100."
     assert empty == "e-empty.pdf is empty."
+
+
+def test_unread_writing_keeps_the_card_from_being_green(bench):
+    step = "{id: read, uri: llm://host/vision/command/ocr, payload: {image_from: vars.page}}"
+    page = picture_of("Example Bakery\nИтого к оплате 7.30")
+    run = bench.run(f"{{allow: llm://*, steps: [{step}]}}", execute=True, variables={"page": page})
+    assert "? Ran, but check it" in card(run)
+    assert "the remark on step read" in card(run)

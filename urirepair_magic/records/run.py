@@ -275,9 +275,16 @@ class Run:
         return sum(step.doubts for step in self.steps)
 
     @property
+    def to_check(self) -> list[str]:
+        """What a person should look at in the steps that have finished."""
+        fields = self.doubtful_fields
+        points = [f"{fields:,} doubtful field{'s' * (fields > 1)}"] if fields else []
+        return points + [f"the remark on step {step.id}" for step in self.steps if step.degraded]
+
+    @property
     def needs_checking(self) -> bool:
         """Whether a plain "Done" would claim too much."""
-        return bool(self.unsure or self.doubtful_fields)
+        return bool(self.unsure or self.to_check)
 
     @property
     def waits(self) -> bool:

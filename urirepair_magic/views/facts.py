@@ -31,7 +31,7 @@ def _lines(run: Run) -> Iterator[str]:
         text = json.dumps(Comparable(run.redact, digests=not is_volatile).of(value), ensure_ascii=False)
         return text if len(text) <= room else f"{text[:room]}… {'' if is_volatile else text_digest(text)}"
 
-    yield f"status: {run.status}{', unsure' * run.needs_checking}"
+    yield f"status: {run.status}{', unsure' * bool(run.unsure or run.doubtful_fields)}"
     yield f"attempts: {', '.join(attempt.by for attempt in run.attempts)}"
     for problem in run.problems:
         place = ".".join(filter(None, [problem.step, problem.field]))

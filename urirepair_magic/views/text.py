@@ -57,8 +57,7 @@ def next_step(run: Run, place: str = "notebook") -> str | None:
 def reading_of(run: Run) -> list[tuple[str, str]]:
     """How the goal was read, and what is left to check, as labelled sentences."""
     said = {"Understood": run.reading.understood, "Unsure": run.unsure} if run.reading else {}
-    if count := run.doubtful_fields:
-        said["To check"] = f"{count:,} doubtful field{'s' * (count > 1)}"
+    said["To check"] = ", ".join(run.to_check)[:_WIDTH]
     return [(label, text) for label, text in said.items() if text]
 
 
