@@ -76,12 +76,15 @@ def test_a_command_that_was_sent_with_the_wrong_value_is_not_sent_again_unasked(
     assert notes() == {"a": 43.2}
 
 
-@pytest.mark.parametrize("text", ["total: lots", "total: -5"])
-def test_a_correction_that_does_not_fit_leaves_the_doubt(bench, text):
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("total: lots", "not fit"), ("total: -5", "not fit"), ("total:", "is blank"), ("Totl: 43.2", "Totl, which is no")],
+)
+def test_a_correction_that_does_not_fit_leaves_the_doubt(bench, text, cause):
     correct(bench, bench.run(flow(), execute=True), text)
     run = bench.run(flow(), execute=True)
     assert (run.results["read"]["data"]["total"], run.doubtful_fields) == (48.2, 1)
-    assert "Its correction does not fit" in transcript(run)
+    assert cause in transcript(run)
 
 
 def test_a_broken_file_of_corrections_fails_the_step_and_is_kept(bench):
@@ -98,6 +101,18 @@ def test_no_flow_can_settle_its_own_doubt(bench):
     run = bench.run({"allow": ["file://*"], "steps": [step]}, execute=True)
     assert file.name in run.problems[0].message
     assert not file.exists()
+
+
+def test_two_copies_of_a_scan_are_pointed_out(bench, workspace):
+    shutil.copy("bill.pdf", "copy.pdf")
+    each = flow().replace('payload: {"image": "bill.pdf"', 'for_each: vars.files, payload: {"image_from": "item"')
+    run = bench.run(each.partition("- id: twice")[0], execute=True, variables={"files": ["bill.pdf", "copy.pdf"]})
+    assert run.to_check == ["2 doubtful fields", "bill.pdf and copy.pdf, which are the same scan"]
+
+
+def test_a_field_that_may_be_null_is_a_doubt_if_the_page_mentions_it(bench):
+    result = bench.run(flow(fields={"vat_number": {"type": ["string", "null"]}}), execute=True).results["read"]
+    assert (result["data"], result["doubtful"]) == ({"vat_number": None}, ["vat_number"])
 
 
 def test_a_field_that_may_be_null_is_no_doubt_when_it_is_absent(bench):
@@ -134,3 +149,11 @@ def test_a_recording_in_format_1_and_a_stored_correction_still_answer(bench, wor
     assert bench.run(asked, execute=True).results["read"]["data"] == {"total": 1250, "topic": "Soil analysis"}
     shutil.copytree(FIXTURES / "scans/corrections", workspace / "corrections")
     assert bench.run(asked, execute=True).results["read"]["data"] == {"total": 1250, "topic": "0042"}
+
+
+def test_a_bare_repair_takes_the_corrections_in(bare_shell, bench):
+    bare_shell.run_line_magic("load_ext", "urirepair_magic")
+    bare_shell.run_cell_magic("flow", "--execute --out run", flow())
+    correct(bench, bare_shell.user_ns["run"], "total: 43.2")
+    bare_shell.run_line_magic("repair", "")
+    assert bare_shell.user_ns["run"].results["twice"]["total"][0] == 86.4

@@ -97,6 +97,10 @@ def test_what_the_page_lacks_is_never_invented(name, schema):
         ("Sub total\t1,00,000.00\nIGST\t18,000.00\nGrand total\t₹1,18,000.00", 118000),
         ("小計\t¥1,000\n消費税\t¥100\n合計\t¥1,100", 1100),
         ("Credit note\nTotal\t-45.00", -45),
+        ("Total\t(£45.00)", -45),
+        ("Total\t£45.00 CR", -45),
+        ("Net\t170.00\nVAT\t34.00\nTotal credit\t204.00", 204),
+        ("Total\tRp 13.750", 13750),
         ("Amount due\n$310.00", 310),
         ("Subtotal\t40.00\nTax\t3.20\nTOTAI\t43.20", 43.2),
     ],
@@ -113,12 +117,54 @@ def test_the_total_is_the_one_that_labels_and_sums_bear_out(text, total):
         "Subtotal\t40.00\nTax\t3.20\nTotal\t48.20",
         "Tea\t2.50\nBun\t1.20\n\t3.70",
         "Total\t12.00\nTotal\t30.00",
-        "Total\t1.250 €",
+        "Subtotal\t12.500\nDelivery\t1.250\nTotal KWD\t13.750",
+        "Total\t170.00\nVAT\t34.00\nYour share\t204.00",
     ],
-    ids=["against the change", "against the subtotal", "no label", "two labels", "two readings"],
+    ids=["against the change", "against the subtotal", "no label", "two labels", "two readings", "before tax"],
 )
 def test_a_total_that_the_page_does_not_bear_out_is_doubtful(text):
     assert find(text, "total", NUMBER).doubt
+
+
+CREDIT_NOTE = """
+Original invoice no\tINV-7710
+Original invoice date\t2 March 2026
+Credit note no\tCN-45
+Date\t18 March 2026
+"""
+HEADED = "Factuurnummer\tFactuurdatum\tVervaldatum\n20260088\t02-03-2026\t14-04-2026"
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "schema", "value"),
+    [
+        (CREDIT_NOTE, "invoice_number", TEXT, "CN-45"),
+        (CREDIT_NOTE, "date", DATE, "2026-03-18"),
+        (HEADED, "invoice_number", TEXT, "20260088"),
+        (HEADED, "due_date", DATE, "2026-04-14"),
+        ("Date\tInvoice #\n2026-03-10\tA-5520", "invoice_number", TEXT, "A-5520"),
+        ("Total HT\t200,00\nTVA 20 %\t20,00\nTVA 5,5 %\t5,50\nTotal TTC\t225,50", "tax", NUMBER, 25.5),
+        ("Sales tax 8.25%\t4.83\nVAT no: GB111222333", "vat_number", TEXT, "GB111222333"),
+        ("Total CLP\t$ 119.000", "currency", TEXT, "CLP"),
+    ],
+)
+def test_a_field_is_told_from_its_lookalikes(text, name, schema, value):
+    found = find(text, name, schema)
+    assert (found.value, found.doubt) == (value, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "schema"),
+    [
+        ("Total\t$500.00\nEUR account: DE00 0000", "currency", TEXT),
+        ("Sample Cycles Ltd\tExample Print Ltd\nInvoice 88\nTotal\t5.00", "vendor", TEXT),
+        ("Bristol BS1 2AA\nAustin, TX 78701\nDate 03/04/2026\nTotal $5.00", "date", DATE),
+        ("Zahlbar bis 12.03.2026 mit Skonto oder bis 14.04.2026", "due_date", DATE),
+        ("Billing address\tShipping address", "customer", TEXT),
+    ],
+)
+def test_a_field_with_a_rival_is_doubtful(text, name, schema):
+    assert find(text, name, schema).doubt
 
 
 def test_a_smudged_total_is_doubtful_unless_the_sums_agree():

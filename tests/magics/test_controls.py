@@ -304,7 +304,7 @@ def test_the_review_panel_steps_through_doubts_and_passes_its_corrections_on(fro
         front.click(save)
         return front.page(cell)
 
-    assert "could be two" in answer("04/03/2026")
+    assert "not clearly one date" in answer("04/03/2026")
     assert "1 doubtful field to go" in answer("3 April 2026")
     assert front.widgets[entry]["value"] == "48.2"
     assert "Saved total" in answer("43,20")

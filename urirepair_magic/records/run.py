@@ -47,6 +47,15 @@ class StepRecord:
     """How many fields of its result a person should check."""
 
     @property
+    def copies(self) -> list[list[str]]:
+        """The names of the scans that have the same content, and so would count twice."""
+        names: dict[str, list[str]] = {}
+        for picture in self.pictures:
+            if "key" in picture and picture["name"] not in names.setdefault(picture["key"], []):
+                names[picture["key"]].append(picture["name"])
+        return [same for same in names.values() if len(same) > 1]
+
+    @property
     def is_open(self) -> bool:
         """Whether its turn is still to come, or its end is unknown."""
         return self.status in ("planned", "skipped", "unknown") and not self.left_out
@@ -279,6 +288,7 @@ class Run:
         """What a person should look at in the steps that have finished."""
         fields = self.doubtful_fields
         points = [f"{fields:,} doubtful field{'s' * (fields > 1)}"] if fields else []
+        points += [f"{' and '.join(names)}, which are the same scan" for step in self.steps for names in step.copies]
         return points + [f"the remark on step {step.id}" for step in self.steps if step.degraded]
 
     @property

@@ -8,7 +8,7 @@ from typing import Literal
 
 from urirepair_magic.builtin.extraction import words
 from urirepair_magic.builtin.extraction.labels import neighbour
-from urirepair_magic.builtin.extraction.money import SIGN
+from urirepair_magic.builtin.extraction.money import SIGN, WITHOUT_CENTS
 from urirepair_magic.builtin.scans.layout import Line, Span
 
 Role = Literal[
@@ -32,8 +32,8 @@ _WHOLE = rf"\d{{1,3}}(?:(?:,\d\d)*(?:,\d{{3}})+|(?:\.\d{{3}})+|(?:['’]\d{{3}})
 _WITH_CENTS = re.compile(
     rf"(?<![\d/])(?<!\d[.,])(?P<whole>{_WHOLE}|(?<![\w.]))(?:[.,] ?| \.)(?P<cents>\d\d)(?![.,/]?\d| ?%)"
 )
-_WITHOUT_CENTS = re.compile(rf"(?<![\d/#-])(?<!\d[.,:])(?P<whole>{_WHOLE})(?P<cents>)(?![.,:/-]?\d| ?%)")
-_MINUS = re.compile(rf"(?<![-\d])[-−–]\s?(?:{SIGN.pattern})?\s?$")
+_WHOLE_AMOUNT = re.compile(rf"(?<![\d/#-])(?<!\d[.,:])(?P<whole>{_WHOLE})(?P<cents>)(?![.,:/-]?\d| ?%)")
+_MINUS = re.compile(r"(?<![-\d])[-−–]$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,13 @@ class Amount:
 
     @property
     def is_ambiguous(self) -> bool:
-        """Whether its digits could be read in another way: 1.250, or a quantity and a price in 2 150.00."""
-        return bool(re.fullmatch(r"\d{1,3}\.\d{3}|\d{1,3} \d{3}\.\d\d", self.span.text))
+        """Whether it could be a quantity and a price, as 2 150.00."""
+        return bool(re.fullmatch(r"\d{1,3} \d{3}\.\d\d", self.span.text))
+
+    @property
+    def may_be_thousandths(self) -> bool:
+        """13.750 is thousands of rupiah, but thirteen dinars. Sums cannot tell, as they hold either way."""
+        return bool(re.fullmatch(r"\d{1,3}\.\d{3}", self.span.text)) and not WITHOUT_CENTS.search(self.span.line.text)
 
 
 def role_of(label: str) -> Role:
@@ -99,7 +104,7 @@ def find_amounts(lines: Sequence[Line]) -> list[Amount]:
 
 def numbers_in(line: Line) -> set[Decimal]:
     """Every number that the line may be read to hold, without its sign."""
-    matches = [match for pattern in (_WITH_CENTS, _WITHOUT_CENTS) for match in pattern.finditer(line.text)]
+    matches = [match for pattern in (_WITH_CENTS, _WHOLE_AMOUNT) for match in pattern.finditer(line.text)]
     bare = re.findall(r"\d+(?:[.,]\d+)?", line.text)
     return {*map(_value, matches), *(Decimal(text.replace(",", ".")) for text in bare)}
 
@@ -113,12 +118,16 @@ def _amounts_in(line: Line, lines: Sequence[Line], has_cents: bool) -> Iterator[
             label = own_label
         elif not label and (above := neighbour(span, lines, -1) or _label_on_the_line_above(line, lines)):
             label = "" if _WITH_CENTS.search(above.line.text) or len(above.line.pieces) > 3 else _label(above.text)
-        after = line.text[match.end() :]
-        is_negative = (
-            _MINUS.search(before) or re.match(r"-(?!\S)", after) or (before.endswith("(") and after[:1] == ")")
-        )
+        is_negative = _is_negative(before, line.text[match.end() :])
         yield Amount(-_value(match) if is_negative else _value(match), span, label, role_of(label))
         last_end = match.end()
+
+
+def _is_negative(before: str, after: str) -> bool:
+    """Accountants also write 5.00-, (5.00) and 5.00 CR."""
+    before, after = SIGN.sub("", before).rstrip(), SIGN.sub("", after)
+    is_bracketed = before.endswith("(") and after.lstrip().startswith(")")
+    return bool(is_bracketed or _MINUS.search(before) or re.match(r"(-| ?CR)(?!\S)", after))
 
 
 def _label_on_the_line_above(line: Line, lines: Sequence[Line]) -> Span | None:
@@ -132,7 +141,7 @@ def _matches(line: Line, has_cents: bool) -> list[re.Match[str]]:
     matches = []
     for piece in line.spans():
         with_cents = list(_WITH_CENTS.finditer(line.text, piece.start, piece.end))
-        for match in with_cents or _WITHOUT_CENTS.finditer(line.text, piece.start, piece.end):
+        for match in with_cents or _WHOLE_AMOUNT.finditer(line.text, piece.start, piece.end):
             around = line.text[max(match.start() - 4, 0) : match.start()], line.text[match.end() : match.end() + 4]
             ends_line = not line.text[match.end() :].strip(" .,-") and len(match[0]) < 12
             is_money = with_cents or any(map(SIGN.search, around)) or (ends_line and not has_cents)

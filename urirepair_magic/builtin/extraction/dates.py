@@ -10,7 +10,7 @@ from typing import Literal
 
 from urirepair_magic.builtin.extraction import words
 from urirepair_magic.builtin.extraction.field import NOT_FOUND, UNCLEAR, Field, Found, is_clear
-from urirepair_magic.builtin.extraction.labels import neighbour
+from urirepair_magic.builtin.extraction.labels import neighbour, piece_of
 from urirepair_magic.builtin.extraction.money import SIGN
 from urirepair_magic.builtin.scans.layout import Line, Span, text_of
 
@@ -46,6 +46,7 @@ _FORMS = [
 _SMUDGED = re.compile(r"(?P<day>[0-3]\d)(?P<mark>[-/. ]?)(?P<month>[01]\d)[-/. ]?(?P<year>20[0-3]\d)(?!\d{3})")
 _US_STATE = "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]|T[NX]|UT"
 _US_ADDRESS = re.compile(rf"[A-Za-z],? (?:{_US_STATE}|V[AT]|W[AIVY]) \d{{5}}\b")
+_UK_POSTCODE = re.compile(r"[a-z],? [A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b")
 _NOT_AMERICAN = words.any_of("vat|gst|mwst|ust|tva|iva|btw|ptu|nip")
 _EITHER_ORDER = {"$", "US$", "USD", "CAD", "₱", "PHP", "¥", "￥", "JPY", "CNY", "₩", "KRW", "TWD"}
 """Where these currencies are used, the day does not always come first."""
@@ -92,6 +93,10 @@ def find_date(field: Field, lines: Sequence[Line]) -> Found:
     best = max(printed, key=lambda one: (fits[id(one)], counts[read(one)], is_clear(one.span)))
     value = read(best)
     rivals = [read(one) for one in printed if read(one) != value and fits[id(one)] == fits[id(best)]]
+    if words.DUE.search(field.words):  # "Pay by this day with a discount, or by that one without."
+        rivals += [
+            read(one) for one in dates_in(best.span.line) if best.span.end <= one.span.start < piece_of(best.span).end
+        ]
     swapped = [other for other in best.readings.values() if other != value and order is None]
     doubt = None
     if swapped:
@@ -135,6 +140,7 @@ def _order(field: Field, printed: Sequence[PrintedDate], lines: Sequence[Line]) 
     has_foreign_tax = _NOT_AMERICAN.search(words.plain(text)) and not signs
     is_day_first = bool(has_foreign_tax or (signs and not signs & _EITHER_ORDER))
     is_day_first |= any(one.mark == "." for one in printed) and "$" not in signs
+    is_day_first |= bool(_UK_POSTCODE.search(text))
     is_american = bool(_US_ADDRESS.search(text))
     return None if is_day_first == is_american else "day" if is_day_first else "month"
 
@@ -148,7 +154,8 @@ def _label(printed: PrintedDate, lines: Sequence[Line]) -> str:
     if label := words.label_words(re.split(r"\d", before)[-1]):
         return label
     above = neighbour(printed.span, lines, -1)
-    return words.label_words(above.text) if above and not re.search(r"\d", above.text) and not start else ""
+    is_first = start <= piece_of(printed.span).start
+    return words.label_words(above.text) if above and is_first and not re.search(r"\d", above.text) else ""
 
 
 def _fit(field: Field, label: str) -> int | None:
@@ -164,7 +171,9 @@ def _fit(field: Field, label: str) -> int | None:
         return None
     if words.OTHER_DATE.search(label):
         return -1
-    is_of_the_document = any(re.match(words.ISSUE.pattern.removesuffix(r"\b"), word) for word in label.split())
     if not words.DATE.search(label):
         return 0
-    return 2 if is_of_the_document and len(label.split()) <= 3 else 1
+    parts = [word for word in label.split() if word not in ("of", "de", "tax")]
+    of_the_document = [word for word in parts if re.match(words.ISSUE.pattern.removesuffix(r"\b"), word)]
+    is_plain = all(word in of_the_document or words.DATE.fullmatch(word) for word in parts)
+    return 2 if of_the_document and is_plain else 1

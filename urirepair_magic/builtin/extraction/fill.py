@@ -14,11 +14,19 @@ from urirepair_magic.builtin.extraction.names import find_seller
 from urirepair_magic.builtin.extraction.texts import find_choice, find_currency, find_text
 from urirepair_magic.builtin.extraction.totals import find_part, find_total
 from urirepair_magic.builtin.extraction.values import is_date, number_in
-from urirepair_magic.builtin.scans.layout import Line
+from urirepair_magic.builtin.scans.layout import Line, text_of
 
 _NEEDS_A_MODEL = Found(doubt="A list, an object or a yes-or-no answer needs a model.")
 _PARTS = ("subtotal", "tax", "discount", "rounding", "payment", "change")
 _SAYS_NOTHING = words.any_of("the|of|value|price|cost|bill|invoice|receipt|gross|grand|name|in|eur|usd")
+_SAYS_LITTLE = words.any_of(_SAYS_NOTHING.pattern, words.NUMBER.pattern, "date|amount|total")
+_SIGNS_OF_A_FIELD = [
+    *((kind, kind) for kind in (words.TAX, words.DUE, words.DISCOUNT, words.SURCHARGE, words.PAYMENT, words.CHANGE)),
+    (words.any_of(words.BEFORE_TAX.pattern, "net"), words.any_of(words.BEFORE_TAX.pattern, words.TAX.pattern)),
+    (words.BUYER, words.any_of(words.BUYER.pattern, words.DOCUMENT.pattern)),
+    (words.any_of(words.DOCUMENT.pattern, "^number$"), words.any_of(words.DOCUMENT.pattern, words.NUMBER.pattern)),
+]
+"""Words in a field's name, and words on a page that speak for its having that field."""
 
 
 class Layout:
@@ -33,6 +41,16 @@ class Layout:
         found = self._find(field)
         others = (_typed(other, field) for other in found.others)
         return found._replace(value=_typed(found.value, field), others=tuple(filter(None, others)))
+
+    def mentions(self, field: Field) -> bool:
+        """Whether any word on the page suggests that it has this field, so that finding no value may be a miss."""
+        text = words.label_words(text_of(self.lines))
+        if _is_seller(field) or _role(field) == "total" or field.words in ("date", "currency"):
+            return True
+        if any(asked.search(field.words) and shown.search(text) for asked, shown in _SIGNS_OF_A_FIELD):
+            return True
+        own = [word for label in field.labels for word in label.split() if not _SAYS_LITTLE.fullmatch(word)]
+        return any(f" {word[:5]}" in f" {text}" for word in own)
 
     def _find(self, field: Field) -> Found:
         if field.is_nested or field.types == ["boolean"]:

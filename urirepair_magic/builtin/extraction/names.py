@@ -7,7 +7,7 @@ from urirepair_magic.builtin.extraction import words
 from urirepair_magic.builtin.extraction.dates import dates_in
 from urirepair_magic.builtin.extraction.field import NOT_FOUND, UNCLEAR, Found, is_clear
 from urirepair_magic.builtin.extraction.labels import find_label, neighbour, piece_of, trimmed, value_after
-from urirepair_magic.builtin.scans.layout import Line, Span
+from urirepair_magic.builtin.scans.layout import Line, Span, text_of
 
 _TOP_LINES = 8
 _CLEAR_NAME = 0.97
@@ -43,6 +43,8 @@ def find_seller(lines: Sequence[Line]) -> Found:
         doubt = "It stands at the top, but nothing says that it is the name."
     elif trading_name := next((piece for piece in top[: top.index(best)] if _is_trading_name(piece)), None):
         doubt = f"The page has {trading_name.text} too."
+    elif not any(buyers) and _is_between_firms(lines):
+        doubt = "Nothing says whether this is the seller or the buyer."
     elif not is_clear(best, _CLEAR_NAME):
         doubt = UNCLEAR
     others = dict.fromkeys(piece.text for piece in [*registered, *top] if piece != best)
@@ -68,6 +70,12 @@ def _is_name(piece: Span) -> bool:
 def _has_legal_form(piece: Span) -> bool:
     text = words.plain(piece.text)
     return any(form.end() == len(text) for form in words.LEGAL_FORM.finditer(text)) and not text[:1].isdigit()
+
+
+def _is_between_firms(lines: Sequence[Line]) -> bool:
+    """An invoice names two parties, in either order. A till's receipt, which shows the payment, names only the shop."""
+    text = words.label_words(text_of(lines))
+    return bool(words.DOCUMENT.search(text)) and not (words.PAYMENT.search(text) or words.CHANGE.search(text))
 
 
 def _is_trading_name(piece: Span) -> bool:

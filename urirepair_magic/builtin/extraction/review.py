@@ -1,6 +1,8 @@
 """A scan's fields with a person's corrections laid over them, and with what a person needs to check the rest."""
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 from urirepair_magic.builtin.extraction.checking import checked, not_printed
@@ -30,25 +32,28 @@ class Review:
     """None where this machine cannot read the page."""
     corrections: Corrections
 
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self.reading.lines if self.reading else [])
+
     def from_layout(self, outcome: Outcome) -> Outcome:
         if not (fields := fields_of(self.form.schema)):
             hint = "Give it properties, as in {type: object, properties: {total: {type: number}}}, or set a model."
             raise StepError("With no model, the schema must name the fields to look for.", hint, "schema")
-        layout = Layout(self.reading.lines if self.reading else [])
-        found = {field.name: self._within_schema(field, layout.find(field)) for field in fields}
+        found = {field.name: self._within_schema(field, self._layout.find(field)) for field in fields}
         return self._reviewed(outcome, found, {name: one.value for name, one in found.items()})
 
     def from_model(self, outcome: Outcome) -> Outcome:
         """`outcome` has the model's `data`."""
-        data, lines = outcome.value["data"], self.reading.lines if self.reading else []
+        data, lines = outcome.value["data"], self._layout.lines
         if not isinstance(data, dict):
             missing = ", ".join(map(as_typed, not_printed(data, lines)[:5])) if self.reading else ""
             remark = f"The model gave values that are not on the page: {missing}." if missing else outcome.degraded
             return replace(outcome, value={**outcome.value, "doubtful": []}, degraded=remark)
-        layout, found = Layout(lines), {}
+        found = {}
         for field in self._fields(data):
             value = data.get(field.name)
-            found[field.name] = checked(value, field, layout) if self.reading else Found(value, doubt=_UNCHECKED)
+            found[field.name] = checked(value, field, self._layout) if self.reading else Found(value, doubt=_UNCHECKED)
         return self._reviewed(outcome, found, data)
 
     def _fields(self, data: dict[str, Any]) -> list[Field]:
@@ -68,6 +73,7 @@ class Review:
             version, written = self.corrections.version(key), self.corrections.written(key)
         except UsageError as error:
             raise StepError(str(error), "Mend it, or delete it to review the scan again.", stuck=True) from None
+        strays = {str(name).casefold(): name for name in written if name not in found}
         data, entries = dict(data), []
         for field in fields:
             one = found[field.name]
@@ -75,7 +81,9 @@ class Review:
             if is_checked:
                 one = self._corrected(field, one, written[field.name])
                 data[field.name] = one.value
-            elif field.may_be_null and one.doubt == NOT_FOUND.doubt and not one.others:
+            elif misspelt := get_close_matches(field.name.casefold(), strays, 1, 0.7):
+                one = one._replace(doubt=f"A correction is given for {strays[misspelt[0]]}, which is no field.")
+            elif self._is_absent(field, one):
                 one = one._replace(doubt=None)
             entries.append(self._entry(field, one, is_checked=is_checked and not one.doubt))
         doubtful = [entry["name"] for entry in entries if entry["doubt"]]
@@ -87,8 +95,14 @@ class Review:
         value = {**outcome.value, "data": data, "doubtful": doubtful}
         return replace(outcome, value=value, pictures=[first, *rest], doubts=len(doubtful))
 
+    def _is_absent(self, field: Field, found: Found) -> bool:
+        is_unseen = found.doubt == NOT_FOUND.doubt and not found.others
+        return field.may_be_null and is_unseen and not self._layout.mentions(field)
+
     def _corrected(self, field: Field, found: Found, written: Any) -> Found:
         """The schema may have changed since, or the file been edited by hand."""
+        if isinstance(written, Plain) and not str(written):
+            return found._replace(doubt="Its correction is blank. Write null if the page has no such value.")
         is_text = isinstance(written, Plain) and field.types == ["string"] and written.value is not None
         try:
             value = str(written) if is_text else untyped(written)

@@ -1,6 +1,7 @@
 """Fields that only their label or their shape can point to: numbers of documents, names, codes and choices."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from urirepair_magic.builtin.extraction import money, words
@@ -17,8 +18,11 @@ SHAPES = {
     "iban": r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b",
 }
 """By the format or the name of a field."""
-_CODE = r"^(?!\d+[.,]\d\d(?!\S))(?:[A-Z]{1,4} (?=\d))?[\w/.#-]*\d(?:[\w/.-]*\w)?"
+_CODE = r"^(?!\d+[.,]\d\d(?![\w./-]))(?:[A-Z]{1,4} (?=\d))?[\w/.#-]*\d(?:[\w/.-]*\w)?"
+_TAX_NUMBER = r"^[A-Z]{0,3}[ -]?\d[\dA-Z.-]{6,}(?: \d{3,})*(?![\w/])"
 _NUMBER = r"[-−]?\d+(?:[.,]\d+)*"
+_HEADING = re.compile(rf"^(?:{words.BUYER.pattern}|{words.SELLER.pattern}|\w+ (?:address|details|name))$")
+"""The next column's label, which is no value."""
 _KIN = (words.BUYER, words.DOCUMENT, words.any_of("phone|telephone|tel|telefon"), words.any_of("vat|gst|tax|nip|ust"))
 """Each has words that mean the same in a label."""
 
@@ -28,7 +32,7 @@ def find_text(field: Field, lines: Sequence[Line]) -> Found:
     for label in _label_patterns(field):
         if spans := list(_values(label, shape, lines)):
             return _one_of(spans)
-    if shape in (None, _CODE, _NUMBER, SHAPES["phone"]):
+    if shape in (None, _CODE, _TAX_NUMBER, _NUMBER, SHAPES["phone"]):
         return NOT_FOUND
     spans = [span for line in lines for piece in line.spans() if (span := _shaped(piece, shape))]
     return _one_of(spans) if spans else NOT_FOUND
@@ -48,13 +52,18 @@ def find_choice(options: Sequence[object], lines: Sequence[Line]) -> Found:
 
 def find_currency(lines: Sequence[Line]) -> Found:
     spans = [Span(line, *sign.span()) for line in lines for sign in money.SIGN.finditer(line.text)]
-    certain = [span for span in spans if span.text not in money.SHARED_SIGNS]
     if not spans:
         return NOT_FOUND
-    codes = [(money.SIGNS | money.SHARED_SIGNS).get(span.text, span.text) for span in certain or spans]
-    others = tuple(dict.fromkeys(code for code in codes if code != codes[0]))
-    doubt = f"The page has {others[0]} too." if others else None if certain else "Several currencies have this sign."
-    return Found(codes[0], (certain or spans)[0], doubt, others)
+    named = {money.SIGNS.get(span.text, span.text) for span in spans} - set(money.SHARED_SIGNS)
+
+    def code(sign: str) -> str:
+        meanings = money.SHARED_SIGNS.get(sign, [money.SIGNS.get(sign, sign)])
+        return next((meaning for meaning in meanings if meaning in named), meanings[0])
+
+    value, *others = (name for name, _ in Counter(code(span.text) for span in spans).most_common())
+    doubt = None if value in named else "Several currencies have this sign."
+    span = next(span for span in spans if code(span.text) == value)
+    return Found(value, span, f"The page has {others[0]} too." if others else doubt, tuple(others[:2]))
 
 
 def _shape(field: Field) -> str | None:
@@ -63,7 +72,11 @@ def _shape(field: Field) -> str | None:
     names = [field.schema.get("format"), *field.words.replace("telephone", "phone").split()]
     if known := next((SHAPES[name] for name in names if name in SHAPES), None):
         return known
-    return _NUMBER if field.is_number else _CODE if words.NUMBER.search(field.words) else None
+    if field.is_number:
+        return _NUMBER
+    if not words.NUMBER.search(field.words):
+        return None
+    return _TAX_NUMBER if words.TAX.search(field.words) and not words.DOCUMENT.search(field.words) else _CODE
 
 
 def _label_patterns(field: Field) -> Iterator[re.Pattern[str]]:
@@ -84,12 +97,15 @@ def _label_patterns(field: Field) -> Iterator[re.Pattern[str]]:
 
 def _values(pattern: re.Pattern[str], shape: str | None, lines: Sequence[Line]) -> Iterator[Span]:
     for label in find_label(pattern, lines):
-        if not (shape or _is_label(label)) or not (value := value_after(label, lines)):
+        if not (shape or _is_label(label)) or _is_anothers(label) or not (value := value_after(label, lines)):
+            continue
+        if _HEADING.search(words.plain(value.text)):
             continue
         if shape and not (value := _shaped(value, shape)):
             continue
         # What stands under the title "Invoice" need not be its number.
-        is_under_title = value.line is not label.line and not words.NUMBER.search(words.label_words(label.text))
+        says_number = re.search(r"(\bno|nummer|nr)\b", one_spelling(words.label_words(label.text)))
+        is_under_title = value.line is not label.line and not says_number
         if shape != _CODE or not (is_under_title or _is_date(value)):
             yield value
 
@@ -101,6 +117,12 @@ def _is_label(span: Span) -> bool:
         return True
     is_whole_piece = words.plain(piece.text) == words.plain(span.text)
     return is_whole_piece and ":" not in text[span.start - 2 : span.start]
+
+
+def _is_anothers(label: Span) -> bool:
+    """A credit note also gives the number of the invoice that it corrects."""
+    before = words.plain(label.line.text[piece_of(label).start : label.start]).split()[-1:]
+    return bool(words.DOCUMENT.match(words.plain(label.text)) and words.OTHER_DOCUMENT.fullmatch("".join(before)))
 
 
 def _is_date(value: Span) -> bool:

@@ -13,6 +13,7 @@ _TOTALS = ("payable", "total", "net")
 _CHARGES = ("tax", "surcharge", "discount", "rounding")
 _MOST_CHARGES, _MOST_CANDIDATES, _MOST_ITEMS = 6, 30, 300
 _SMALL_COIN = Decimal("0.05")
+_TWO_READINGS = "Its digits can be read in two ways."
 
 
 @dataclass
@@ -52,6 +53,9 @@ def find_part(role: Role, amounts: Sequence[Amount]) -> Found:
     fitting = [
         amount for amount in labelled if any(abs(amount.value + other - total) < _SMALL_COIN for other in partners)
     ]
+    together = sum((amount.value for amount in labelled), Decimal(0))
+    if role == "tax" and not fitting and len(labelled) > 1 and _subtotal_with_charges(amounts) == total:
+        return Found(together, labelled[0].span)  # One line for each rate.
     best, *rest = fitting or labelled
     others = tuple(dict.fromkeys(other.value for other in rest if other.value != best.value))
     is_borne_out = fitting or best.value in (0, total) or best.value in _starts(total, amounts)
@@ -60,6 +64,8 @@ def find_part(role: Role, amounts: Sequence[Amount]) -> Found:
         doubt = f"{others[0]} has such a label too."
     elif role in ("tax", "subtotal") and not is_borne_out:
         doubt = "It does not add up to the total."
+    elif best.may_be_thousandths:
+        doubt = _TWO_READINGS
     elif not (fitting or is_clear(best.span)):
         doubt = UNCLEAR
     return Found(best.value, best.span, doubt, others[:2])
@@ -154,14 +160,21 @@ def _doubt(best: _Candidate, rest: Sequence[_Candidate], amounts: Sequence[Amoun
         return f"{rivals[0].amount.value} is labelled as a total too."
     if paid and value not in paid and any(amount.role == "change" for amount in amounts):
         return f"The payment less the change is {min(paid, key=lambda other: abs(other - value))}."
-    if best.amount.is_ambiguous and not best.support:
-        return "Its digits can be read in two ways."
+    if value not in paid and (with_tax := _with_tax(value, amounts)):
+        return f"With the tax it makes {with_tax}, which the page has too."
+    if best.amount.may_be_thousandths or (best.amount.is_ambiguous and not best.support):
+        return _TWO_READINGS
     if not best.support and len(amounts) > 1:
         expected = _subtotal_with_charges(amounts)
         return (
             f"The subtotal and its charges make {expected}." if expected else "The other amounts do not add up to it."
         )
     return None if best.support > 1 or is_clear(best.amount.span) else UNCLEAR
+
+
+def _with_tax(value: Decimal, amounts: Sequence[Amount]) -> Decimal | None:
+    sums = {value + amount.value for amount in amounts if amount.role == "tax" and amount.value}
+    return next((amount.value for amount in amounts if amount.value in sums), None)
 
 
 def _subtotal_with_charges(amounts: Sequence[Amount]) -> Decimal | None:

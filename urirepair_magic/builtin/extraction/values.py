@@ -45,7 +45,7 @@ def typed_value(text: str, field: Field) -> Any:
         return None
     if field.is_number and "string" not in field.types:
         if (number := number_in(text)) is None:
-            raise ValueError(f"{text!r} is no number, or could be two. Write it like 1250 or 1250.50.")
+            raise ValueError(f"{text!r} is not clearly one number. Write it like 1250 or 1250.50.")
         return int(number) if field.types == ["integer"] and number == int(number) else float(number)
     if field.is_nested or field.types == ["boolean"]:
         try:
@@ -55,6 +55,6 @@ def typed_value(text: str, field: Field) -> Any:
     if is_date(field) and field.schema.get("format") != "date-time":
         printed = [one for one in dates_in(Line([Piece([], text, [])], 0)) if one.span.text == text]
         if len(readings := {day for one in printed for day in one.readings.values()}) != 1:
-            raise ValueError(f"{text!r} is no date, or could be two. Write it like 2026-03-14.")
+            raise ValueError(f"{text!r} is not clearly one date. Write it like 2026-03-14.")
         return readings.pop().isoformat()
     return text

@@ -26,18 +26,20 @@ PAYABLE = any_of(
 WITH_TAX = any_of("inc\\w*|with|after|inkl|brutto|ttc|incluido|compresa")
 BEFORE_TAX = any_of(
     "sub ?total|subt|sttl|ex|excl\\w*|before|without|taxable",
-    "zwischensumme|netto|ht|sous total|imponible|imponibile|subtotaal|subtotale",
+    "zwischen(summe|total)|netto\\w*|ht|sous total|imponible|imponibile|subtotaal|subtotale",
     "小计|小計",
 )
 NET_OR_GROSS = any_of("nett?|gross")
 """Which of these is the total differs by country, so the sums must tell."""
-TAX = any_of("tax|taxes|vat|gst|hst|pst|sst|[csi]gst|mwst|ust|\\w*steuer|tva|iva|btw|ptu|podatek", "消費税|税额")
+TAX = any_of(
+    "tax|taxes|vat|gst|[hpqs]st|[csi]gst", "mwst|ust|\\w*steuer|tva|iva|imposta|btw|ptu|podatek", "消費税|税额"
+)
 TAX_TABLE = any_of("summary|analysis|breakdown")
 SURCHARGE = any_of("service|serv|svc|tip|gratuity|shipping|delivery|postage|surcharge|versand\\w*|trinkgeld|dostawa")
 DISCOUNT = any_of("disc|discounts?|savings?|saved|coupon|voucher|rebate|rabatt?|remise|descuento|sconto|korting")
 ROUNDING = any_of("round|rounding|rnd|adj|adjustment|rundung|arrondi|redondeo|afronding")
 PAYMENT = any_of(
-    "cash|tender|tendered|paid|payment|received|card|visa|master|mastercard|amex|debit|credit",
+    "cash|tender|tendered|paid|payment|received|card|visa|master|mastercard|amex|debit|(?<!total )credit",
     "bar|gegeben|karte|especes?|carte|efectivo|tarjeta|contanti|contant|gotowka|karta|zaplacono",
 )
 CHANGE = any_of("change|ruckgeld|zuruck|wechselgeld|rendu|cambio|resto|wisselgeld|reszta")
@@ -50,24 +52,31 @@ ISSUE = any_of("invoice|receipt|bill|billing|document|issue|purchase|transaction
 """The date of any of these is the date of the document."""
 OTHER_DATE = any_of(
     "exp|expir\\w+|valid|until|till|before|since|from|to|period|deliver\\w*|ship\\w*|order|birth|check ?(in|out)",
+    "original|previous|next|last",
     "liefer\\w*|leistung\\w*|bis|livraison|commande|jusqu|sprzedazy|dostawy",
 )
 
-DOCUMENT = any_of("invoice|inv|receipt|bill|rechnung|beleg|quittung|facture|factura|fattura|factuur|faktura|paragon")
+DOCUMENT = any_of(
+    "invoice|inv|receipt|bill|check|folio|ticket|credit note",
+    "\\w*rechnungs?|gutschrift|beleg|bon|quittung|facture|factura|fattura|factuur|faktura|paragon",
+)
+OTHER_DOCUMENT = any_of("original|previous|next|last|your|against|for|re|ref|refers to|zur|ihre|votre|do")
+"""Before a document's name, these point to another one than this."""
 NUMBER = any_of("number|num|no|nr|n|id|#|nummer|numer|numero")
 SELLER = any_of(
     "company|vendor|merchant|seller|supplier|shop|store|business|issuer|restaurant|retailer|sold by|issued by",
     "firma|verkaufer|lieferant|vendeur|fournisseur|vendedor|proveedor|sprzedawca|sklep",
 )
 BUYER = any_of(
-    "customer|buyer|client|recipient|(bill|billed|sold|invoice|invoiced|ship|deliver) to",
-    "kunde|kaufer|cliente|klant|nabywca|klient",
+    "customer|buyer|client|recipient|guest|(bill|billed|sold|invoice|invoiced|credit|ship|deliver) to",
+    "billing address|received from",
+    "kunde|kaufer|rechnungsempfanger|facturer? a|cliente|receptor|destinatario|spett le|klant|nabywca|klient",
 )
 LEGAL_FORM = any_of(
     "ltd|limited|llc|llp|plc|inc|corp|corporation|pty|pte|pvt|s[do]n ?bhd|bhd|berhad|s b|plt",
     "gmbh|ag|kg|sarl|sas|s a|s l|srl|s r l|s p a|b v|bv|n v|sp z o ?o|sp j|s r o",
 )
-TRADE = any_of("enterprises?|trading|restaurant|cafe|bakery|market|mart|supermarket|pharmacy|hardware")
+TRADE = any_of("enterprises?|trading|restaurant|cafe|bakery|market|mart|supermarket|pharmacy|hardware|hotel")
 
 _KEY_WORDS = ["total", "subtotal", "amount", "payable", "cash", "change", "rounding", "discount", "summary", "date"]
 _KEY_WORDS += ["inclusive", "including", "excluding", "incl", "excl", "tendered", "received", "invoice", "receipt"]
