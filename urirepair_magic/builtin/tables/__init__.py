@@ -52,27 +52,38 @@ class Tables:
         date_format: str = "",
         encoding: str = "utf-8",
         text: Annotated[list[str] | None, {"type": "array", "items": {"type": "string"}}] = None,
+        header: Annotated[bool | None, {"type": "boolean"}] = None,
+        footer: Annotated[int | None, {"type": "integer"}] = None,
+        missing: Annotated[list[str] | None, {"type": "array", "items": {"type": "string"}}] = None,
+        quotes: Annotated[bool | None, {"type": "boolean"}] = None,
     ) -> Annotated[Outcome, _FRAME]:
-        """Read a table from a CSV, xlsx, Parquet or JSON Lines file.
+        """Read a table from a CSV, xlsx, Parquet, SQLite or JSON Lines file.
 
         Args:
             path: The file, such as sales.csv.
-            sheet: The workbook's sheet.
+            sheet: The workbook's sheet, or the database's table.
             skip: How many rows stand above the header.
             decimal: The decimal mark, a point or a comma.
             date_format: How dates are written, such as %d/%m/%Y.
             encoding: The encoding of a text file, such as cp1250.
             text: Columns to keep as text.
+            header: False if no row names the columns.
+            footer: How many rows to leave out at the end.
+            missing: Texts that mean no value, such as NA.
+            quotes: False if quotes are plain text.
         """
         file = self._workspace.readable(path)
         require_data("openpyxl", "pyarrow")
         from urirepair_magic.builtin.tables.columns import Spelling
-        from urirepair_magic.builtin.tables.read import read_table
+        from urirepair_magic.builtin.tables.read import DATABASES, read_table
 
         watch_file(self._workspace.root / Path(path).expanduser())
+        if file.suffix.lower() in DATABASES:
+            watch_file(f"{file}-wal")  # A database's latest rows may be only there.
         if not file.is_file():
             raise self._no_such_file(path)
-        table, doubts = read_table(file, sheet, skip, encoding, Spelling(decimal, date_format, text or []))
+        spelling = Spelling(decimal, date_format, text or [], missing)
+        table, doubts = read_table(file, sheet, skip, encoding, spelling, header=header, footer=footer, quotes=quotes)
         return Outcome(table, degraded=" ".join(doubts) or None)
 
     @route(
@@ -147,9 +158,8 @@ class Tables:
         folder = self._workspace.readable(path).parent
         inside = any(map(folder.is_relative_to, [self._workspace.root, *self._workspace.read_roots]))
         files = folder.glob("[!.]*") if inside else []
-        names = sorted(
-            file.name for file in files if file.suffix.lower() in ENDINGS and may_read(self._workspace, file)
-        )
+        tables = (file for file in files if file.name.lower().endswith(ENDINGS))
+        names = sorted(file.name for file in tables if may_read(self._workspace, file))
         hint = f"The tables in that folder are: {', '.join(names[:20])}." if names else "Check the path."
         failure = StepError(f"There is no file {path!r}.", hint, "path", category="NOT_FOUND")
         return failure.among(Path(path).name, names)

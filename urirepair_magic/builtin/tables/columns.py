@@ -1,39 +1,22 @@
 """Columns of text to numbers and dates. What could be read in two ways stays text, with a doubt that says why."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from urirepair_magic.builtin.tables.reading import dates, labels, numbers
+from urirepair_magic.builtin.tables.reading.cells import Cells, Doubt
 from urirepair_magic.routes.outcome import StepError
 
-if TYPE_CHECKING:
-    Column = pd.Series[Any]
-else:
-    Column = pd.Series
-
-_MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "-"]
-"""Missing values, but only among numbers or dates: in a column of countries, NA is Namibia."""
-_SPACES = " \u00a0\u202f"
-_GROUPING = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
-_NUMBER = {
-    mark: rf"[-+−]?(?:(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
-    r"(?:[eE][-+]?[0-9]{1,3})?|[Ii]nf(?:inity)?)"
-    for mark, group in _GROUPING.items()
-}
-_CODE = rf"0[0-9][0-9{_SPACES}]*|\+[0-9{_SPACES}]{{9,}}|-?[0-9]{{19,}}"
-"""Postcodes, telephone numbers and long ids, which would lose digits or signs as numbers."""
-_GROUPED_CODE = r"[0-9]{3} [0-9]{3} [0-9]{3}|(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})\.){3}[0-9]{1,3}"
-"""A column in which every value matches holds telephone numbers or IP addresses, not thousands."""
-_AMOUNT = rf"[-+−(]?[$€£]?[{_SPACES}]?[0-9][0-9.,{_SPACES}]*(?:[-)%$€£]|[{_SPACES}][^0-9{_SPACES}]{{1,3}})?"
-_ISO_DATE = r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}(?:[T ][0-9:.]+(?:Z|[-+][0-9:]+)?)?"
-_OTHER_DATE = r"[0-9]{1,2}[-./ ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-./ ][0-9]{4}(?: [0-9:]+)?"
-_DATE_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y")
-_SAMPLE = 200
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+_COULD_BE_A_VALUE = re.compile(rf"[0-9]|^(?i:true|false|[-+−]?inf.*|{'|'.join(numbers.MISSING)})$")
+_LEAST_ROWS_FOR_THREADS = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,9 +26,10 @@ class Spelling:
     decimal: str
     date_format: str
     text: Sequence[str]
+    missing: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        if self.decimal not in ("", *_NUMBER):
+        if self.decimal not in ("", *numbers.MARKS):
             raise StepError(f"decimal cannot be {self.decimal!r}.", 'It is "." or ",".', field="decimal")
         try:
             pd.to_datetime(["x"], format=self.date_format or "%Y", errors="coerce")
@@ -53,115 +37,117 @@ class Spelling:
             raise StepError(f"date_format is not valid: {error}.", field="date_format") from None
 
 
-class _Doubt(Exception):
-    """Why a column stays text, and what to do about it."""
+@dataclass(frozen=True)
+class _Column:
+    values: Any
+    doubts: Sequence[str] = ()
+    shown_mark: str = ""
+    """The decimal mark, if only one fits it."""
 
 
-def typed(
-    table: pd.DataFrame, spelling: Spelling, marks: Collection[str] = (), stored_as_text: Collection[str] = ()
-) -> tuple[pd.DataFrame, list[str]]:
-    """The table with its numbers and dates converted, and the doubts.
+class _NeedsMark(Exception):
+    """Both decimal marks fit the column, so it waits for the others."""
 
-    `table` holds text, indexed by the file's row numbers. `marks` are the decimal marks that are usual in such a file.
-    `stored_as_text` are the columns that a workbook or JSON declares to be text, which become numbers only on request.
-    """
-    convertible = {name: column for name, column in table.items() if name not in spelling.text}
-    values = {name: column[column.notna() & ~column.isin(_MISSING)] for name, column in convertible.items()}
-    values = {name: column for name, column in values.items() if not _all(column, _GROUPED_CODE)}
-    allowed = spelling.decimal or _NUMBER
-    fitting = {name: [mark for mark in allowed if _all(column, _NUMBER[mark])] for name, column in values.items()}
-    shown = {column_marks[0] for column_marks in fitting.values() if len(column_marks) == 1}
-    columns, doubts = {}, []
-    for name, column in table.items():
-        converted = None
+
+def typed(columns: dict[str, Cells], spelling: Spelling, usual_marks: str = "") -> tuple[dict[str, Any], list[str]]:
+    """Each column's values for a frame, and the doubts. `columns` is emptied, to free the text as it is converted."""
+    names = list(columns)
+
+    def convert(name: str, marks: Collection[str] | None = None) -> _Column | None:
         try:
-            if name in values:
-                converted = _convert(values[name], fitting[name], shown or marks, spelling, name in stored_as_text)
-        except _Doubt as doubt:
-            doubts.append(f"The column {name!r} stays text: {doubt}")
-        columns[name] = _composed(column) if converted is None else _with_gaps(converted, table.index)
-    return pd.DataFrame(columns).reset_index(drop=True), doubts
-
-
-def _convert(
-    values: Column, fitting: list[str], marks: Collection[str], spelling: Spelling, stored_as_text: bool
-) -> Column | None:
-    if spelling.date_format and (dates := _dates(values, spelling.date_format)) is not None:
-        return dates
-    if fitting and values.str.fullmatch(_CODE).any():
-        return None
-    if fitting and stored_as_text and not spelling.decimal:
-        raise _Doubt(f"the file stores {_first(values)} as text. Give decimal to convert it, or list it under text.")
-    if fitting:
-        return _numbers(values, _mark(values, fitting, marks))
-    if _all(values, "(?i:true|false)") and not stored_as_text:
-        return values.str.lower().eq("true").astype(bool)
-    if _all(values, _ISO_DATE) and (dates := _dates(values, "ISO8601")) is not None:
-        return dates
-    if _all(values, _OTHER_DATE) and not spelling.date_format:
-        tried = (_dates(values, form) for form in _DATE_FORMATS)
-        readings = [reading for reading in tried if reading is not None]
-        if readings and all(reading.equals(readings[0]) for reading in readings):
-            return readings[0]
-    _raise_if_doubtful(values)
-    return None
-
-
-def _raise_if_doubtful(values: Column) -> None:
-    """Raise `_Doubt` for text that is mostly numbers or dates, which would sort and compare wrongly with no error."""
-    sample = values.head(_SAMPLE)
-    if sample.str.fullmatch(f"{_ISO_DATE}|{_OTHER_DATE}").mean() > 0.5:
-        odd = values[~values.str.fullmatch(f"{_ISO_DATE}|{_OTHER_DATE}")]
-        if len(odd):
-            raise _Doubt(f"{_first(odd)} is not a date.")
-        raise _Doubt(f"dates like {_first(values)} have no single reading. Give date_format, such as %d/%m/%Y.")
-    if sample.str.fullmatch(f"{_AMOUNT}|{_NUMBER['.']}").mean() > 0.5:
-        odd = min((values[~values.str.fullmatch(pattern)] for pattern in _NUMBER.values()), key=len)
-        cause = f"{_first(odd)} is not a number" if len(odd) else "its numbers have another decimal mark"
-        raise _Doubt(f"{cause}. Correct the file, convert it in SQL, or list the column under text.")
-
-
-def _mark(values: Column, fitting: list[str], marks: Collection[str]) -> str:
-    """The column's decimal mark. Where both fit, as in 1,200 or 1.200, the rest of the file decides."""
-    if len(fitting) == 1 or (marked := values[values.str.contains("[.,]")]).empty:
-        return fitting[0]
-    if len(marks) == 1:
-        return next(iter(marks))
-    if not marks and not marked.str.contains(",").any():
-        return "."
-    raise _Doubt(f'{_first(marked)} may have thousands or decimals. Give decimal: "." or decimal: ",".')
-
-
-def _numbers(values: Column, mark: str) -> Column:
-    for pattern, plain in ((f"{_GROUPING[mark]}|^[+]", ""), (",", "."), ("−", "-")):
-        if values.str.contains(pattern).any():
-            values = values.str.replace(pattern, plain, regex=True)
-    kind: Any = "int64" if _all(values, "-?[0-9]{1,18}") else "float64"
-    return values.astype(pd.api.types.pandas_dtype(f"{kind}[pyarrow]")).astype(kind)
-
-
-def _dates(values: Column, form: str) -> Column | None:
-    with suppress(ValueError):
-        zoned = "%z" in form or (form == "ISO8601" and _all(values, r".*[T ].*(?:Z|[-+][0-9:]+)"))
-        return pd.to_datetime(values, format=form, utc=zoned)
-    return None
-
-
-def _with_gaps(values: Column, rows: "pd.Index[Any]") -> Column:
-    nullable: Any = {"int64": "Int64", "bool": "boolean"}.get(str(values.dtype), values.dtype)
-    return values if len(values) == len(rows) else values.astype(nullable).reindex(rows)
-
-
-def _composed(column: Column) -> Column:
-    """The column in NFC. An accent stored as a separate character, as macOS does, would make one label two groups."""
-    if not column.str.contains("[\u0300-\u036f\u1100-\u11ff\u3099\u309a]").any():
+            column = _column(name, columns[name], spelling, marks)
+        except _NeedsMark:
+            return None
+        del columns[name]
         return column
-    return column.map(lambda text: unicodedata.normalize("NFC", text), na_action="ignore")
+
+    is_long = bool(names) and len(columns[names[0]].rows) >= _LEAST_ROWS_FOR_THREADS
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        first_pass = list(pool.map(convert, names) if is_long else map(convert, names))
+    marks = {column.shown_mark for column in first_pass if column and column.shown_mark} or set(usual_marks)
+    done = {
+        name: column or _column(name, columns.pop(name), spelling, marks)
+        for name, column in zip(names, first_pass, strict=True)
+    }
+    doubts = [doubt for column in done.values() for doubt in column.doubts]
+    return {name: column.values for name, column in done.items()}, doubts
 
 
-def _all(values: Column, pattern: str) -> bool:
-    return bool(values.head(_SAMPLE).str.fullmatch(pattern).all() and values.str.fullmatch(pattern).all())
+def _column(name: str, cells: Cells, spelling: Spelling, marks: Collection[str] | None) -> _Column:
+    cells = replace(cells.without(spelling.missing or ()), mark=spelling.decimal or cells.mark)
+    if name in spelling.text or cells.is_empty:
+        return _Column(_as_pandas(labels.composed(cells).values))
+    try:
+        return _converted(name, cells, spelling, marks) or _text(name, cells, spelling)
+    except Doubt as doubt:
+        return _Column(_as_pandas(labels.composed(cells).values), [f"The column {name!r} stays text: {doubt}"])
 
 
-def _first(values: Column) -> str:
-    return f"{values.iloc[0][:40]!r} in row {values.index[0]}"
+def _converted(name: str, cells: Cells, spelling: Spelling, marks: Collection[str] | None) -> _Column | None:
+    """The column as numbers, dates or booleans, or None if it is plain text."""
+    plain = numbers.plain_numbers(cells)
+    if plain is None:
+        if (moments := None if spelling.date_format else dates.iso_dates(cells)) is not None:
+            return _Column(moments)
+        if _is_prose(cells, spelling):
+            return None
+        if (present := cells.without(numbers.MISSING)) is not cells:
+            cells, plain = present, None if present.is_empty else numbers.plain_numbers(present)
+    if cells.is_empty or numbers.is_grouped_code(cells):
+        return None
+    if spelling.date_format and (moments := dates.dates_as_told(cells, spelling.date_format)) is not None:
+        return _Column(moments)
+    if fitting := numbers.fitting_marks(cells, plain):
+        return _numbers(name, cells, plain, fitting, spelling, marks)
+    if cells.all_match("(?i:true|false)") and not cells.is_stored_as_text:
+        return _Column(_as_pandas(pc.equal(pc.ascii_lower(cells.values), "true")))
+    moments = dates.iso_dates(cells)
+    if moments is None and not spelling.date_format:
+        moments = dates.spelt_dates(cells)
+    if moments is not None:
+        return _Column(moments)
+    dates.raise_if_mostly_dates(cells)
+    numbers.raise_if_mostly_numbers(cells)
+    return None
+
+
+def _is_prose(cells: Cells, spelling: Spelling) -> bool:
+    """Whether the sample is all words, so that no pass over the column can find numbers or dates."""
+    return not spelling.date_format and not any(map(_COULD_BE_A_VALUE.search, cells.sample))
+
+
+def _numbers(
+    name: str, cells: Cells, plain: Any, fitting: list[str], spelling: Spelling, marks: Collection[str] | None
+) -> _Column | None:
+    if plain is None and numbers.has_code(cells):
+        return None
+    if cells.is_stored_as_text and not spelling.decimal:
+        raise Doubt(f"the file stores {cells.first()} as text. Give decimal to convert it, or list it under text.")
+    if not cells.mark:
+        numbers.raise_if_labels(cells, name, plain is not None and pa.types.is_integer(plain.type))
+    mark = fitting[0]
+    if len(fitting) > 1 and (cells.may_hold(".") or cells.may_hold(",")):
+        if marks is None:
+            raise _NeedsMark
+        mark = numbers.chosen_mark(cells, marks)
+    values = plain if plain is not None and mark == "." else numbers.as_numbers(cells, mark)
+    return _Column(_as_pandas(values), shown_mark=mark if len(fitting) == 1 else "")
+
+
+def _text(name: str, cells: Cells, spelling: Spelling) -> _Column:
+    cells = labels.composed(cells)
+    distinct = labels.distinct_labels(cells)
+    doubts = []
+    if spelling.missing is None and (found := labels.missing_mark(cells, distinct)):
+        mark, place = found
+        fix = f'Give missing: ["{mark}"] if it means no value, or missing: [].'
+        doubts.append(f"The column {name!r} has {place}, which is kept as text. {fix}")
+    if twins := labels.case_twins(cells, distinct or []):
+        fix = "Use lower() in SQL to group them, or list the column under text."
+        doubts.append(f"The column {name!r} has {twins}, which differ only in case. {fix}")
+    return _Column(_as_pandas(cells.values), doubts)
+
+
+def _as_pandas(values: pa.ChunkedArray) -> Any:
+    """Left to itself, pandas turns whole numbers with a gap into floats, and rounds the long ones."""
+    return values.to_pandas(types_mapper=_NULLABLE.get if values.null_count else None)

@@ -1,5 +1,6 @@
 """A few rows that stand for a table before it is read or made, so that its columns can be checked."""
 
+import json
 import re
 import threading
 from collections.abc import Iterable, Mapping
@@ -13,14 +14,20 @@ from cachetools import LRUCache, cached
 from urirepair_magic.builtin.tables.columns import Spelling
 from urirepair_magic.builtin.tables.frames import as_frame, no_such
 from urirepair_magic.builtin.tables.parameters import parameter_names, without_quotes
-from urirepair_magic.builtin.tables.read import read_table
+from urirepair_magic.builtin.tables.read import RECORDS, read_table
+from urirepair_magic.builtin.tables.reading.text_files import ending_of
 from urirepair_magic.records.content import digest
 from urirepair_magic.records.values import is_table
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.route import UNKNOWN
 
 _ROWS, _MOST_RECORDS = 300, 10_000
-_LARGEST = {".xlsx": 5_000_000, ".json": 1_000_000, ".jsonl": 1_000_000, ".ndjson": 1_000_000}
+_LARGEST = {
+    ".xlsx": 5_000_000,
+    ".xls": 1_000_000,
+    ".ods": 100_000,
+    **{ending: 100_000 if ending.endswith(".gz") else 1_000_000 for ending in RECORDS},
+}
 """Even the start of such a file costs a pass over much of it."""
 _SHAPED_BY_ROWS = re.compile(r"\b(pivot\w*|unnest|unlist)\b", re.IGNORECASE)
 _UNNAMED = re.compile(r"column\d+")
@@ -29,16 +36,17 @@ _UNNAMED = re.compile(r"column\d+")
 
 def file_sample(file: Path, options: Mapping[str, Any]) -> Any:
     status = file.stat()
-    if not file.is_file() or status.st_size > _LARGEST.get(file.suffix.lower(), float("inf")):
+    if not file.is_file() or status.st_size > _LARGEST.get(ending_of(file), float("inf")):
+        return UNKNOWN
+    if Path(f"{file}-wal").exists():  # A database that is in use changes with no change to its file.
         return UNKNOWN
     with file.open("rb") as opened:
         version = status.st_size, status.st_mtime_ns, status.st_ctime_ns, digest(opened.read(65_536))
-    layout = options.get("sheet", ""), options.get("skip"), options.get("encoding", "utf-8")
-    return _start_of(file, version, *layout, options.get("decimal", ""), options.get("date_format", ""))
+    return _start_of(file, version, json.dumps(options, sort_keys=True))
 
 
 @lru_cache(maxsize=32)
-def _start_of(file: Path, _version: Any, sheet: str, skip: int | None, encoding: str, decimal: str, dates: str) -> Any:
+def _start_of(file: Path, _version: Any, options_as_json: str) -> Any:
     if file.suffix.lower() == ".parquet":
         from pyarrow import ArrowException, parquet
 
@@ -46,7 +54,11 @@ def _start_of(file: Path, _version: Any, sheet: str, skip: int | None, encoding:
             return parquet.read_schema(file).empty_table().to_pandas()
         except ArrowException:
             return UNKNOWN
-    return read_table(file, sheet, skip, encoding, Spelling(decimal, dates, []), _ROWS + (skip or 0))[0]
+    options = json.loads(options_as_json)
+    sheet, skip, encoding = options.get("sheet", ""), options.get("skip"), options.get("encoding", "utf-8")
+    spelling = Spelling(options.get("decimal", ""), options.get("date_format", ""), [], options.get("missing"))
+    layout = {name: options.get(name) for name in ("header", "footer", "quotes")}
+    return read_table(file, sheet, skip, encoding, spelling, _ROWS + (skip or 0), **layout)[0]
 
 
 def query_sample(sql: str, fields: Mapping[str, Any]) -> Any:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from urirepair_magic.planning.words import split
+from urirepair_magic.records.totals import is_total
 
 _SAMPLED_ROWS = 2000
 _ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
@@ -17,7 +18,6 @@ _KINDS = {
 }
 _SPELT_OUT = {"fname": "first name", "lname": "last name", "surname": "last name", "dob": "birth date"}
 _FLAGS = (("y", "n"), ("yes", "no"), ("t", "f"), ("true", "false"))
-_TOTALS = {"total", "totals", "grand total", "sum", "all"}  # pandas calls its margins All.
 _ID_WORDS = {"id", "uid", "code", "key", "zip", "no", "number"}
 
 
@@ -139,6 +139,6 @@ class Table:
             return None
         for labels in (self.frame.index, *(values.array for _, values in self.frame.items())):
             last = labels[-1]
-            if isinstance(last, str) and last.strip(" :").lower() in _TOTALS and labels.isin([last]).sum() == 1:
+            if isinstance(last, str) and is_total(last) and labels.isin([last]).sum() == 1:
                 return last
         return None

@@ -1,0 +1,1 @@
+"""The parts of the table reader: a module for each format, and one for each thing that may be misread."""

@@ -1,0 +1,134 @@
+"""A file's cells as columns of text, which is what every format is read into."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Positions = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+
+_PIECES, _PIECE_ROWS = 10, 20
+
+
+class Doubt(Exception):
+    """Why a column stays text, and what to do about it."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column. An empty cell is null."""
+
+    values: pa.ChunkedArray
+    rows: Positions
+    """Each cell's row in the file, from 1."""
+    is_typed: NDArray[np.bool_] | None = None
+    """Which cells the file stores as something other than text. None for a format that has no types."""
+    mark: str = ""
+    """The decimal mark, if it is known."""
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.values.null_count == len(self.values))
+
+    @property
+    def is_stored_as_text(self) -> bool:
+        return self.is_typed is not None and not self.is_typed.any()
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """Up to 200 values from all over the column. They can rule a reading out, but never in."""
+        values = self.values.drop_null() if self.values.null_count * 2 > len(self.values) else self.values
+        if len(values) <= _PIECES * _PIECE_ROWS:
+            return list(values.drop_null().to_pylist())
+        starts = [len(values) * piece // _PIECES for piece in range(_PIECES)]
+        sample = [text for start in starts for text in values.slice(start, _PIECE_ROWS).to_pylist() if text]
+        return sample or values.drop_null().slice(0, _PIECE_ROWS).to_pylist()
+
+    def matches(self, pattern: str) -> pa.ChunkedArray:
+        return pc.match_substring_regex(self.values, f"^(?:{pattern})$")
+
+    def sample_matches(self, pattern: str) -> bool:
+        return all(map(re.compile(pattern).fullmatch, self.sample))
+
+    def all_match(self, pattern: str) -> bool:
+        return self.sample_matches(pattern) and bool(pc.all(self.matches(pattern)).as_py())
+
+    def any_match(self, pattern: str) -> bool:
+        return bool(pc.any(self.matches(pattern)).as_py())
+
+    def mostly_match(self, pattern: str) -> bool:
+        return sum(map(bool, map(re.compile(pattern).fullmatch, self.sample))) * 2 > len(self.sample)
+
+    def may_hold(self, character: str) -> bool:
+        """False if no value has the character. It is much quicker than a pattern."""
+        return any(character.encode()[-1] in buffers(chunk)[0] for chunk in self.values.chunks)
+
+    def first(self, chosen: pa.ChunkedArray | None = None) -> str:
+        """The first value, or the first chosen one, with its row, for a remark."""
+        position = pc.index(self.values.is_valid() if chosen is None else chosen, True).as_py()
+        return f"{self.values[position].as_py()[:40]!r} in row {self.rows[position]}"
+
+    def among(self, texts: Sequence[str]) -> pa.ChunkedArray:
+        return pc.is_in(self.values, pa.array(texts, pa.string()))
+
+    def without(self, texts: Sequence[str]) -> Self:
+        """The column with these texts as missing values."""
+        if not texts or not pc.any(found := self.among(texts)).as_py():
+            return self
+        return replace(self, values=pc.if_else(found, None, self.values))
+
+    def at(self, positions: Positions) -> Self:
+        """The cells at these rising positions. An unbroken run of them is not copied."""
+        start = int(positions[0]) if len(positions) else 0
+        is_run = not len(positions) or positions[-1] - start + 1 == len(positions)
+        chosen: Any = slice(start, start + len(positions))
+        if not is_run:
+            chosen = np.zeros(len(self.rows), bool)
+            chosen[positions] = True
+        values = self.values[chosen] if is_run else self.values.filter(pa.array(chosen))
+        is_typed = None if self.is_typed is None else self.is_typed[chosen]
+        return replace(self, values=values, rows=self.rows[chosen], is_typed=is_typed)
+
+
+@dataclass(frozen=True)
+class Merge:
+    """A cell that is merged downwards. Rows count from 1, and columns from 0."""
+
+    column: int
+    first_row: int
+    last_row: int
+
+
+@dataclass
+class Grid:
+    """All of a file's or a sheet's cells, before its header is known."""
+
+    name: str
+    columns: dict[int, Cells]
+    doubts: list[str] = field(default_factory=list)
+    merges: list[Merge] = field(default_factory=list)
+    usual_marks: str = ""
+    """The decimal marks that are usual in such a file."""
+
+
+def buffers(texts: pa.StringArray) -> tuple[Bytes, NDArray[np.int32]]:
+    """The bytes of all the texts in a row, and where each starts, then the end. NumPy scans these far faster."""
+    if not len(texts):
+        return np.empty(0, np.uint8), np.zeros(1, np.int32)
+    _, offsets, content = texts.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(texts) + 1, texts.offset * 4)
+    data = np.frombuffer(content or b"", np.uint8)[starts[0] : starts[-1]]
+    return data, starts - starts[0] if starts[0] else starts
+
+
+def trimmed(texts: pa.StringArray) -> pa.StringArray:
+    """The texts with no space around them, and null where nothing is left."""
+    texts = pc.utf8_trim_whitespace(texts)
+    return pc.if_else(pc.equal(texts, ""), None, texts)
