@@ -123,14 +123,15 @@ def _numbers(
         return None
     if cells.is_stored_as_text and not spelling.decimal:
         raise Doubt(f"the file stores {cells.first()} as text. Give decimal to convert it, or list it under text.")
-    if not cells.mark:
-        numbers.raise_if_labels(cells, name, plain is not None and pa.types.is_integer(plain.type))
+    is_whole = plain is not None and pa.types.is_integer(plain.type)
+    if not cells.mark and not is_whole:
+        numbers.raise_if_labels(cells, name)
     mark = fitting[0]
-    if len(fitting) > 1 and (cells.may_hold(".") or cells.may_hold(",")):
+    if len(fitting) > 1 and not is_whole and (cells.may_hold(".") or cells.may_hold(",")):
         if marks is None:
             raise _NeedsMark
         mark = numbers.chosen_mark(cells, marks)
-    values = plain if plain is not None and mark == "." else numbers.as_numbers(cells, mark)
+    values = plain if plain is not None and (mark == "." or is_whole) else numbers.as_numbers(cells, mark)
     return _Column(_as_pandas(values), shown_mark=mark if len(fitting) == 1 else "")
 
 
@@ -142,12 +143,14 @@ def _text(name: str, cells: Cells, spelling: Spelling) -> _Column:
         mark, place = found
         fix = f'Give missing: ["{mark}"] if it means no value, or missing: [].'
         doubts.append(f"The column {name!r} has {place}, which is kept as text. {fix}")
-    if twins := labels.case_twins(cells, distinct or []):
-        fix = "Use lower() in SQL to group them, or list the column under text."
-        doubts.append(f"The column {name!r} has {twins}, which differ only in case. {fix}")
+    if twins := labels.twins(cells, distinct or []):
+        fix = "Make them equal in SQL to group them, or list the column under text."
+        doubts.append(f"The column {name!r} has {twins}, which differ only in case or spaces. {fix}")
     return _Column(_as_pandas(cells.values), doubts)
 
 
 def _as_pandas(values: pa.ChunkedArray) -> Any:
     """Left to itself, pandas turns whole numbers with a gap into floats, and rounds the long ones."""
-    return values.to_pandas(types_mapper=_NULLABLE.get if values.null_count else None)
+    if values.null_count and values.type in _NULLABLE:
+        return values.to_pandas(types_mapper=_NULLABLE.get)
+    return values.to_pandas()

@@ -11,6 +11,7 @@ from urirepair_magic.builtin.tables.frames import no_such
 from urirepair_magic.builtin.tables.reading.cells import Cells, Grid
 from urirepair_magic.builtin.tables.reading.database import read_database
 from urirepair_magic.builtin.tables.reading.delimited import read_delimited
+from urirepair_magic.builtin.tables.reading.footer import footer_doubts, subtotal_doubts, sum_doubts
 from urirepair_magic.builtin.tables.reading.header import Layout, named_columns
 from urirepair_magic.builtin.tables.reading.records import read_records
 from urirepair_magic.builtin.tables.reading.text_files import ending_of
@@ -18,9 +19,9 @@ from urirepair_magic.routes.outcome import StepError, missing_extra
 
 _DELIMITED = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 RECORDS = (".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", ".json.gz")
-WORKBOOKS = (".xlsx", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 DATABASES = (".sqlite", ".sqlite3", ".db")
-ENDINGS = (*_DELIMITED, *RECORDS, *WORKBOOKS, *DATABASES, ".parquet")
+ENDINGS = (*_DELIMITED, *RECORDS, *_WORKBOOKS, *DATABASES, ".parquet")
 _MOST_DOUBTS = 5
 
 Read = tuple[pd.DataFrame, list[str]]
@@ -45,6 +46,7 @@ def read_table(
         raise StepError(f"{file.name} is not a kind of table that can be read.", hint, field="path")
     if file.is_file() and not file.stat().st_size:
         raise StepError(f"{file.name} is empty.", "Check path.", field="path")
+    _refuse_idle_options(ending, layout, spelling)
     try:
         if ending == ".parquet":
             return pd.read_parquet(file), []
@@ -52,7 +54,7 @@ def read_table(
             table, doubts = _from_values(*read_records(file, encoding), spelling)
         elif ending in DATABASES:
             table, doubts = _from_values(*read_database(file, sheet, rows), spelling)
-        elif ending in WORKBOOKS:
+        elif ending in _WORKBOOKS:
             table, doubts = _from_grid(_read_workbook(file, sheet, spelling.decimal, rows), layout, spelling)
         else:
             table, doubts = _from_grid(read_delimited(file, encoding, skip or 0, quotes, rows), layout, spelling)
@@ -74,9 +76,17 @@ def read_table(
     return table, doubts
 
 
+def _refuse_idle_options(ending: str, layout: Layout, spelling: Spelling) -> None:
+    """An option that would leave rows or values out must not be ignored."""
+    has_layout = ending in (*_DELIMITED, *_WORKBOOKS)
+    is_idle = {"footer": layout.footer and not has_layout, "missing": spelling.missing and ending == ".parquet"}
+    for option in filter(is_idle.get, is_idle):
+        raise StepError(f"{option} does not apply to a {ending} file.", "Leave it out, and use SQL.", field=option)
+
+
 def _read_workbook(file: Path, sheet: str, decimal: str, rows: int | None) -> Grid:
     """Each format's library is loaded only for a file of that format."""
-    if ending_of(file) == ".xlsx":
+    if ending_of(file) in (".xlsx", ".xlsm"):
         from urirepair_magic.builtin.tables.reading.xlsx import read_xlsx
 
         return read_xlsx(file, sheet, decimal, rows)
@@ -91,8 +101,15 @@ def _read_workbook(file: Path, sheet: str, decimal: str, rows: int | None) -> Gr
 
 def _from_grid(grid: Grid, layout: Layout, spelling: Spelling) -> Read:
     columns, about_rows = named_columns(grid, layout)
+    totals = footer_doubts(list(columns.values())) if layout.footer is None else []
+    if not totals and layout.footer != 0:
+        totals = subtotal_doubts(list(columns.values()))
+    rows = next((cells.rows for cells in columns.values()), np.empty(0, int))
     values, about_columns = typed(columns, spelling, grid.usual_marks)
-    return pd.DataFrame(values, copy=False), [*grid.doubts, *about_rows, *about_columns]
+    table = pd.DataFrame(values, copy=False)
+    if not totals and layout.footer is None and len(table):
+        totals = sum_doubts(table, rows[-1])
+    return table, [*grid.doubts, *about_rows, *totals, *about_columns]
 
 
 def _from_values(table: pd.DataFrame, doubts: list[str], spelling: Spelling) -> Read:

@@ -24,6 +24,7 @@ from urirepair_magic.routes.route import UNKNOWN
 _ROWS, _MOST_RECORDS = 300, 10_000
 _LARGEST = {
     ".xlsx": 5_000_000,
+    ".xlsm": 5_000_000,
     ".xls": 1_000_000,
     ".ods": 100_000,
     **{ending: 100_000 if ending.endswith(".gz") else 1_000_000 for ending in RECORDS},

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -101,10 +101,11 @@ class Block:
 
 def blocks(pieces: Iterable[bytes], separator: bytes, has_quoting: bool, name: str) -> Iterator[Block]:
     rest, line, stray_line = b"", 1, None
-    for piece in chain(pieces, [None]):
-        is_last = piece is None
-        if piece is None:
-            text, rest = rest + b"\n" if rest else b"", b""
+    for piece, following in pairwise(chain(filter(None, pieces), [b""])):
+        is_last = not following
+        if is_last:
+            text, rest = rest + piece, b""
+            text += b"" if text.endswith((b"\n", b"\r")) else b"\n"
         elif end := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1:  # A last CR may be half a CRLF.
             text, rest = rest + memoryview(piece)[:end], piece[end:]
         else:

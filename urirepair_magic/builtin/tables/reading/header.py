@@ -9,7 +9,6 @@ import numpy as np
 from urirepair_magic.builtin.tables.frames import distinct
 from urirepair_magic.builtin.tables.reading.cells import Cells, Grid, Positions
 from urirepair_magic.builtin.tables.reading.dates import DATE_LIKE
-from urirepair_magic.builtin.tables.reading.footer import footer_doubts
 from urirepair_magic.builtin.tables.reading.merges import fill_merged
 from urirepair_magic.builtin.tables.reading.numbers import MISSING, NUMBER_LIKE
 from urirepair_magic.routes.outcome import StepError
@@ -65,8 +64,6 @@ def named_columns(grid: Grid, layout: Layout) -> tuple[dict[str, Cells], list[st
             names[key] = f"column{number}"
             if number > 1 and has_header:
                 doubts.append(_unnamed(columns[key], number, row))
-    if layout.footer is None:
-        doubts += footer_doubts([columns[key] for key in names])
     named = {key: columns[key] for key in names}
     doubts += fill_merged(named, grid.merges)
     return dict(zip(distinct(names.values()), named.values(), strict=True)), doubts

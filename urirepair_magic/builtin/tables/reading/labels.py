@@ -32,7 +32,7 @@ def composed(cells: Cells) -> Cells:
 
 def distinct_labels(cells: Cells) -> list[str] | None:
     """The column's different values, if they are few."""
-    if len(cells.values) > _MOST_LABELS and len(set(cells.sample)) * 2 > len(cells.sample):
+    if len(cells.values) > _MOST_LABELS and len(set(cells.sample)) > len(cells.sample) * 0.8:
         return None
     labels = cells.values.unique().drop_null()
     return labels.to_pylist() if len(labels) <= _MOST_LABELS else None
@@ -48,11 +48,11 @@ def missing_mark(cells: Cells, labels: list[str] | None) -> tuple[str, str] | No
     return (mark, cells.first(cells.among([mark]))) if mark else None
 
 
-def case_twins(cells: Cells, labels: list[str]) -> str | None:
-    """Two labels that differ only in case, with their rows."""
+def twins(cells: Cells, labels: list[str]) -> str | None:
+    """Two labels that differ only in case or spaces, with their rows."""
     seen: dict[str, str] = {}
     for label in labels:
-        twin = seen.setdefault(label.lower(), label)
+        twin = seen.setdefault(" ".join(label.lower().split()), label)
         if twin != label and len(label) in _LABEL_LENGTHS:
             return f"{cells.first(cells.among([twin]))} and {cells.first(cells.among([label]))}"
     return None

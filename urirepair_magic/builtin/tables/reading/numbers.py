@@ -85,10 +85,8 @@ def has_code(cells: Cells) -> bool:
     return cells.any_match(_CODE)
 
 
-def raise_if_labels(cells: Cells, name: str, is_whole: bool) -> None:
+def raise_if_labels(cells: Cells, name: str) -> None:
     """Raise `Doubt` for codes like 12E3 and versions like 3.10, which as numbers would be other things."""
-    if is_whole:
-        return
     if cells.all_match(f"[0-9]+|{_CODE_WITH_E}") and cells.any_match(_CODE_WITH_E):
         raise Doubt(f"{cells.first(cells.matches(_CODE_WITH_E))} may be a code or a number. {_CONVERT}")
     if _NAME_OF_AMOUNTS.search(name) or not cells.sample_matches(_VERSION):
@@ -97,7 +95,10 @@ def raise_if_labels(cells: Cells, name: str, is_whole: bool) -> None:
     tens = [text for text in ending_in_zero if re.fullmatch(r"[0-9]+\.[1-9]0", text)]
     if not tens or not cells.all_match(_VERSION):
         return
-    if _NAME_OF_VERSIONS.search(name) or pc.any(cells.among([text[:-1] for text in tens])).as_py():
+    # A program writes 3.10 beside 3.90, or 3.1 beside 3.9. Only versions have 3.10 beside 3.9.
+    shorter = [text[:-1] for text in tens]
+    shorter += [f"{text[:-2]}{minor}" for text in tens if text.endswith(".10") for minor in range(2, 10)]
+    if _NAME_OF_VERSIONS.search(name) or pc.any(cells.among(shorter)).as_py():
         raise Doubt(f"{cells.first(cells.among(tens))} may be a version, which would lose its zero. {_CONVERT}")
 
 

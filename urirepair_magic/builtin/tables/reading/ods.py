@@ -4,14 +4,13 @@ Calamine is not used: it gives errors as empty cells, knows no merged ones, and 
 """
 
 import datetime
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
-
-import pandas as pd
 
 from urirepair_magic.builtin.tables.reading import limits
 from urirepair_magic.builtin.tables.reading.cells import Grid, Merge
@@ -23,6 +22,7 @@ _TABLE, _OFFICE, _TEXT, _STYLE = (
 _LIBREOFFICE_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 _SPACES = {f"{_TEXT}s": " ", f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}
 _MOST_SPACES = 1000
+_SECONDS = {"D": 86_400, "H": 3600, "M": 60, "S": 1}
 
 
 @dataclass
@@ -33,6 +33,7 @@ class _Sheet:
     merges: list[Merge] = field(default_factory=list)
     height: int = 0
     width: int = 0
+    text_size: int = 0
 
 
 def read_ods(file: Path, wanted: str, decimal: str, most_rows: int | None) -> Grid:
@@ -80,6 +81,8 @@ def _add_row(sheet: _Sheet, row: Element) -> None:
     if values:
         sheet.width = max(sheet.width, len(values))
         limits.require_span(sheet.height, sheet.width, name)
+        sheet.text_size += sum(len(value) for value in values if isinstance(value, str)) * (sheet.height + 1 - number)
+        limits.require_at_most(limits.DOCUMENT_BYTES, sheet.text_size, "bytes of text", name)
         sheet.rows += [(repeat, values) for repeat in range(number, sheet.height + 1)]
 
 
@@ -93,9 +96,16 @@ def _value(cell: Element) -> Any:
     if kind == "date":
         return datetime.datetime.fromisoformat(cell.attrib[f"{_OFFICE}date-value"])
     if kind == "time":
-        span = pd.Timedelta(cell.attrib[f"{_OFFICE}time-value"]).to_pytimedelta()
+        span = _duration(cell.attrib[f"{_OFFICE}time-value"])
         return span if span.days else (datetime.datetime.min + span).time()
     return cell.get(f"{_OFFICE}string-value") or "\n".join(map(_text, cell.findall(f"{_TEXT}p")))
+
+
+def _duration(text: str) -> datetime.timedelta:
+    """Of one like PT255H10M10S, which pandas refuses."""
+    amounts = re.findall("([0-9.]+)([DHMS])", text.replace("0Y0M", ""))
+    span = datetime.timedelta(seconds=sum(float(amount) * _SECONDS[unit] for amount, unit in amounts))
+    return -span if text.startswith("-") else span
 
 
 def _text(element: Element) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from urirepair_magic.builtin.tables.frames import from_records
 from urirepair_magic.builtin.tables.reading import limits
-from urirepair_magic.builtin.tables.reading.text_files import pieces
+from urirepair_magic.builtin.tables.reading.text_files import ending_of, pieces
 from urirepair_magic.routes.outcome import StepError
 
 _PIECE = 1 << 22
@@ -41,13 +41,17 @@ def read_records(file: Path, encoding: str) -> tuple[pd.DataFrame, list[str]]:
     limits.require_at_most(limits.COLUMNS, width, "columns", file.name)
     limits.require_at_most(limits.DOCUMENT_CELLS, width * len(records), "cells", file.name)
     doubts = [f"An object has the key {repeated[0]!r} twice, and only its last value is kept."] if repeated else []
-    if len(records) == 1 and not text.lstrip().startswith("[") and _wraps_a_table(records[0]):
+    if len(records) == 1 and _is_one_object(file, text) and _wraps_a_table(records[0]):
         doubts.append("The file is one object, and is read as one row. Use unnest in SQL for the rows inside it.")
     return from_records(records), doubts
 
 
 def _is_one_document(text: str) -> bool:
     return bool(re.match(r"\s*(\[|\{\s*[\r\n])", text))
+
+
+def _is_one_object(file: Path, text: str) -> bool:
+    return ending_of(file).removesuffix(".gz") == ".json" and text.lstrip().startswith("{")
 
 
 def _wraps_a_table(record: dict[str, Any]) -> bool:

@@ -19,7 +19,11 @@ def pieces(file: Path, encoding: str, size: int, most_bytes: int) -> Iterator[by
     """The file's text as UTF-8 with no BOM, about `size` bytes at a time. A piece may end inside a character."""
     is_packed = file.suffix.lower() == ".gz"
     unit = "bytes when unpacked" if is_packed else "bytes"
-    limits.require_at_most(most_bytes, _stated_size(file) if is_packed else file.stat().st_size, unit, file.name)
+    if not is_packed:
+        limits.require_at_most(most_bytes, file.stat().st_size, unit, file.name)
+    elif _stated_size(file) > most_bytes:
+        message = f"{file.name} is cut short, or has over {most_bytes:,} {unit}, which is the limit."
+        raise StepError(message, "Fetch it again, split it, or convert it to Parquet.", field="path", code="limit")
     decoder = None if _codec(encoding).name == "utf-8" else _codec(encoding).incrementaldecoder()
     with gzip.open(file) if is_packed else file.open("rb") as stream:
         is_first = True

@@ -1,140 +1,122 @@
-"""A sheet of an xlsx workbook. Calamine reads it, and what calamine drops in silence is taken from the XML."""
+"""A sheet of an xlsx workbook. Calamine reads it, and what calamine would lose is taken from the XML.
+
+It is given a new archive, not the file: it refuses the untidy ones that SharePoint saves, and cannot stop at a row.
+"""
 
 import datetime
-import posixpath
 import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
-from zipfile import ZipFile, is_zipfile
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook
 
 from urirepair_magic.builtin.tables.reading import limits
 from urirepair_magic.builtin.tables.reading.cells import Grid, Merge
-from urirepair_magic.builtin.tables.reading.sheet import choose_sheet, sheet_grid
-from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.builtin.tables.reading.sheet import sheet_grid
+from urirepair_magic.builtin.tables.reading.xlsx_parts import SheetParts, sheet_parts
 
 _FAR_CELL = re.compile(rb""" r=["'](?:[A-Z]{2}|[A-Z][0-9]{7})""")
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)([0-9]+)["'][^>]*+(?<!/)>(?!</)""")
-_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*\s)?r=["']([A-Z]+)([0-9]+)["']""")
-_VALUE = re.compile(rb"<(?:\w+:)?v>([^<]*)")
-_ERROR = re.compile(rb"""t=["']e["'][^<>]*+(?<!/)>""")
-_LONG_WHOLE = re.compile(rb"v>-?[0-9]{16,}</")
-_NEGATIVE = re.compile(rb"v>-[0-9][^<]*</")
-_UNSAVED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+_CELL_START = re.compile(rb"<(?:\w+:)?c[\s>]")
+_ADDRESS = re.compile(rb"""[^>]*\sr=["']([A-Z]+)([0-9]+)["']""")
+_ERROR_TYPE = re.compile(rb"""t=["']e["'](?=[^<>]*+>)""")
+_SHARED_STRING = re.compile(rb"""t=["']s["'][^<>]*+>\s*<(?:\w+:)?v>([0-9]+)""")
+_LONG_WHOLE = re.compile(rb"v>(-?[0-9]{16,})</")
+_NEGATIVE = re.compile(rb"v>(-[0-9][^<]*)</")
+_FORMULA_END = rb"</(?:\w+:)?f>\s*+"
+_UNSAVED = re.compile(_FORMULA_END + rb"(?:(<(?:\w+:)?v ?/>|<(?:\w+:)?v></(?:\w+:)?v>)\s*)?</")
+_ZERO_RESULT = re.compile(_FORMULA_END + rb"<(?:\w+:)?v>0<")
+_OTHER_RESULT = re.compile(_FORMULA_END + rb"<(?:\w+:)?v>(?!0?<)")
 
-Place = tuple[int, int]
-"""A cell's row, from 1, and its column, from 0."""
+Rows = dict[int, list[Any]]
+"""The values of each row that has any, by its number."""
 
 
 def read_xlsx(file: Path, wanted: str, decimal: str, most_rows: int | None) -> Grid:
-    if not is_zipfile(file):
-        hint = "It may be cut short, have a password, or be another format under this name. Save it again as xlsx."
-        raise StepError(f"{file.name} cannot be read as xlsx.", hint, field="path")
-    with ZipFile(file) as archive:
-        size = sum(part.file_size for part in archive.infolist())
-        limits.require_at_most(limits.DOCUMENT_BYTES, size, "bytes when unpacked", file.name)
-        with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            is_visible = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
-            name, doubts = choose_sheet(is_visible, wanted)
-            xml, epoch = _sheet_xml(archive, name)
-            _require_span(xml, name)
-            try:
-                sheet = book.get_sheet_by_name(name)
-            except CalamineError as error:
-                if requested := re.search(r"(\d+) cells requested", str(error)):
-                    limits.require_at_most(limits.DOCUMENT_CELLS, int(requested[1]), "cells", f"The sheet {name!r}")
-                raise
+    parts, doubts = sheet_parts(file, wanted, most_rows)
+    _require_span(parts)
+    _require_text_size(parts)
+    errors_as_text = _ERROR_TYPE.sub(b't="str"', parts.xml)  # Calamine gives #DIV/0! as an empty cell.
+    with CalamineWorkbook.from_filelike(parts.archive_with(errors_as_text)) as book:
+        sheet = book.get_sheet_by_name(parts.name)
     left = sheet.start[1] if sheet.start else 0
     numbered = enumerate(islice(sheet.iter_rows(), most_rows) if sheet.start else (), 1)
     rows = {number: row for number, row in numbered if row.count("") < len(row)}
-    for (number, column), value in _lost_values(xml, rows, left, epoch):
-        if not most_rows or number <= most_rows:
-            rows.setdefault(number, [""] * sheet.width)[column - left] = value
-    grid = sheet_grid(name, sorted(rows.items()), decimal, left)
-    grid.doubts = doubts + _unsaved_formulas(xml)
+    _restore_lost_values(rows, left, parts)
+    grid = sheet_grid(parts.name, rows.items(), decimal, left)
+    grid.doubts = doubts + _formula_doubts(parts)
     ranges = sheet.merged_cell_ranges or []
     grid.merges = [Merge(column, top + 1, bottom + 1) for (top, column), (bottom, _) in ranges if bottom > top]
     return grid
 
 
-def _sheet_xml(archive: ZipFile, name: str) -> tuple[bytes, datetime.datetime]:
-    """The sheet's XML, and the day from which the workbook counts."""
-    parts = {part.replace("\\", "/").lower(): part for part in archive.namelist()}
-
-    def targets(folder: str, links: str) -> list[tuple[ElementTree.Element, str]]:
-        found = ElementTree.fromstring(archive.read(parts[posixpath.join(folder, "_rels", links)]))
-        paths = [posixpath.normpath(posixpath.join(folder, link.attrib["Target"])) for link in found]
-        return [(link, path.lstrip("/").lower()) for link, path in zip(found, paths, strict=True)]
-
-    main = next(path for link, path in targets("", ".rels") if link.attrib["Type"].endswith("/officeDocument"))
-    book = ElementTree.fromstring(archive.read(parts[main]))
-    sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name)
-    link_id = next(value for key, value in sheet.items() if key.endswith("}id"))
-    links = targets(posixpath.dirname(main), f"{posixpath.basename(main)}.rels")
-    path = next(path for link, path in links if link.get("Id") == link_id)
-    is_1904 = any(setting.get("date1904") in ("1", "true") for setting in book.iterfind("{*}workbookPr"))
-    return archive.read(parts[path]), datetime.datetime(1904, 1, 1) if is_1904 else datetime.datetime(1899, 12, 30)
-
-
-def _require_span(xml: bytes, name: str) -> None:
-    if not _FAR_CELL.search(xml):  # Up to column Z, even a million rows are within the limit.
+def _require_span(parts: SheetParts) -> None:
+    if not _FAR_CELL.search(parts.xml):  # Up to column Z, even a million rows are within the limit.
         return
-    letters, rows = set(), set()
-    for cell in _FILLED_CELL.finditer(xml):
+    letters, digits = set(), set()
+    for cell in _FILLED_CELL.finditer(parts.xml):
         letters.add(cell[1])
-        rows.add(cell[2])
-    if rows:
-        columns, numbers = list(map(_column, letters)), list(map(int, rows))
-        limits.require_span(max(numbers) - min(numbers) + 1, max(columns) - min(columns) + 1, f"The sheet {name!r}")
+        digits.add(cell[2])
+    if digits:
+        rows, columns = list(map(int, digits)), list(map(_column, letters))
+        limits.require_span(max(rows) - min(rows) + 1, max(columns) - min(columns) + 1, f"The sheet {parts.name!r}")
 
 
-def _lost_values(
-    xml: bytes, rows: dict[int, list[Any]], left: int, epoch: datetime.datetime
-) -> list[tuple[Place, Any]]:
-    """Calamine gives an error as an empty cell, rounds a long whole number, and makes a time of an early date."""
-    lost: list[tuple[Place, Any]] = [(place, text or "#VALUE!") for place, text in _found(_ERROR, xml)]
+def _require_text_size(parts: SheetParts) -> None:
+    """The file holds a text once, however many cells show it."""
+    if parts.shared_strings:
+        sizes = dict(enumerate(map(len, re.split(rb"<(?:\w+:)?si\b", parts.shared_strings)[1:])))
+        size = sum(sizes.get(int(index), 0) for index in _SHARED_STRING.findall(parts.xml))
+        limits.require_at_most(limits.DOCUMENT_BYTES, size, "bytes of text", f"The sheet {parts.name!r}")
 
-    def kind_at(place: Place) -> type:
-        return type(rows[place[0]][place[1] - left]) if place[0] in rows else str
 
-    lost += [(place, int(text)) for place, text in _found(_LONG_WHOLE, xml) if kind_at(place) is float]
+def _restore_lost_values(rows: Rows, left: int, parts: SheetParts) -> None:
+    """Calamine rounds a long whole number, and makes a time of day of a date before the workbook's first day."""
+
+    def stored(pattern: re.Pattern[bytes], read_as: type) -> Iterator[tuple[list[Any], int, bytes]]:
+        for value in pattern.finditer(parts.xml):
+            address = _ADDRESS.match(_cell_before(value))
+            if address is None:
+                raise ValueError("its cells have no addresses. Open it in a spreadsheet and save it again")
+            row, position = rows.get(int(address[2])), _column(address[1]) - left
+            if row and type(row[position]) is read_as:
+                yield row, position, value[1]
+
+    for row, position, digits in stored(_LONG_WHOLE, float):
+        row[position] = int(digits)
     if any(datetime.time in map(type, row) for row in rows.values()):
-        early = [(place, text) for place, text in _found(_NEGATIVE, xml) if kind_at(place) is datetime.time]
-        lost += [(place, epoch + datetime.timedelta(seconds=round(float(text) * 86400, 3))) for place, text in early]
-    return lost
+        is_1904 = parts.has_setting("workbookPr", "date1904")
+        first_day = datetime.datetime(1904, 1, 1) if is_1904 else datetime.datetime(1899, 12, 30)
+        for row, position, days in stored(_NEGATIVE, datetime.time):
+            row[position] = first_day + datetime.timedelta(seconds=round(float(days) * 86400, 3))
 
 
-def _found(pattern: re.Pattern[bytes], xml: bytes) -> Iterator[tuple[Place, str]]:
-    """The place and the stored value of each cell in which the pattern is found."""
-    for match in pattern.finditer(xml):
-        start = _cell_start(xml, match.start())
-        cell = _CELL.match(xml, start)
-        if cell is None:
-            raise ValueError("a cell with an error or a long number has no address. Save it again in a spreadsheet")
-        value = _VALUE.search(xml, start, xml.find(b"c>", match.start()))
-        yield (int(cell[2]), _column(cell[1])), value[1].decode() if value else ""
-
-
-def _cell_start(xml: bytes, position: int) -> int:
-    start = xml.rfind(b"<", 0, position)
-    while start > 0 and not re.match(rb"<(?:\w+:)?c[\s>]", xml[start : start + 20]):
-        start = xml.rfind(b"<", 0, start)
-    return start
-
-
-def _unsaved_formulas(xml: bytes) -> list[str]:
-    for formula in _UNSAVED.finditer(xml):
-        start = _cell_start(xml, formula.start())
-        gives_empty_text = b't="str"' in xml[start : formula.start()] and b"<v" in formula[0]
-        if not gives_empty_text and (cell := _CELL.match(xml, start)):
-            cause = f"The formula in {(cell[1] + cell[2]).decode()} has no saved value, and is read as missing."
-            return [f"{cause} Open the file in a spreadsheet and save it."]
+def _formula_doubts(parts: SheetParts) -> list[str]:
+    fix = "Open the file in a spreadsheet and save it."
+    for formula in _UNSAVED.finditer(parts.xml):
+        gives_empty_text = formula[1] and b't="str"' in _cell_before(formula)
+        if not gives_empty_text:
+            return [f"{_named(formula)} has no saved value, and is read as missing. {fix}"]
+    # XlsxWriter saves 0 for every formula, and asks the spreadsheet to work them out.
+    zero = _ZERO_RESULT.search(parts.xml) if parts.has_setting("calcPr", "fullCalcOnLoad") else None
+    if zero and not _OTHER_RESULT.search(parts.xml):
+        return [f"{_named(zero)} may never have been worked out, and is read as 0. {fix}"]
     return []
+
+
+def _named(formula: re.Match[bytes]) -> str:
+    address = _ADDRESS.match(_cell_before(formula))
+    return f"The formula in {(address[1] + address[2]).decode()}" if address else "A formula"
+
+
+def _cell_before(found: re.Match[bytes]) -> bytes:
+    """The XML of the cell in which something was found, up to there."""
+    xml, start = found.string, found.start()
+    while start > 0 and not _CELL_START.match(xml, start):
+        start = xml.rfind(b"<", 0, start)
+    return xml[start : found.start()]
 
 
 def _column(letters: bytes) -> int:

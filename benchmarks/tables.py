@@ -1,0 +1,91 @@
+"""What reading a table costs, beside pandas, in one run: `make bench`. Name measures to run only those."""
+
+import contextlib
+import platform
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from overhead import fastest
+
+from urirepair_magic.builtin.tables import Tables
+from urirepair_magic.workspace import Workspace
+
+MEGABYTE = 10**6
+SHEET_ROWS = 50_000
+
+
+def orders(rows):
+    random = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "id": np.arange(rows),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(700, size=rows), "D"),
+            "customer": random.choice([f"Firm {number}" for number in range(50_000)], rows),
+            "region": random.choice(["North", "South", "East", "West"], rows),
+            "units": random.integers(1, 500, rows),
+            "price": (random.random(rows) * 1000).round(2),
+            "share": random.random(rows).round(6),
+        }
+    )
+
+
+def csv_of(megabytes):
+    """A file of that size. Past 50 MB the rows repeat, which spares minutes of writing."""
+    file = Path(f"orders-{megabytes}.csv")
+    if not file.exists():
+        header, rows = orders(10**6).to_csv(index=False).encode().split(b"\n", 1)
+        rows = rows[: rows.index(b"\n", 50 * MEGABYTE) + 1]
+        with file.open("wb") as out:
+            out.writelines([header, b"\n", *[rows] * (megabytes // 50)])
+    return file.name
+
+
+def ours(name):
+    outcome = Tables(Workspace(Path.cwd())).read(name)
+    assert outcome.degraded is None, outcome.degraded
+    assert "".join(kind.kind for kind in outcome.value.dtypes) == "iMOOiff"
+
+
+def peak_memory(reader, name):
+    """Of a new process, its imports included, as tracemalloc does not see what Arrow holds."""
+    return int(subprocess.check_output([sys.executable, __file__, "--peak", reader, name]))
+
+
+def csv():
+    name = csv_of(50)
+    own, peer = fastest(lambda: ours(name), lambda: pd.read_csv(name))
+    yield "Reading a CSV of 50 MB", f"{own * 1000:.0f} ms"
+    yield "  pandas' read_csv, which leaves dates as text", f"{peer * 1000:.0f} ms (ours is {own / peer:.2f} of it)"
+
+
+def workbook():
+    name = "orders.xlsx"
+    orders(SHEET_ROWS).to_excel(name, index=False, engine="openpyxl")
+    own, peer = fastest(lambda: ours(name), lambda: pd.read_excel(name, engine="openpyxl"), rounds=3)
+    yield f"Reading a workbook of {SHEET_ROWS:,} rows", f"{own * 1000:.0f} ms"
+    yield "  pandas' read_excel, with openpyxl", f"{peer * 1000:.0f} ms (ours is {own / peer:.2f} of it)"
+
+
+def growth():
+    small, large = csv_of(50), csv_of(500)
+    short, long = fastest(lambda: ours(small), lambda: ours(large), rounds=3)
+    yield "Reading a CSV of 500 MB", f"{long:.1f} s ({long / short:.1f} times as long as 50 MB)"
+    own, peer = (peak_memory(reader, large) for reader in ("ours", "pandas"))
+    yield "Its peak memory", f"{own / MEGABYTE:,.0f} MB"
+    yield "  pandas' read_csv", f"{peer / MEGABYTE:,.0f} MB (ours is {own / peer:.2f} of it)"
+
+
+if __name__ == "__main__" and sys.argv[1:2] == ["--peak"]:
+    {"ours": ours, "pandas": pd.read_csv}[sys.argv[2]](sys.argv[3])
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+elif __name__ == "__main__":
+    print(f"Python {platform.python_version()} on {platform.machine()}, pandas {pd.__version__}")
+    with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
+        for measure in (csv, workbook, growth):
+            for label, figure in measure() if measure.__name__ in sys.argv[1:] or not sys.argv[1:] else ():
+                print(f"{label:<58}{figure}", flush=True)
