@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from table_files import read, workbook
 from urirepair_magic import Workbench
 from urirepair_magic.builtin import tables as module
 from urirepair_magic.builtin.tables import Tables
@@ -27,25 +28,6 @@ ROWS = [
 @pytest.fixture
 def tables(workspace):
     return Tables(Workspace(workspace))
-
-
-@pytest.fixture
-def read(tables, workspace):
-    def read(content, name="t.csv", **options):
-        (workspace / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tables.read(name, **options)
-
-    return read
-
-
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
 
 
 SAME = {
@@ -65,14 +47,14 @@ SAME = {
 
 
 @pytest.mark.parametrize("text", SAME.values(), ids=SAME)
-def test_a_csv_reads_the_same_however_it_was_saved(read, text):
+def test_a_csv_reads_the_same_however_it_was_saved(text):
     outcome = read(text)
     assert list(outcome.value.columns) == ["city", "day", "units", "revenue", "zip"]
     assert outcome.value.to_numpy().tolist() == ROWS
     assert outcome.degraded is None
 
 
-def test_a_title_is_left_out_and_said_so(read):
+def test_a_title_is_left_out_and_said_so():
     outcome = read("Sales report\n\n" + CLEAN)
     assert outcome.value.to_numpy().tolist() == ROWS
     assert "Row 3 is taken as the header" in outcome.degraded
@@ -89,7 +71,7 @@ def test_a_title_is_left_out_and_said_so(read):
         ("a\n$1\n$2\n", "'$1' in row 2", {"text": ["a"]}, ["$1", "$2"]),
     ],
 )
-def test_a_doubtful_column_stays_text_until_an_option_settles_it(read, text, doubt, options, values):
+def test_a_doubtful_column_stays_text_until_an_option_settles_it(text, doubt, options, values):
     outcome = read(text)
     assert doubt in outcome.degraded
     assert isinstance(outcome.value["a"][0], str)
@@ -97,7 +79,7 @@ def test_a_doubtful_column_stays_text_until_an_option_settles_it(read, text, dou
     assert (settled.value["a"].tolist(), settled.degraded) == (values, None)
 
 
-def test_missing_marks_count_only_among_numbers_and_long_numbers_stay_exact(read):
+def test_missing_marks_count_only_among_numbers_and_long_numbers_stay_exact():
     table = read(
         "country,n,id,phone\nNA,NA,12345678901234567890,+48123456789\nPL,9007199254740993,1,+48123456780"
     ).value
@@ -106,19 +88,19 @@ def test_missing_marks_count_only_among_numbers_and_long_numbers_stay_exact(read
     assert (table["id"][0], table["phone"][0]) == ("12345678901234567890", "+48123456789")
 
 
-def test_telephone_numbers_and_addresses_are_not_thousands(read):
+def test_telephone_numbers_and_addresses_are_not_thousands():
     outcome = read("phone,ip,x\n600 100 200,192.168.100.101,1.250\n700 100 200,10.100.100.100,2.500\n")
     assert (outcome.value.iloc[0].tolist(), outcome.degraded) == (["600 100 200", "192.168.100.101", 1.25], None)
 
 
-def test_totals_and_stray_separators_are_pointed_out(read):
+def test_totals_and_stray_separators_are_pointed_out():
     assert "Row 4 ('Total') looks like a total" in read(CLEAN + "Total,,1203,1193.25,\n").degraded
     assert "Row 3 has a value in column 3" in read("a,b\nx,1\ny,z,2\nw,3\n").degraded
     with pytest.raises(StepError, match="Expected 2 fields in line 302"):
         read("a,b\n" + "x,1\n" * 300 + "y,z,2\n")
 
 
-def test_odd_but_valid_files(read):
+def test_odd_but_valid_files():
     assert read(",value\n0,5\n1,6\n").value.to_dict("list") == {"column1": [0, 1], "value": [5, 6]}
     assert read("a,a\n1,2\n").value.to_dict("list") == {"a": [1], "a_2": [2]}
     assert read("note\none; two\nthree\nfour\n").value["note"].tolist() == ["one; two", "three", "four"]
@@ -130,7 +112,7 @@ def test_odd_but_valid_files(read):
     assert read("a\n1\n", name="x [1].CSV").value["a"].tolist() == [1]
 
 
-def test_another_encoding_is_named_not_guessed(read):
+def test_another_encoding_is_named_not_guessed():
     with pytest.raises(StepError, match="not utf-8 text") as caught:
         read(CLEAN.encode("cp1250"))
     assert "cp1250" in caught.value.hint
@@ -155,12 +137,12 @@ def test_another_encoding_is_named_not_guessed(read):
         (CLEAN, "t.csv", {"text": ["zipp"]}, "no column 'zipp'"),
     ],
 )
-def test_bad_input_names_its_cause(read, content, name, options, message):
+def test_bad_input_names_its_cause(content, name, options, message):
     with pytest.raises(StepError, match=message):
         read(content, name, **options)
 
 
-def test_a_missing_file_lists_its_neighbours_without_choosing_one(read, tables):
+def test_a_missing_file_lists_its_neighbours_without_choosing_one(tables):
     read(CLEAN, "sales-2025.csv")
     with pytest.raises(StepError, match="no file") as caught:
         tables.read("sales-2026.csv")

@@ -132,7 +132,8 @@ def _numbers(
             raise _NeedsMark
         mark = numbers.chosen_mark(cells, marks)
     values = plain if plain is not None and (mark == "." or is_whole) else numbers.as_numbers(cells, mark)
-    return _Column(_as_pandas(values), shown_mark=mark if len(fitting) == 1 else "")
+    doubts = [] if spelling.decimal else dates.day_count_doubts(name, cells, values)
+    return _Column(_as_pandas(values), doubts, shown_mark=mark if len(fitting) == 1 and cells.has_text else "")
 
 
 def _text(name: str, cells: Cells, spelling: Spelling) -> _Column:

@@ -18,6 +18,8 @@ from urirepair_magic.workspace import replacing
 FORMULA_START = "'*[-+=@\t\r]"
 """In a CSV, such text gets an apostrophe before it, which the reader takes off again."""
 _FORMULA = re.compile(FORMULA_START)
+_CHARACTER_CODE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
+"""A spreadsheet reads _x0041_ as A, unless its first underscore is itself written as a code."""
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH, _CELL_DIGITS = 1_048_575, 16_384, 32_767, 15
 _OTHER_FORMAT = "Write .parquet or .csv instead."
 
@@ -94,9 +96,18 @@ def _fill(sheet: Any, table: pd.DataFrame) -> None:
                 cause = f"over {_CELL_LENGTH:,} characters" if len(value) > _CELL_LENGTH else "a control character"
                 message = f"Row {row} of {table.columns[column - 1]!r} has {cause}, which a sheet cannot hold."
                 raise StepError(message, _OTHER_FORMAT, field="path")
-            cell = sheet.cell(row, column, value)
-            if isinstance(value, str):
-                cell.data_type = "s"  # Else openpyxl stores =1+1 as a formula, and #N/A as an error.
+            _store(sheet.cell(row, column), value)
+
+
+def _store(cell: Any, value: Any) -> None:
+    if isinstance(value, str):
+        cell.value = _CHARACTER_CODE.sub("_x005F_", value)
+        cell.data_type = "s"  # Else openpyxl stores =1+1 as a formula, and #N/A as an error.
+    elif isinstance(value, float) and float(f"{value:.16g}") != value:  # openpyxl would drop the 17th digit.
+        cell.value = repr(value)
+        cell.data_type = "n"
+    else:
+        cell.value = value
 
 
 def _cell(value: Any) -> Any:

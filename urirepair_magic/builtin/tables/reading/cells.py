@@ -41,6 +41,11 @@ class Cells:
     def is_stored_as_text(self) -> bool:
         return self.is_typed is not None and not self.is_typed.any()
 
+    @property
+    def has_text(self) -> bool:
+        """Whether the file has some value as it was spelt, and not only as a number or a date."""
+        return self.is_typed is None or bool(self.is_typed.sum() < len(self.values) - self.values.null_count)
+
     @cached_property
     def sample(self) -> list[str]:
         """Up to 200 values from all over the column. They can rule a reading out, but never in."""

@@ -45,6 +45,9 @@ DATE_LIKE = f"{_ISO}|(?:{_ANY_DATE})(?:(?:T|,? +)[0-9][-+0-9:. \u202f]*(?:[AaPp]
 
 _UNSURE_YEARS = range(40, 69)
 """Two digits that strptime takes for this century, though a date of birth is of the last."""
+_NAME_OF_DATES = re.compile(r"(?<![a-z])(?:date|day|datetime|datum|fecha|dzień)(?![a-z])|(?-i:Date)$", re.IGNORECASE)
+_LIKELY_DAY_COUNTS = range(18_264, 54_790)
+"""1950 to 2049, as a spreadsheet counts days."""
 
 
 def dates_as_told(cells: Cells, form: str) -> Any:
@@ -106,6 +109,17 @@ def raise_if_mostly_dates(cells: Cells) -> None:
     if pc.any(odd := pc.invert(cells.matches(DATE_LIKE))).as_py():
         raise Doubt(f"{cells.first(odd)} is not a date.")
     raise Doubt(f"dates like {cells.first()} have no single reading. Give date_format, such as %d/%m/%Y.")
+
+
+def day_count_doubts(name: str, cells: Cells, numbers: pa.ChunkedArray) -> list[str]:
+    """For dates that have lost their format in a spreadsheet, such as 46035."""
+    if not _NAME_OF_DATES.search(name):
+        return []
+    least, most = (bound.as_py() for bound in pc.min_max(numbers).values())
+    if least < _LIKELY_DAY_COUNTS.start or most >= _LIKELY_DAY_COUNTS.stop:
+        return []
+    fix = "Add them to DATE '1899-12-30' in SQL, or give decimal if they are plain numbers."
+    return [f"The column {name!r} has numbers like {cells.first()}, which may be a spreadsheet's dates. {fix}"]
 
 
 def _by_pandas(cells: Cells, form: str, is_zoned: bool) -> Any:

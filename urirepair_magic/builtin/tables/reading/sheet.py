@@ -41,7 +41,7 @@ def sheet_grid(name: str, rows: Iterable[tuple[int, Sequence[Any]]], decimal: st
         has_fraction = any(type(value) is float and not value.is_integer() for value in values)
         column = pa.chunked_array([trimmed(pa.array(texts, pa.string()))])
         columns[key] = Cells(column, numbers, is_typed, (decimal or ".") if has_fraction else "")
-    return Grid(f"The sheet {name!r}", columns)
+    return Grid(f"The sheet {name!r}", columns, usual_marks=".,")
 
 
 def _text(value: Any, decimal: str) -> str:
