@@ -1,15 +1,16 @@
 """What reading a table costs, beside pandas, in one run: `make bench`. Name measures to run only those."""
 
 import contextlib
+import multiprocessing
 import platform
 import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 from overhead import fastest
 
 from urirepair_magic.builtin.tables import Tables
@@ -51,16 +52,23 @@ def ours(name):
     assert "".join(kind.kind for kind in outcome.value.dtypes) == "iMOOiff"
 
 
-def peak_memory(reader, name):
-    """Of a new process, its imports included, as tracemalloc does not see what Arrow holds."""
-    return int(subprocess.check_output([sys.executable, __file__, "--peak", reader, name]))
+def peak_after(read, name):
+    read(name)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def peak_memory(read, name):
+    """Of a whole process, as tracemalloc does not see what Arrow holds. A child of this one would inherit its peak."""
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.apply(peak_after, (read, name))
 
 
 def csv():
     name = csv_of(50)
-    own, peer = fastest(lambda: ours(name), lambda: pd.read_csv(name))
+    own, *peers = fastest(lambda: ours(name), lambda: pd.read_csv(name), lambda: pyarrow.csv.read_csv(name))
     yield "Reading a CSV of 50 MB", f"{own * 1000:.0f} ms"
-    yield "  pandas' read_csv, which leaves dates as text", f"{peer * 1000:.0f} ms (ours is {own / peer:.2f} of it)"
+    for label, peer in zip(("pandas' read_csv", "Arrow's read_csv, with no checks"), peers, strict=True):
+        yield f"  {label}", f"{peer * 1000:.0f} ms (ours is {own / peer:.2f} of it)"
 
 
 def workbook():
@@ -75,15 +83,12 @@ def growth():
     small, large = csv_of(50), csv_of(500)
     short, long = fastest(lambda: ours(small), lambda: ours(large), rounds=3)
     yield "Reading a CSV of 500 MB", f"{long:.1f} s ({long / short:.1f} times as long as 50 MB)"
-    own, peer = (peak_memory(reader, large) for reader in ("ours", "pandas"))
+    own, peer = (peak_memory(read, large) for read in (ours, pd.read_csv))
     yield "Its peak memory", f"{own / MEGABYTE:,.0f} MB"
     yield "  pandas' read_csv", f"{peer / MEGABYTE:,.0f} MB (ours is {own / peer:.2f} of it)"
 
 
-if __name__ == "__main__" and sys.argv[1:2] == ["--peak"]:
-    {"ours": ours, "pandas": pd.read_csv}[sys.argv[2]](sys.argv[3])
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-elif __name__ == "__main__":
+if __name__ == "__main__":
     print(f"Python {platform.python_version()} on {platform.machine()}, pandas {pd.__version__}")
     with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
         for measure in (csv, workbook, growth):

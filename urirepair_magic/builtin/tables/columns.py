@@ -15,7 +15,7 @@ from urirepair_magic.builtin.tables.reading.cells import Cells, Doubt
 from urirepair_magic.routes.outcome import StepError
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-_COULD_BE_A_VALUE = re.compile(rf"[0-9]|^(?i:true|false|[-+−]?inf.*|{'|'.join(numbers.MISSING)})$")
+_COULD_BE_A_VALUE = re.compile("|".join([numbers.NUMBER_LIKE, dates.DATE_LIKE, "(?i:true|false)", *numbers.MISSING]))
 _LEAST_ROWS_FOR_THREADS = 10_000
 
 
@@ -113,7 +113,7 @@ def _converted(name: str, cells: Cells, spelling: Spelling, marks: Collection[st
 
 def _is_prose(cells: Cells, spelling: Spelling) -> bool:
     """Whether the sample is all words, so that no pass over the column can find numbers or dates."""
-    return not spelling.date_format and not any(map(_COULD_BE_A_VALUE.search, cells.sample))
+    return not spelling.date_format and not any(map(_COULD_BE_A_VALUE.fullmatch, cells.sample))
 
 
 def _numbers(

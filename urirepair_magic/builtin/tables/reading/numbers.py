@@ -21,7 +21,7 @@ _NUMBER = {
     for mark, group in _GROUPING.items()
 }
 _AMOUNT = rf"[-+−(]?[$€£]?[{_SPACES}]?-?[0-9][0-9.,{_SPACES}]*(?:[-)%$€£]|[{_SPACES}][^0-9{_SPACES}]{{1,3}})?"
-NUMBER_LIKE = f"{_AMOUNT}|{_NUMBER['.']}"
+NUMBER_LIKE = "|".join([_AMOUNT, *_NUMBER.values()])
 
 _CODE = rf"0[0-9][0-9{_SPACES}]*|\+[0-9{_SPACES}]{{9,}}|-?[1-9][0-9]{{18,}}"
 """Postcodes, telephone numbers and long ids, which would lose digits or signs as numbers."""
