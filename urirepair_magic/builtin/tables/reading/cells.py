@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 Positions = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
 
 _PIECES, _PIECE_ROWS = 10, 20
 
@@ -28,7 +29,7 @@ class Cells:
     values: pa.ChunkedArray
     rows: Positions
     """Each cell's row in the file, from 1."""
-    is_typed: NDArray[np.bool_] | None = None
+    is_typed: Mask | None = None
     """Which cells the file stores as something other than text. None for a format that has no types."""
     mark: str = ""
     """The decimal mark, if it is known."""
@@ -89,15 +90,8 @@ class Cells:
             return self
         return replace(self, values=pc.if_else(found, None, self.values))
 
-    def at(self, positions: Positions) -> Self:
-        """The cells at these rising positions. An unbroken run of them is not copied."""
-        start = int(positions[0]) if len(positions) else 0
-        is_run = not len(positions) or positions[-1] - start + 1 == len(positions)
-        chosen: Any = slice(start, start + len(positions))
-        if not is_run:
-            chosen = np.zeros(len(self.rows), bool)
-            chosen[positions] = True
-        values = self.values[chosen] if is_run else self.values.filter(pa.array(chosen))
+    def at(self, chosen: slice | Mask) -> Self:
+        values = self.values[chosen] if isinstance(chosen, slice) else self.values.filter(pa.array(chosen))
         is_typed = None if self.is_typed is None else self.is_typed[chosen]
         return replace(self, values=values, rows=self.rows[chosen], is_typed=is_typed)
 

@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from urirepair_magic.builtin.tables.frames import distinct
-from urirepair_magic.builtin.tables.reading.cells import Cells, Grid, Positions
+from urirepair_magic.builtin.tables.reading.cells import Cells, Grid
 from urirepair_magic.builtin.tables.reading.dates import DATE_LIKE
 from urirepair_magic.builtin.tables.reading.merges import fill_merged
 from urirepair_magic.builtin.tables.reading.numbers import MISSING, NUMBER_LIKE
@@ -35,23 +36,21 @@ class Layout:
 
 def named_columns(grid: Grid, layout: Layout) -> tuple[dict[str, Cells], list[str]]:
     """The cells below the header, by name, and the doubts. The grid is emptied, so that no cell is held twice."""
-    filled = _filled_rows(grid, layout.skip or 0)
-    if not len(filled):
+    columns = _filled({key: grid.columns.pop(key) for key in list(grid.columns)}, layout.skip or 0)
+    if not columns:
         message = f"{grid.name} is empty{f' below row {layout.skip}' if layout.skip else ''}."
         raise StepError(message, "Check path, sheet and skip.", field="path")
-    columns = {key: grid.columns.pop(key).at(filled) for key in list(grid.columns)}
-    columns = {key: cells for key, cells in columns.items() if not cells.is_empty}
     start = 0 if layout.skip is not None else _title_rows(list(columns.values()))
-    row = int(next(iter(columns.values())).rows[start])
+    rows = next(iter(columns.values())).rows
+    row = int(rows[start])
     has_header = layout.header is not False
     role = "the header" if has_header else "the first row"
     doubts = [f"Row {row} is taken as {role}, and what stands above is left out. skip sets that."] if start else []
 
     labels = {key: cells.values[start].as_py() if has_header else None for key, cells in columns.items()}
-    body = np.arange(start + has_header, len(filled))
-    if layout.footer and layout.footer > len(body):
-        raise StepError(f"footer is {layout.footer}, but there are only {len(body)} rows.", field="footer")
-    body = body[: len(body) - (layout.footer or 0)]
+    body = slice(start + has_header, len(rows) - (layout.footer or 0))
+    if body.stop < body.start:
+        raise StepError(f"footer is {layout.footer}, but the table has {len(rows) - body.start} rows.", field="footer")
     columns = {key: cells.at(body) for key, cells in columns.items()}
     if layout.header is None:
         doubts += _header_doubts([(label, columns[key]) for key, label in labels.items() if label], row)
@@ -69,18 +68,14 @@ def named_columns(grid: Grid, layout: Layout) -> tuple[dict[str, Cells], list[st
     return dict(zip(distinct(names.values()), named.values(), strict=True)), doubts
 
 
-def _filled_rows(grid: Grid, skip: int) -> Positions:
-    """The positions of the rows that are not skipped and hold something."""
-    columns = list(grid.columns.values())
-    if not columns:
-        return np.empty(0, np.int64)
-    is_filled = columns[0].rows > skip
-    if all(cells.values.null_count for cells in columns):
-        is_blank = is_filled.copy()
-        for cells in columns:
-            is_blank &= cells.values.is_null().to_numpy()
-        is_filled &= ~is_blank
-    return np.flatnonzero(is_filled)
+def _filled(columns: dict[int, Cells], skip: int) -> dict[int, Cells]:
+    """The columns without the skipped rows, and without the rows and columns that hold nothing."""
+    below = {key: cells.at(slice(np.searchsorted(cells.rows, skip + 1), None)) for key, cells in columns.items()}
+    filled = {key: cells for key, cells in below.items() if not cells.is_empty}
+    if not filled or not all(cells.values.null_count for cells in filled.values()):
+        return filled
+    has_value = reduce(np.logical_or, (cells.values.is_valid().to_numpy() for cells in filled.values()))
+    return filled if has_value.all() else {key: cells.at(has_value) for key, cells in filled.items()}
 
 
 def _title_rows(columns: list[Cells]) -> int:
