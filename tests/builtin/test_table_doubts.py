@@ -19,6 +19,16 @@ def test_a_first_row_of_data_is_not_lost_in_silence(text):
     assert read(text, header=True).degraded is None
 
 
+def test_a_lone_row_of_data_is_not_taken_for_an_empty_table():
+    assert "Give header: false" in read("3,german\n").degraded
+    assert read("country,2026\n").degraded is None
+
+
+def test_columns_that_spaces_separate_are_pointed_out():
+    assert "Spaces seem to separate" in read("item   price\ntea    1.5\njam    12\n", "t.txt").degraded
+    assert read("full name\nAnn Lee\nBo Li\n").degraded is None
+
+
 def test_without_a_header_the_first_row_is_converted_too():
     assert settled(read(BANK, header=False))["column3"] == [-4.5, -900]
 

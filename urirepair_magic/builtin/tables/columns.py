@@ -1,5 +1,6 @@
 """Columns of text to numbers and dates. What could be read in two ways stays text, with a doubt that says why."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -142,7 +143,7 @@ def _text(name: str, cells: Cells, spelling: Spelling) -> _Column:
     doubts = []
     if spelling.missing is None and (found := labels.missing_mark(cells, distinct)):
         mark, place = found
-        fix = f'Give missing: ["{mark}"] if it means no value, or missing: [].'
+        fix = f"Give missing: {json.dumps([mark])} if it means no value, or missing: []."
         doubts.append(f"The column {name!r} has {place}, which is kept as text. {fix}")
     if twins := labels.twins(cells, distinct or []):
         fix = "Make them equal in SQL to group them, or list the column under text."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -88,7 +88,7 @@ class Cells:
         """The column with these texts as missing values."""
         if not texts or not pc.any(found := self.among(texts)).as_py():
             return self
-        return replace(self, values=pc.if_else(found, None, self.values))
+        return replace(self, values=_emptied(self.values, found))
 
     def at(self, chosen: slice | Mask) -> Self:
         values = self.values[chosen] if isinstance(chosen, slice) else self.values.filter(pa.array(chosen))
@@ -130,4 +130,9 @@ def buffers(texts: pa.StringArray) -> tuple[Bytes, NDArray[np.int32]]:
 def trimmed(texts: pa.StringArray) -> pa.StringArray:
     """The texts with no space around them, and null where nothing is left."""
     texts = pc.utf8_trim_whitespace(texts)
-    return pc.if_else(pc.equal(texts, ""), None, texts)
+    return _emptied(texts, pc.equal(texts, ""))
+
+
+def _emptied(texts: Any, chosen: Any) -> Any:
+    """With a lone null in place of an array of them, pyarrow 18 garbles a slice of texts."""
+    return pc.if_else(chosen, pa.nulls(len(texts), pa.string()), texts)

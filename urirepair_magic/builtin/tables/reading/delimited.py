@@ -60,6 +60,9 @@ def read_delimited(file: Path, encoding: str, skip: int, quotes: bool | None, mo
     chunks = zip(*(part.columns for part in parts), strict=True)
     columns = {key: Cells(pa.chunked_array(column)[:height], rows) for key, column in enumerate(chunks)}
     grid = Grid(file.name, columns, usual_marks=".," if separator == b";" else "")
+    if len(columns) == 1 and _has_spaced_columns(start, skip):
+        fix = "Save it with commas or tabs, or split it in SQL."
+        grid.doubts.append(f"Spaces seem to separate the columns, and each line is read as one value. {fix}")
     if swallowing and quotes is None:
         cause = f"The quoted value in line {swallowing} runs over lines that look like rows."
         grid.doubts.append(f"{cause} Give quotes: false if they are, or quotes: true.")
@@ -95,6 +98,14 @@ def _separator(start: bytes, skip: int, usual: bytes) -> bytes:
 
     best = max((b"\t", b";", b",", b"|"), key=agreement)
     return usual if lines and best not in lines[0] and agreement(best)[0] * 2 < len(lines) else best
+
+
+def _has_spaced_columns(start: bytes, skip: int) -> bool:
+    """Whether all lines have equally many words, and the same word is a number in each but the first."""
+    lines = [words for line in start.splitlines()[skip:] if (words := line.split())]
+    if len(lines) < 3 or len(lines[0]) < 2 or len(set(map(len, lines))) > 1:
+        return False
+    return any(all(re.fullmatch(rb"-?[0-9.]+", word) for word in column) for column in zip(*lines[1:], strict=True))
 
 
 def _parts(source: Iterator[Block], sample_rows: int, name: str) -> Iterable[_Part]:

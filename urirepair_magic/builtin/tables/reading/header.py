@@ -94,11 +94,17 @@ def _unnamed(cells: Cells, number: int, header_row: int) -> str:
 def _header_doubts(columns: list[tuple[str, Cells]], row: int) -> list[str]:
     if all(re.fullmatch(r"-?[0-9.,]+", label) for label, _ in columns):
         cause = "holds only numbers"
+    elif not len(columns[0][1].rows) and any(_is_value(label) for label, _ in columns):
+        cause = "has values, and no rows below it"
     elif _looks_like_data(columns):
         cause = "looks like the rows below it"
     else:
         return []
     return [f"Row {row} is taken as the header, though it {cause}. Give header: false to keep it, or header: true."]
+
+
+def _is_value(label: str) -> bool:
+    return any(re.fullmatch(shape, label) for shape in _SHAPES) and not re.fullmatch(_YEAR, label)
 
 
 def _looks_like_data(columns: list[tuple[str, Cells]]) -> bool:

@@ -10,7 +10,8 @@ from urirepair_magic.builtin.tables.reading.cells import Cells, buffers
 
 _ACCENT = "[\u0300-\u036f\u1100-\u11ff\u3099\u309a]"
 _FIRST_ACCENT_BYTE = "\u0300".encode()[0]
-_NO_VALUE = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!"]
+_SHEET_ERRORS = ["#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!"]
+_NO_VALUE = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", r"\N", *_SHEET_ERRORS]
 """Not None or a dash, which are everyday labels."""
 _MOST_LABELS = 200
 _LABEL_LENGTHS = range(3, 41)
