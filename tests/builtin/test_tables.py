@@ -54,6 +54,13 @@ def test_a_csv_reads_the_same_however_it_was_saved(text):
     assert outcome.degraded is None
 
 
+def test_a_table_can_be_changed_in_place():
+    table = read(CLEAN).value
+    for column, value in enumerate(ROWS[1]):
+        table.iloc[0, column] = value
+    assert table.to_numpy().tolist() == [ROWS[1], ROWS[1]]
+
+
 def test_a_title_is_left_out_and_said_so():
     outcome = read("Sales report\n\n" + CLEAN)
     assert outcome.value.to_numpy().tolist() == ROWS

@@ -79,9 +79,10 @@ def _column(name: str, cells: Cells, spelling: Spelling, marks: Collection[str] 
     if name in spelling.text or cells.is_empty:
         return _Column(_as_pandas(labels.composed(cells).values))
     try:
-        return _converted(name, cells, spelling, marks) or _text(name, cells, spelling)
+        column = _converted(name, cells, spelling, marks) or _text(name, cells, spelling)
     except Doubt as doubt:
         return _Column(_as_pandas(labels.composed(cells).values), [f"The column {name!r} stays text: {doubt}"])
+    return replace(column, values=column.values.copy())  # Arrow's memory is read-only, and a frame must not be.
 
 
 def _converted(name: str, cells: Cells, spelling: Spelling, marks: Collection[str] | None) -> _Column | None:
