@@ -54,11 +54,13 @@ def test_a_csv_reads_the_same_however_it_was_saved(text):
     assert outcome.degraded is None
 
 
-def test_a_table_can_be_changed_in_place():
-    table = read(CLEAN).value
+@pytest.mark.parametrize("text", [CLEAN, SAME["month first"]])
+@pytest.mark.parametrize("more_rows", [0, 100_000])
+def test_a_table_can_be_changed_in_place(text, more_rows):
+    table = read(text + text.splitlines(keepends=True)[-1] * more_rows).value
     for column, value in enumerate(ROWS[1]):
         table.iloc[0, column] = value
-    assert table.to_numpy().tolist() == [ROWS[1], ROWS[1]]
+    assert table.head(2).to_numpy().tolist() == [ROWS[1], ROWS[1]]
 
 
 def test_a_title_is_left_out_and_said_so():

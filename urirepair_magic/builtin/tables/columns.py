@@ -12,10 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urirepair_magic.builtin.tables.reading import dates, labels, numbers
-from urirepair_magic.builtin.tables.reading.cells import Cells, Doubt
+from urirepair_magic.builtin.tables.reading.cells import Cells, Doubt, as_pandas
 from urirepair_magic.routes.outcome import StepError
 
-_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 _COULD_BE_A_VALUE = re.compile("|".join([numbers.NUMBER_LIKE, dates.DATE_LIKE, "(?i:true|false)", *numbers.MISSING]))
 _LEAST_ROWS_FOR_THREADS = 10_000
 
@@ -77,12 +76,11 @@ def typed(columns: dict[str, Cells], spelling: Spelling, usual_marks: str = "") 
 def _column(name: str, cells: Cells, spelling: Spelling, marks: Collection[str] | None) -> _Column:
     cells = replace(cells.without(spelling.missing or ()), mark=spelling.decimal or cells.mark)
     if name in spelling.text or cells.is_empty:
-        return _Column(_as_pandas(labels.composed(cells).values))
+        return _Column(as_pandas(labels.composed(cells).values))
     try:
-        column = _converted(name, cells, spelling, marks) or _text(name, cells, spelling)
+        return _converted(name, cells, spelling, marks) or _text(name, cells, spelling)
     except Doubt as doubt:
-        return _Column(_as_pandas(labels.composed(cells).values), [f"The column {name!r} stays text: {doubt}"])
-    return replace(column, values=column.values.copy())  # Arrow's memory is read-only, and a frame must not be.
+        return _Column(as_pandas(labels.composed(cells).values), [f"The column {name!r} stays text: {doubt}"])
 
 
 def _converted(name: str, cells: Cells, spelling: Spelling, marks: Collection[str] | None) -> _Column | None:
@@ -102,7 +100,7 @@ def _converted(name: str, cells: Cells, spelling: Spelling, marks: Collection[st
     if fitting := numbers.fitting_marks(cells, plain):
         return _numbers(name, cells, plain, fitting, spelling, marks)
     if cells.all_match("(?i:true|false)") and not cells.is_stored_as_text:
-        return _Column(_as_pandas(pc.equal(pc.ascii_lower(cells.values), "true")))
+        return _Column(as_pandas(pc.equal(pc.ascii_lower(cells.values), "true")))
     moments = dates.iso_dates(cells)
     if moments is None and not spelling.date_format:
         moments = dates.spelt_dates(cells)
@@ -135,7 +133,7 @@ def _numbers(
         mark = numbers.chosen_mark(cells, marks)
     values = plain if plain is not None and (mark == "." or is_whole) else numbers.as_numbers(cells, mark)
     doubts = [] if spelling.decimal else dates.day_count_doubts(name, cells, values)
-    return _Column(_as_pandas(values), doubts, shown_mark=mark if len(fitting) == 1 and cells.has_text else "")
+    return _Column(as_pandas(values), doubts, shown_mark=mark if len(fitting) == 1 and cells.has_text else "")
 
 
 def _text(name: str, cells: Cells, spelling: Spelling) -> _Column:
@@ -149,11 +147,4 @@ def _text(name: str, cells: Cells, spelling: Spelling) -> _Column:
     if twins := labels.twins(cells, distinct or []):
         fix = "Make them equal in SQL to group them, or list the column under text."
         doubts.append(f"The column {name!r} has {twins}, which differ only in case or spaces. {fix}")
-    return _Column(_as_pandas(cells.values), doubts)
-
-
-def _as_pandas(values: pa.ChunkedArray) -> Any:
-    """Left to itself, pandas turns whole numbers with a gap into floats, and rounds the long ones."""
-    if values.null_count and values.type in _NULLABLE:
-        return values.to_pandas(types_mapper=_NULLABLE.get)
-    return values.to_pandas()
+    return _Column(as_pandas(cells.values), doubts)

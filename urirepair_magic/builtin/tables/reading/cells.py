@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ Bytes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
 _PIECES, _PIECE_ROWS = 10, 20
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
 class Doubt(Exception):
@@ -56,6 +58,10 @@ class Cells:
         starts = [len(values) * piece // _PIECES for piece in range(_PIECES)]
         sample = [text for start in starts for text in values.slice(start, _PIECE_ROWS).to_pylist() if text]
         return sample or values.drop_null().slice(0, _PIECE_ROWS).to_pylist()
+
+    def cast(self, kind: pa.DataType) -> pa.ChunkedArray:
+        """Chunk by chunk, as small arrays fit in the memory that other columns' text has left."""
+        return pa.chunked_array([chunk.cast(kind) for chunk in self.values.chunks], kind)
 
     def matches(self, pattern: str) -> pa.ChunkedArray:
         return pc.match_substring_regex(self.values, f"^(?:{pattern})$")
@@ -115,6 +121,13 @@ class Grid:
     merges: list[Merge] = field(default_factory=list)
     usual_marks: str = ""
     """The decimal marks that are usual in such a file."""
+
+
+def as_pandas(values: pa.ChunkedArray) -> Any:
+    # Left to itself, pandas turns whole numbers with a gap into floats, and rounds the long ones.
+    needs_mask = values.null_count and values.type in _NULLABLE
+    column = values.to_pandas(types_mapper=_NULLABLE.get if needs_mask else None)
+    return column.copy() if values.num_chunks == 1 else column  # Arrow lends a lone chunk's memory, read-only.
 
 
 def buffers(texts: pa.StringArray) -> tuple[Bytes, NDArray[np.int32]]:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urirepair_magic.builtin.tables.reading.cells import Cells, Doubt
+from urirepair_magic.builtin.tables.reading.cells import Cells, Doubt, as_pandas
 
 _ISO = r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}(?:[T ][0-9:.]+(?:Z|[-+][0-9:]+)?)?"
 _ZONED = r".*[T ].*(?:Z|[-+][0-9:]+)"
@@ -71,7 +71,7 @@ def iso_dates(cells: Cells) -> Any:
 def plain_dates(cells: Cells) -> Any:
     """Arrow reads the usual forms of ISO 8601, and is many times quicker than pandas."""
     with suppress(pa.ArrowInvalid):
-        return cells.values.cast(pa.timestamp("us", "UTC" if cells.sample_matches(_ZONED) else None)).to_pandas()
+        return as_pandas(cells.cast(pa.timestamp("us", "UTC" if cells.sample_matches(_ZONED) else None)))
     return None
 
 
@@ -99,7 +99,7 @@ def spelt_dates(cells: Cells) -> Any:
     if (is_unsure := is_short & np.isin(written_year, _UNSURE_YEARS)).any():
         unsure = cells.first(cells.among(distinct.filter(is_unsure).to_pylist()))
         raise Doubt(f"{unsure} has no century. Correct the file, or give date_format, where %y is 1969 to 2068.")
-    return pa.array(readings[0] + times).take(pc.index_in(cells.values, distinct)).to_pandas()
+    return as_pandas(pa.chunked_array([readings[0] + times]).take(pc.index_in(cells.values, distinct)))
 
 
 def raise_if_mostly_dates(cells: Cells) -> None:

@@ -51,7 +51,7 @@ def plain_numbers(cells: Cells) -> pa.ChunkedArray | None:
     if has_letter and not has_point:
         return None
     try:
-        numbers = cells.values.cast(pa.float64() if has_point else pa.int64())
+        numbers = cells.cast(pa.float64() if has_point else pa.int64())
     except pa.ArrowInvalid:
         return None
     if has_letter and not pc.all(pc.is_finite(numbers)).as_py():
