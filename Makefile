@@ -34,6 +34,7 @@ notebooks: .venv/has-test
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/tables.py
 	$(BIN)/python benchmarks/scans.py
 
 # The built files are committed, so that only those who change the extension need Node.

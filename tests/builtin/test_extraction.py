@@ -145,6 +145,7 @@ HEADED = "Factuurnummer\tFactuurdatum\tVervaldatum\n20260088\t02-03-2026\t14-04-
         ("Date\tInvoice #\n2026-03-10\tA-5520", "invoice_number", TEXT, "A-5520"),
         ("Total HT\t200,00\nTVA 20 %\t20,00\nTVA 5,5 %\t5,50\nTotal TTC\t225,50", "tax", NUMBER, 25.5),
         ("Sales tax 8.25%\t4.83\nVAT no: GB111222333", "vat_number", TEXT, "GB111222333"),
+        ("Billed to\tDate of issue\nSample Farms\t14/03/2026", "customer", TEXT, "Sample Farms"),
         ("Total CLP\t$ 119.000", "currency", TEXT, "CLP"),
     ],
 )
@@ -160,6 +161,8 @@ def test_a_field_is_told_from_its_lookalikes(text, name, schema, value):
         ("Sample Cycles Ltd\tExample Print Ltd\nInvoice 88\nTotal\t5.00", "vendor", TEXT),
         ("Bristol BS1 2AA\nAustin, TX 78701\nDate 03/04/2026\nTotal $5.00", "date", DATE),
         ("Zahlbar bis 12.03.2026 mit Skonto oder bis 14.04.2026", "due_date", DATE),
+        ("October 5, 2026\nDate\tWork\tFee\n09/18/2026\tReview\t300.00", "date", DATE),
+        ("EXAMPLE AIR\nFlight\tFrom\tTo\tSeat\nEX 604\tDublin\tOslo\t4A", "vendor", TEXT),
         ("Billing address\tShipping address", "customer", TEXT),
     ],
 )

@@ -124,6 +124,12 @@ def test_a_file_is_filtered_and_saved():
     assert (run.status, pd.read_csv("north.csv").order_id.tolist()) == ("done", [1, 3, 6])
 
 
+def test_a_packed_file_is_not_taken_for_the_plain_one_beside_it():
+    orders().to_csv("sales.csv.gz", index=False)
+    orders().head(1).to_csv("sales.csv", index=False)
+    assert rows(ask("total units in sales.csv.gz", {})) == [(39,)]
+
+
 def test_a_goal_runs_again_when_its_output_is_there():
     for _ in range(2):
         assert ask("total units by product, saved as the file units.csv", allow="*").status == "done"
@@ -133,12 +139,15 @@ def test_a_goal_runs_again_when_its_output_is_there():
 def test_a_file_is_converted():
     orders().to_csv("sales.csv", index=False)
     assert ask("convert sales.csv to Excel", {}, allow="*").status == "done"
-    assert pd.read_excel("sales.xlsx").units.tolist() == orders().units.tolist()
+    assert pd.read_excel("sales.xlsx", engine="openpyxl").units.tolist() == orders().units.tolist()
 
 
 def test_groups_are_written_to_a_workbook():
     ask("write the average price per product to avg.xlsx", allow="*")
-    assert pd.read_excel("avg.xlsx").average_price.tolist() == orders().groupby("product").price.mean().tolist()
+    assert (
+        pd.read_excel("avg.xlsx", engine="openpyxl").average_price.tolist()
+        == orders().groupby("product").price.mean().tolist()
+    )
 
 
 def test_a_value_far_down_a_long_file_counts_in_any_case():

@@ -154,8 +154,11 @@ def _label(printed: PrintedDate, lines: Sequence[Line]) -> str:
     if label := words.label_words(re.split(r"\d", before)[-1]):
         return label
     above = neighbour(printed.span, lines, -1)
-    is_first = start <= piece_of(printed.span).start
-    return words.label_words(above.text) if above and is_first and not re.search(r"\d", above.text) else ""
+    if above is None or start > piece_of(printed.span).start or re.search(r"\d", above.text):
+        return ""
+    label = words.label_words(above.text)
+    is_an_item = words.DATE.fullmatch(label) and re.search(r"\d[.,]\d\d\W*$", line.text[printed.span.end :])
+    return "" if is_an_item else label
 
 
 def _fit(field: Field, label: str) -> int | None:

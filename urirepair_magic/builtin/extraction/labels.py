@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from urirepair_magic.builtin.extraction.words import NUMBER, label_words
+from urirepair_magic.builtin.extraction.words import DATE, NUMBER, TOTAL, label_words
 from urirepair_magic.builtin.scans.layout import Line, Span
 
 _WORD = re.compile(r"[^\W\d_]+|\d+|#")
@@ -67,5 +67,7 @@ def _is_heading(beside: Span, label: Span, below: Span | None, lines: Sequence[L
         return True
     if below is None or re.search(r"\d", whole) or whole.startswith(":") or ":" in below.text:
         return False
+    under_it = neighbour(beside, lines, 1)
     is_far = beside.box.left - label.box.right > 10 * label.box.height
-    return neighbour(beside, lines, 1) is not None and (is_far or bool(re.search(r"\d", below.text)))
+    is_label = any(kind.search(label_words(whole)) for kind in (DATE, NUMBER, TOTAL))
+    return under_it is not None and (is_far or is_label or bool(re.search(r"\d", below.text)))

@@ -22,7 +22,9 @@ _SELLER_LABEL = words.any_of("^(?:seller|vendor|supplier|merchant|sold by|issued
 
 def find_seller(lines: Sequence[Line]) -> Found:
     for label in find_label(_SELLER_LABEL, lines):
-        is_label = label.line.text[label.end :].lstrip()[:1] == ":" or label in label.line.spans()
+        # Among many headings, "From" may be where a journey starts.
+        stands_alone = label in label.line.spans() and len(label.line.pieces) <= 3
+        is_label = label.line.text[label.end :].lstrip()[:1] == ":" or stands_alone
         if is_label and (name := value_after(label, lines)) and _is_name(name := _without_number(name)):
             return Found(name.text, name, None if is_clear(name, _CLEAR_NAME) else UNCLEAR)
     buyers = [value_after(label, lines) for label in find_label(words.BUYER, lines[: 2 * _TOP_LINES])]

@@ -15,7 +15,11 @@ _MONTH = (
 )
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
-_FILE_KINDS = {"image": "png jpg jpeg gif bmp tif tiff webp", "table": "csv tsv xlsx xls parquet", "text": "txt md log"}
+_FILE_KINDS = {
+    "image": "png jpg jpeg gif bmp tif tiff webp heic",
+    "table": "csv tsv xlsx xlsm xls ods parquet sqlite",
+    "text": "txt md log",
+}
 ENDINGS = [*" ".join(_FILE_KINDS.values()).split(), "pdf", "json"]
 ANY_IMAGE = "*.[bgjptw][eimnp][befgp]*"
 """A pattern has no alternatives, so this one spells the first three letters of every image's ending."""

@@ -9,10 +9,12 @@ from typing import Any
 from urirepair_magic.planning.tables.lexicon import NUMBER_WORDS, phrases
 from urirepair_magic.planning.words import fold
 
-TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
+_TEXTS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
+_PACKED = tuple(f"{ending}.gz" for ending in _TEXTS)
+TABLE_ENDINGS = (*_PACKED, *_TEXTS, ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db")
 FIGURE_ENDINGS = (".png", ".svg", ".pdf")
 
-_ENDING = "|".join(ending[1:] for ending in (*TABLE_ENDINGS, *FIGURE_ENDINGS))
+_ENDING = "|".join(re.escape(ending[1:]) for ending in (*TABLE_ENDINGS, *FIGURE_ENDINGS))
 _TOKEN = re.compile(
     rf"""(?P<quoted>"[^"]+"|“[^”]+”|(?<!\w)['‘](?:[^'’]|['’](?=\w))+['’](?!\w))
     | (?P<path>[\w~./\\-]*\w\.(?i:{_ENDING})\b)
