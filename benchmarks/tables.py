@@ -65,9 +65,14 @@ def peak_memory(read, name):
 
 def csv():
     name = csv_of(50)
-    own, *peers = fastest(lambda: ours(name), lambda: pd.read_csv(name), lambda: pyarrow.csv.read_csv(name))
+    peers = {
+        "pandas' read_csv": lambda: pd.read_csv(name),
+        "The same, told to parse the dates": lambda: pd.read_csv(name, parse_dates=["day"]),
+        "Arrow's read_csv, with no checks": lambda: pyarrow.csv.read_csv(name),
+    }
+    own, *times = fastest(lambda: ours(name), *peers.values())
     yield "Reading a CSV of 50 MB", f"{own * 1000:.0f} ms"
-    for label, peer in zip(("pandas' read_csv", "Arrow's read_csv, with no checks"), peers, strict=True):
+    for label, peer in zip(peers, times, strict=True):
         yield f"  {label}", f"{peer * 1000:.0f} ms (ours is {own / peer:.2f} of it)"
 
 
