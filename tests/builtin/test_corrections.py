@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bills import pdf_of
+from bills import pdf_of, picture_of
 from fake_models import FakeModel
 from flows import FIXTURES, ROOT, notes
 from urirepair_magic import Workbench
@@ -101,6 +101,15 @@ def test_no_flow_can_settle_its_own_doubt(bench):
     run = bench.run({"allow": ["file://*"], "steps": [step]}, execute=True)
     assert file.name in run.problems[0].message
     assert not file.exists()
+
+
+def test_unread_writing_matters_only_while_a_field_is_in_doubt(bench):
+    picture_of("Example Tools Ltd\nБлагодарим за покупку\nTotal\t48.20").save("bill.png")
+    asked = flow("bill.png", {"total": {"type": "number"}, "tip": {"type": ["number", "null"]}})
+    run = bench.run(asked, execute=True)
+    assert run.to_check == ["1 doubtful field", "the remark on step read"]
+    correct(bench, run, "tip: null")
+    assert bench.run(asked, execute=True).to_check == []
 
 
 def test_two_copies_of_a_scan_are_pointed_out(bench, workspace):

@@ -93,11 +93,14 @@ class Review:
         if self.reading and doubtful:
             first["page"] = thumbnail(self.reading.pages[0].image, _PAGE_SIDE, _PAGE_BYTES)
         value = {**outcome.value, "data": data, "doubtful": doubtful}
+        if self.reading and not doubtful and outcome.degraded == self.reading.remark:
+            outcome = replace(outcome, degraded=None)  # Or an unread logo would keep the card amber for good.
         return replace(outcome, value=value, pictures=[first, *rest], doubts=len(doubtful))
 
     def _is_absent(self, field: Field, found: Found) -> bool:
         is_unseen = found.doubt == NOT_FOUND.doubt and not found.others
-        return field.may_be_null and is_unseen and not self._layout.mentions(field)
+        is_all_read = self.reading is not None and self.reading.remark is None
+        return field.may_be_null and is_unseen and is_all_read and not self._layout.mentions(field)
 
     def _corrected(self, field: Field, found: Found, written: Any) -> Found:
         """The schema may have changed since, or the file been edited by hand."""
