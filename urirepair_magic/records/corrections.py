@@ -38,9 +38,6 @@ class Corrections:
             raise UsageError(f"{self.shown(key)} must have a line for each field, such as total: 12.5")
         return dict(values or {})
 
-    def version(self, key: str) -> str:
-        return digest(repr(untyped(self.written(key))))
-
     def keep(self, key: str, scan: str, field: str, value: Any) -> None:
         try:
             with self.workspace.lock("corrections"):
@@ -51,4 +48,9 @@ class Corrections:
 
     def have_changed(self, pictures: Iterable[dict[str, Any]]) -> bool:
         """Whether any of these pictures has been reviewed since it was read."""
-        return any(self.version(picture["key"]) != picture["version"] for picture in pictures if "fields" in picture)
+        scans = (picture for picture in pictures if "fields" in picture)
+        return any(version_of(self.written(scan["key"])) != scan["version"] for scan in scans)
+
+
+def version_of(written: dict[str, Any]) -> str:
+    return digest(repr(untyped(written)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from urirepair_magic.records.run import Run, StepRecord
+from urirepair_magic.records.run import Run
 
 _FIXED = ("run", "started", "goal", "status", "seconds")
 _LONGEST_TEXT, _DEPTH = 80, 2
@@ -31,7 +31,7 @@ def step_table(run: Run) -> Any:
     """A row for each step of the last attempt that had any."""
     import pandas
 
-    rows = [(step.id, step.uri, step.status, step.seconds, step.left_out or step.cache) for step in _steps(run)]
+    rows = [(step.id, step.uri, step.status, step.seconds, step.left_out or step.cache) for step in run.steps]
     return pandas.DataFrame(rows, columns=["step", "uri", "status", "seconds", "why"]).set_index("step")
 
 
@@ -41,12 +41,8 @@ def _facts(run: Run) -> dict[str, Any]:
     return dict(zip(_FIXED, (run.id, started, run.goal, run.status, seconds), strict=True))
 
 
-def _steps(run: Run) -> list[StepRecord]:
-    return next((attempt.steps for attempt in reversed(run.attempts) if attempt.steps), [])
-
-
 def _results(run: Run) -> Iterator[tuple[str, Any]]:
-    for step in _steps(run):
+    for step in run.steps:
         if step.status in ("done", "reused") and step.id in run.results:
             name = f"{step.id}.result" if step.id in _FIXED else step.id
             yield from _scalars(name, run.results[step.id], _DEPTH)

@@ -17,14 +17,14 @@ from urirepair_magic.builtin.scans.layout import Line, Span, text_of
 def checked(value: Any, field: Field, layout: Layout) -> Found:
     """The model's value, with a doubt if the page lacks it or clearly gives another."""
     own = layout.find(field)
+    others = () if own.value is None else (own.value,)
     if value in (None, "", []):
-        return own._replace(value=value, doubt=NOT_FOUND.doubt, others=() if own.value is None else (own.value,))
+        return own._replace(value=value, doubt=NOT_FOUND.doubt, others=others)
     if own.value is not None and _is_same(value, own.value):
         return own._replace(value=value, doubt=None)
-    others = () if own.value is None else (own.value,)
-    span = next((Span(line, 0, len(line.text)) for line in layout.lines if _is_printed(value, [line])), own.span)
     if missing := not_printed(value, layout.lines):
         return Found(value, own.span, f"The model gave {as_typed(missing[0])[:80]}, which is not on the page.", others)
+    span = next((Span(line, 0, len(line.text)) for line in layout.lines if _is_printed(value, [line])), own.span)
     if others and not own.doubt:
         return Found(value, span, f"The page's layout points to {own.value}.", others)
     return Found(value, span)

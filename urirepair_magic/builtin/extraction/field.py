@@ -1,6 +1,7 @@
 """A field that a schema asks for, and what was found for it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -23,6 +24,11 @@ class Found(NamedTuple):
 
 
 NOT_FOUND = Found(doubt="It was not found.")
+
+
+def other_than(value: Any, values: Iterable[Any]) -> tuple[Any, ...]:
+    """Each once, in order."""
+    return tuple(dict.fromkeys(other for other in values if other != value))
 
 
 def is_clear(span: Span, least: float = CLEAR) -> bool:

@@ -9,11 +9,11 @@ from typing import Any
 from urirepair_magic.builtin.extraction import words
 from urirepair_magic.builtin.extraction.amounts import Amount, Role, find_amounts, role_of
 from urirepair_magic.builtin.extraction.dates import find_date
-from urirepair_magic.builtin.extraction.field import UNCLEAR, Field, Found, is_clear
+from urirepair_magic.builtin.extraction.field import UNCLEAR, Field, Found, is_clear, other_than
 from urirepair_magic.builtin.extraction.names import find_seller
 from urirepair_magic.builtin.extraction.texts import find_choice, find_currency, find_text
 from urirepair_magic.builtin.extraction.totals import find_part, find_total
-from urirepair_magic.builtin.extraction.values import is_date, number_in
+from urirepair_magic.builtin.extraction.values import is_date, json_number, number_in
 from urirepair_magic.builtin.scans.layout import Line, text_of
 
 _NEEDS_A_MODEL = Found(doubt="A list, an object or a yes-or-no answer needs a model.")
@@ -44,9 +44,9 @@ class Layout:
 
     def mentions(self, field: Field) -> bool:
         """Whether any word on the page suggests that it has this field, so that finding no value may be a miss."""
-        text = words.label_words(text_of(self.lines))
         if _is_seller(field) or _role(field) == "total" or field.words in ("date", "currency"):
             return True
+        text = words.label_words(text_of(self.lines))
         if any(asked.search(field.words) and shown.search(text) for asked, shown in _SIGNS_OF_A_FIELD):
             return True
         own = [word for label in field.labels for word in label.split() if not _SAYS_LITTLE.fullmatch(word)]
@@ -77,7 +77,7 @@ class Layout:
         for label in exact:
             if labelled := [amount for amount in self._amounts if f" {label} " in f" {amount.label} "]:
                 best = labelled[0]
-                others = tuple(dict.fromkeys(other.value for other in labelled if other.value != best.value))
+                others = other_than(best.value, (other.value for other in labelled))
                 doubt = f"{others[0]} has this label too." if others else None if is_clear(best.span) else UNCLEAR
                 return Found(best.value, best.span, doubt, others[:2])
         if role in ("total", "payable"):
@@ -102,15 +102,13 @@ def _role(field: Field) -> Role:
 
 
 def _is_seller(field: Field) -> bool:
-    name = _SAYS_NOTHING.sub("", field.words).strip()
     if field.is_number or words.BUYER.search(field.words):
         return False
-    is_described = re.search(r"\b(name|who)\b", words.plain(field.description)) and words.SELLER.search(
-        words.plain(field.description)
-    )
-    return bool(
-        words.SELLER.fullmatch(name) or (is_described and not words.BUYER.search(words.plain(field.description)))
-    )
+    if words.SELLER.fullmatch(_SAYS_NOTHING.sub("", field.words).strip()):
+        return True
+    described = words.plain(field.description)
+    asks_for_a_name = re.search(r"\b(name|who)\b", described)
+    return bool(asks_for_a_name and words.SELLER.search(described) and not words.BUYER.search(described))
 
 
 def _typed(value: Any, field: Field) -> Any:
@@ -120,4 +118,4 @@ def _typed(value: Any, field: Field) -> Any:
         return value
     if field.types == ["string"]:
         return str(value)
-    return int(value) if field.types == ["integer"] and value == int(value) else float(value)
+    return json_number(value, field)

@@ -8,6 +8,7 @@ from typing import Any
 from urirepair_magic.builtin.extraction.checking import checked, not_printed
 from urirepair_magic.builtin.extraction.field import NOT_FOUND, Field, Found, fields_of
 from urirepair_magic.builtin.extraction.fill import Layout
+from urirepair_magic.builtin.extraction.labels import piece_of
 from urirepair_magic.builtin.extraction.values import as_typed, typed_value
 from urirepair_magic.builtin.scans.document import Document
 from urirepair_magic.builtin.scans.layout import Span
@@ -16,7 +17,7 @@ from urirepair_magic.builtin.scans.thumbnails import thumbnail
 from urirepair_magic.builtin.structured import Form
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.document.scalars import Plain, untyped
-from urirepair_magic.records.corrections import Corrections
+from urirepair_magic.records.corrections import Corrections, version_of
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.reads import watch_file
 
@@ -70,7 +71,7 @@ class Review:
         key, fields = self.document.digest[:16], self._fields(data)
         watch_file(self.corrections.file(key))
         try:
-            version, written = self.corrections.version(key), self.corrections.written(key)
+            written = self.corrections.written(key)
         except UsageError as error:
             raise StepError(str(error), "Mend it, or delete it to review the scan again.", stuck=True) from None
         strays = {str(name).casefold(): name for name in written if name not in found}
@@ -88,7 +89,7 @@ class Review:
             entries.append(self._entry(field, one, is_checked=is_checked and not one.doubt))
         doubtful = [entry["name"] for entry in entries if entry["doubt"]]
         first, *rest = outcome.pictures
-        first = {**first, "fields": entries, "key": key, "version": version, "schema": self.form.schema}
+        first = {**first, "fields": entries, "key": key, "version": version_of(written), "schema": self.form.schema}
         first["corrections"] = self.corrections.shown(key)
         if self.reading and doubtful:
             first["page"] = thumbnail(self.reading.pages[0].image, _PAGE_SIDE, _PAGE_BYTES)
@@ -125,7 +126,7 @@ class Review:
 
         assert self.reading
         page, box = self.reading.pages[span.line.page].image, span.box
-        own = next(piece.box for piece in span.line.spans() if piece.end > span.start)
+        own = piece_of(span).box
         right = max(own.right, box.right)
         ImageDraw.Draw(page).rectangle(
             (own.left - 4, box.top - 3, right + 4, box.bottom + 3), outline="#e08a00", width=3

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from urirepair_magic.builtin.extraction import money, words
 from urirepair_magic.builtin.extraction.dates import dates_in
-from urirepair_magic.builtin.extraction.field import NOT_FOUND, UNCLEAR, Field, Found, is_clear
+from urirepair_magic.builtin.extraction.field import NOT_FOUND, UNCLEAR, Field, Found, is_clear, other_than
 from urirepair_magic.builtin.extraction.labels import find_label, one_spelling, piece_of, value_after
 from urirepair_magic.builtin.scans.layout import Line, Span
 
@@ -46,7 +46,7 @@ def find_choice(options: Sequence[object], lines: Sequence[Line]) -> Found:
     if not printed:
         return NOT_FOUND
     value, span = printed[0]
-    others = tuple(dict.fromkeys(other for other, _ in printed if other != value))
+    others = other_than(value, (other for other, _ in printed))
     return Found(value, span, f"The page has {others[0]} too." if others else None, others)
 
 
@@ -137,7 +137,7 @@ def _shaped(span: Span, shape: str) -> Span | None:
 
 def _one_of(spans: Sequence[Span]) -> Found:
     best = spans[0]
-    others = tuple(dict.fromkeys(span.text for span in spans if span.text != best.text))
+    others = other_than(best.text, (span.text for span in spans))
     doubt = None
     if others:
         doubt = f"The page has {others[0]} too."

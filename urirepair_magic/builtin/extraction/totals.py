@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import accumulate, combinations, pairwise
 
 from urirepair_magic.builtin.extraction.amounts import Amount, Role
-from urirepair_magic.builtin.extraction.field import NOT_FOUND, UNCLEAR, Found, is_clear
+from urirepair_magic.builtin.extraction.field import NOT_FOUND, UNCLEAR, Found, is_clear, other_than
 
 _LABELS: dict[Role, float] = {"payable": 4, "total": 3, "net": 2, "balance": 1, "subtotal": 0.5, "payment": 0.5}
 _TOTALS = ("payable", "total", "net")
@@ -57,7 +57,7 @@ def find_part(role: Role, amounts: Sequence[Amount]) -> Found:
     if role == "tax" and not fitting and len(labelled) > 1 and _subtotal_with_charges(amounts) == total:
         return Found(together, labelled[0].span)  # One line for each rate.
     best, *rest = fitting or labelled
-    others = tuple(dict.fromkeys(other.value for other in rest if other.value != best.value))
+    others = other_than(best.value, (other.value for other in rest))
     is_borne_out = fitting or best.value in (0, total) or best.value in _starts(total, amounts)
     doubt = None
     if others:

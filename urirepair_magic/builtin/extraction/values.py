@@ -32,6 +32,10 @@ def number_in(text: str) -> Decimal | None:
     return readings.pop() if len(readings) == 1 else None
 
 
+def json_number(number: Decimal, field: Field) -> int | float:
+    return int(number) if field.types == ["integer"] and number == int(number) else float(number)
+
+
 def as_typed(value: Any) -> str:
     """What `typed_value` reads as this value."""
     if isinstance(value, float) and re.fullmatch(r"-?\d+\.\d{3}", str(value)):
@@ -46,7 +50,7 @@ def typed_value(text: str, field: Field) -> Any:
     if field.is_number and "string" not in field.types:
         if (number := number_in(text)) is None:
             raise ValueError(f"{text!r} is not clearly one number. Write it like 1250 or 1250.50.")
-        return int(number) if field.types == ["integer"] and number == int(number) else float(number)
+        return json_number(number, field)
     if field.is_nested or field.types == ["boolean"]:
         try:
             return json.loads(text)

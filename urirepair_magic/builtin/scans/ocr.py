@@ -90,13 +90,17 @@ def _engine(*, is_tuned: bool = True) -> Any:
 
 
 def _padded(image: "Image") -> "Image":
-    """A thin strip would be enlarged until it took gigabytes."""
     from PIL import Image
 
-    least = max(max(image.size) // _NARROWEST, 32)
-    page = Image.new("RGB", (max(image.width, least), max(image.height, least)), image.getpixel((0, 0)))
+    page = Image.new("RGB", _padded_size(image), image.getpixel((0, 0)))
     page.paste(image)
     return page
+
+
+def _padded_size(image: "Image") -> tuple[int, int]:
+    """A thin strip would be enlarged until it took gigabytes."""
+    least = max(max(image.size) // _NARROWEST, 32)
+    return max(image.width, least), max(image.height, least)
 
 
 def _find(image: "Image") -> tuple[list[Any], list[Any]]:
@@ -105,7 +109,7 @@ def _find(image: "Image") -> tuple[list[Any], list[Any]]:
 
     area = _inked(image)
     page = _padded(image.crop(area))
-    usual = max(_SEARCHED_SIDE / min(_padded(image).size), 1)
+    usual = max(_SEARCHED_SIDE / min(_padded_size(image)), 1)
     scale = min(usual, math.sqrt(_SEARCHED_PIXELS / math.prod(page.size)))
     places = _places(page, scale)
     heights = [min(_sides(place)) * scale for place in places]
