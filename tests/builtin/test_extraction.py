@@ -203,6 +203,26 @@ def test_day_or_month_first_is_a_doubt_until_the_description_says():
     assert (found.value, found.doubt) == ("2026-04-03", None)
 
 
+@pytest.mark.parametrize(
+    ("text", "name", "schema", "value"),
+    [
+        ("Subtotal\t1205.50\nVAT\t241.10\nTotal\t446.60", "total", NUMBER, 446.6),
+        ("Subtotal\t1205.50\nVAT\t241.10\nTotal\t446.60", "total", NUMBER, 1205.5),
+        ("04/03/2026\nTotal $5.00", "date", DATE, "2026-03-04"),
+        ("Invoice no\tA-17", "number", TEXT, "A-17"),
+    ],
+    ids=["against the sums", "another amount", "day or month first", "smudged"],
+)
+def test_a_model_does_not_settle_a_doubt_about_figures(text, name, schema, value):
+    found = checked(value, field_of(name, schema), Layout(lines_of(text, smudged=["A-17"])))
+    assert (found.value, bool(found.doubt)) == (value, True)
+
+
+def test_a_model_settles_which_of_the_names_is_meant():
+    layout = Layout(lines_of("The Green Door\nTotal\t5.00"))
+    assert checked("The Green Door", field_of("shop", TEXT), layout).doubt is None
+
+
 def test_a_name_that_only_its_place_speaks_for_is_doubtful():
     found = find("March 4, 2026\nThe Green Door\nTotal\t5.00", "shop", TEXT)
     assert found.value == "The Green Door"

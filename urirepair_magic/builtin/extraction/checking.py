@@ -7,9 +7,9 @@ from typing import Any
 
 from urirepair_magic.builtin.extraction.amounts import numbers_in
 from urirepair_magic.builtin.extraction.dates import dates_in
-from urirepair_magic.builtin.extraction.field import NOT_FOUND, Field, Found
+from urirepair_magic.builtin.extraction.field import NOT_FOUND, UNCLEAR, Field, Found
 from urirepair_magic.builtin.extraction.fill import Layout
-from urirepair_magic.builtin.extraction.values import as_typed, number_in
+from urirepair_magic.builtin.extraction.values import as_typed, is_date, number_in
 from urirepair_magic.builtin.extraction.words import plain
 from urirepair_magic.builtin.scans.layout import Line, Span, text_of
 
@@ -20,12 +20,14 @@ def checked(value: Any, field: Field, layout: Layout) -> Found:
     others = () if own.value is None else (own.value,)
     if value in (None, "", []):
         return own._replace(value=value, doubt=NOT_FOUND.doubt, others=others)
+    # A model can tell which words are meant. It has no more evidence than we have on sums, dates or smudges.
+    can_judge = not (field.is_number or is_date(field) or own.doubt == UNCLEAR)
     if own.value is not None and _is_same(value, own.value):
-        return own._replace(value=value, doubt=None)
+        return own._replace(value=value, doubt=None if can_judge else own.doubt)
     if missing := not_printed(value, layout.lines):
         return Found(value, own.span, f"The model gave {as_typed(missing[0])[:80]}, which is not on the page.", others)
     span = next((Span(line, 0, len(line.text)) for line in layout.lines if _is_printed(value, [line])), own.span)
-    if others and not own.doubt:
+    if others and not (own.doubt and can_judge):
         return Found(value, span, f"The page's layout points to {own.value}.", others)
     return Found(value, span)
 
