@@ -113,6 +113,8 @@ def test_after_a_reload_the_card_follows_a_click_and_the_error_goes(lab, has_ext
         lab.drop_extension()
     lab.start_with(SETUP, FAILING)
     lab.run(1)
+    if has_extension:  # The kernel sends it no orders until it has spoken, which the underline shows.
+        expect(lab.cell(1).locator(".cm-lintRange").first).to_be_visible()
     lab.save()
     lab.button(1, "Repair").click()
     expect(lab.outcome(1)).to_have_text("! Needs approval")
