@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from urirepair_magic.drafts.draft import VersionMismatch
     from urirepair_magic.planning.request import PlanRequest
     from urirepair_magic.records.run import Run
-    from urirepair_magic.routes.route import Route, route
+    from urirepair_magic.routes.marks import route
+    from urirepair_magic.routes.route import Route
     from urirepair_magic.workbench import Workbench
 
 __all__ = ["PlanRequest", "Problem", "Route", "Run", "VersionMismatch", "Workbench", "route"]
@@ -21,7 +22,7 @@ _HOMES = {
     "Run": "records.run",
     "VersionMismatch": "drafts.draft",
     "Workbench": "workbench",
-    "route": "routes.route",
+    "route": "routes.marks",
 }
 
 

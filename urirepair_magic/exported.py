@@ -65,7 +65,8 @@ def _arguments(route: Route, payload: dict[str, Any]) -> dict[str, Any]:
     schema, arguments = route.input_schema, {}
     for name, value in payload.items():
         options = branches(schema["properties"].get(name, schema.get("additionalProperties")), schema)
-        arguments[name] = conform(value.original if isinstance(value, _Carried) else value, Link(name, [], options))
+        link = Link(name, [], options, is_built=route.builder(name) is not None)
+        arguments[name] = conform(value.original if isinstance(value, _Carried) else value, link)
     for _, message in violations(route, arguments):
         raise StepError(message)
     return arguments

@@ -89,10 +89,10 @@ def _many(value: Any) -> tuple[Any, ...]:
 
 
 def _routes(value: Any) -> tuple[Any, ...]:
-    from urirepair_magic.routes.route import marked_routes
+    from urirepair_magic.routes.marks import marked_routes, routes_of
 
-    if routes := marked_routes(value):
-        return routes
+    if routes := marked_routes(value) or routes_of(value):
+        return tuple(routes)
     name = getattr(value, "__name__", None) or repr(value)
     raise _refusal(f"{name} is not a route. Mark it with @route(URI), or wrap it in Route(URI, handler).")
 

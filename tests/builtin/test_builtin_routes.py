@@ -13,8 +13,8 @@ from urirepair_magic.builtin.log import Log
 from urirepair_magic.builtin.notes import Notes
 from urirepair_magic.builtin.system import System
 from urirepair_magic.builtin.text import Text
+from urirepair_magic.routes.marks import routes_of
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.route import routes_of
 from urirepair_magic.workspace import PathRefusedError, Workspace
 
 

@@ -16,9 +16,9 @@ from urirepair_magic.builtin.notes import Notes
 from urirepair_magic.document.load import load
 from urirepair_magic.records.run import Rights
 from urirepair_magic.routes.check import check
+from urirepair_magic.routes.marks import routes_of
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.policy import Policy
-from urirepair_magic.routes.route import routes_of
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.workspace import Workspace

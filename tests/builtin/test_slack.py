@@ -6,8 +6,9 @@ import pytest
 import slack_stand_in
 from slack_stand_in import SECRET_PATH
 from urirepair_magic.builtin.slack import LONGEST_TEXT, Slack
+from urirepair_magic.routes.marks import routes_of
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.route import Route, routes_of
+from urirepair_magic.routes.route import Route
 
 slack = slack_stand_in.slack
 

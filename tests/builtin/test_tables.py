@@ -247,7 +247,7 @@ import sys
 import textwrap
 from urirepair_magic.builtin.plots import Plots
 from urirepair_magic.builtin.tables import Tables
-from urirepair_magic.routes.route import routes_of
+from urirepair_magic.routes.marks import routes_of
 print(len([(it.input_schema, it.output_schema) for it in routes_of(Plots()) + routes_of(Tables(None))]))
 print(*{"pandas", "pydantic", "duckdb", "matplotlib"} & sys.modules.keys())
 """

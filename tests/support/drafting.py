@@ -3,8 +3,9 @@
 from urirepair_magic.builtin.text import Text
 from urirepair_magic.builtin.trigger import Trigger
 from urirepair_magic.records.run import Rights
+from urirepair_magic.routes.marks import routes_of
 from urirepair_magic.routes.policy import Policy
-from urirepair_magic.routes.route import Route, routes_of
+from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.space import ActionSpace
 
 READ, MAIL, KEEP = "files://host/table/query/read", "mail://host/letter/command/send", "box://host/any/command/keep"

@@ -16,7 +16,8 @@ from urirepair_magic.builtin.tables.parameters import schema_with_parameters
 from urirepair_magic.builtin.text import Text
 from urirepair_magic.builtin.trigger import Trigger
 from urirepair_magic.records.recordings import Recordings
-from urirepair_magic.routes.route import Route, routes_of
+from urirepair_magic.routes.marks import routes_of
+from urirepair_magic.routes.route import Route
 from urirepair_magic.workspace import Workspace
 
 OF_THIS_MACHINE = ("note://", "sys://", "time://")

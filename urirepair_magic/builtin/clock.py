@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 from urirepair_magic.builtin.fields import result, text_field
-from urirepair_magic.routes.route import route
+from urirepair_magic.routes.marks import route
 
 
 class Clock:

@@ -10,8 +10,8 @@ from uuid import UUID
 
 from urirepair_magic.records.values import NO_FORM, is_table, plain_form, table_rows
 from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Schema
-from urirepair_magic.routes.signature import OBJECT
 
 MAX_CHARACTERS = 5_000_000
 

@@ -10,9 +10,9 @@ from typing import Annotated
 
 from urirepair_magic.builtin.disk import existing_file, explained, may_read
 from urirepair_magic.builtin.fields import require_text, result, text_field, texts_field
+from urirepair_magic.routes.marks import route
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.reads import watch_listing
-from urirepair_magic.routes.route import route
 from urirepair_magic.workspace import Workspace, write_atomically
 
 MAX_MEGABYTES = 50

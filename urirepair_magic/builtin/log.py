@@ -7,7 +7,7 @@ from typing import Annotated
 from urirepair_magic.builtin.clock import utc_now
 from urirepair_magic.builtin.disk import explained, own_store
 from urirepair_magic.builtin.fields import AnyValue, require_text, result, text_field, whole_json
-from urirepair_magic.routes.route import route
+from urirepair_magic.routes.marks import route
 from urirepair_magic.workspace import LOG, Workspace, append_line
 
 Logged = Annotated[dict[str, str], result(logged=text_field("The event that was written."))]

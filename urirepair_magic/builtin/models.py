@@ -18,10 +18,11 @@ from urirepair_magic.llm.model import open_model
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.recordings import Answer, Recordings
+from urirepair_magic.routes.marks import route
 from urirepair_magic.routes.outcome import Outcome, StepError
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.reads import watch_output
-from urirepair_magic.routes.route import Schema, route
-from urirepair_magic.routes.signature import OBJECT
+from urirepair_magic.routes.route import Schema
 from urirepair_magic.workspace import Workspace
 
 if TYPE_CHECKING:

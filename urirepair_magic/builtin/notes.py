@@ -18,9 +18,9 @@ from urirepair_magic.builtin.fields import (
     without_twins,
 )
 from urirepair_magic.document.spelling import suggest
+from urirepair_magic.routes.marks import route
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.reads import watch_file, watch_note
-from urirepair_magic.routes.route import route
 from urirepair_magic.workspace import NOTES, Workspace, replacing
 
 Stored = Annotated[dict[str, str], result(stored=text_field("The key that was saved."))]

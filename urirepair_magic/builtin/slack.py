@@ -3,8 +3,8 @@
 import html
 from typing import TYPE_CHECKING
 
+from urirepair_magic.routes.marks import route
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.route import route
 
 if TYPE_CHECKING:
     import httpx

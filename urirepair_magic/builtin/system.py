@@ -8,8 +8,8 @@ from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
 from urirepair_magic.builtin.fields import require_text, result, text_field
+from urirepair_magic.routes.marks import route
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.route import route
 
 _SAMPLE_SECONDS = 0.2
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from urirepair_magic.builtin.fields import MAX_CHARACTERS, AnyValue, result, text_field, whole_json
 from urirepair_magic.document.spelling import near_matches
+from urirepair_magic.routes.marks import route
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.route import route
 
 Filled = Annotated[dict[str, str], result(text=text_field("The template with its slots filled."))]
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from urirepair_magic.routes.route import route
+from urirepair_magic.routes.marks import route
 
 _Input = Annotated[Any, {"x-from": "vars.input"}]
 

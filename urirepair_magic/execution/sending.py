@@ -10,7 +10,7 @@ from urirepair_magic.document.flow import Step
 from urirepair_magic.execution.calling import Job, call
 from urirepair_magic.execution.failures import explain
 from urirepair_magic.execution.verdicts import judge
-from urirepair_magic.routes.arguments import build
+from urirepair_magic.routes.arguments import build, with_defaults
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.reads import Reads
 from urirepair_magic.routes.route import Route
@@ -62,12 +62,10 @@ class Sender:
 
     def _once(self, request: Request, route: Route, arguments: dict[str, Any]) -> Outcome | StepError:
         try:
-            given = build(route, arguments) if route.builders else arguments
-            if route.hidden:
-                given = {**given, **self._hidden(route)}
+            given = with_defaults(route, build(route, arguments | self._hidden(route)))
             is_local = route.runs_once or route.origin == "remote" or route.uri in self.local
             reads = Reads(dict(request.stamps), audited=route.origin == "own" and not route.runs_once)
-            job = Job(route.handler, given, reads, request.stays_lazy)
+            job = Job(route.by_name, given, reads, request.stays_lazy)
             try:
                 result = call(job, request.step.timeout_ms, None if is_local else self.executor)
             finally:

@@ -12,9 +12,9 @@ from urirepair_magic.document.spelling import Match, match_in_data, match_in_gra
 from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.places import Edit, Place, quoted, read
 from urirepair_magic.fixes.synonyms import plainly_means
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branch_for, branches, json_type, types_of
-from urirepair_magic.routes.signature import OBJECT
 
 _CODES = ("unknown_field", "missing_field", "invalid_value", "bad_reference", "syntax")
 

@@ -24,8 +24,8 @@ from urirepair_magic.options import FlagError, defaults, read_line
 from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Run
+from urirepair_magic.routes.marks import routes_in
 from urirepair_magic.routes.outcome import missing_extra
-from urirepair_magic.routes.route import routes_in
 from urirepair_magic.views.comparison import run_table, step_table
 from urirepair_magic.views.lists import route_json, route_list
 from urirepair_magic.views.text import headline, printable

@@ -9,9 +9,9 @@ from typing import Any
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.planning.ranking import shortlist
 from urirepair_magic.planning.request import PlanRequest
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branches
-from urirepair_magic.routes.signature import OBJECT
 
 _LONGEST_NOTE = 300
 

@@ -2,7 +2,7 @@
 
 import datetime
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
@@ -10,11 +10,11 @@ from typing import Any
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.records.values import is_table, table_rows
 from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.routes.parameters import MODULE, OBJECT
 from urirepair_magic.routes.payload import Link, Payload, has_finer_rules, mismatch, violations
 from urirepair_magic.routes.reads import LIBRARIES
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import is_scalar, json_type, types_of
-from urirepair_magic.routes.signature import MODULE, OBJECT
 
 _MOST_VALIDATED = 1000
 """A longer list passes by reference with only its own type checked, as walking it would cost more than the step."""
@@ -71,6 +71,8 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
         raise StepError(message, "Pass the object itself, not its name or path.", link.field, "invalid_value")
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         return conform(value.item(), link)
+    if link.is_built and isinstance(value, Decimal) and {"number", "string"} <= types:
+        return value  # A float would lose digits.
     if isinstance(value, int | float | Decimal | PurePath | datetime.date) and type(value) is not bool:
         if "number" in types and isinstance(value, int | float | Decimal):
             return float(value)
@@ -85,6 +87,8 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
         return table_rows(value) if convert and is_table(value) and "array" in types else value
     elif json_type(value) is None and any("enum" in option or "format" in option for option in link.options):
         return value
+    if link.is_built and json_type(value) is None and not isinstance(value, Sized):
+        return value  # It may be what the hint names, which pydantic knows best.
     hint = None
     if type(value).__name__ == "Series":
         column = value.name or "COLUMN"
@@ -118,10 +122,22 @@ def _frame(records: list[Any], link: Link) -> Any:
 def build(route: Route, payload: dict[str, Any]) -> dict[str, Any]:
     """The payload with the dates, enums and models that the handler's type hints ask for."""
     built = dict(payload)
-    for name in route.builders.keys() & payload.keys():
-        try:
-            built[name] = route.builders[name](payload[name])
-        except Exception as error:  # A validator is the user's code.
-            cause = error.errors()[0]["msg"] if hasattr(error, "errors") else error
-            raise StepError(f"{name} is not valid: {cause}.", field=name, code="invalid_value") from None
+    for name, value in payload.items():
+        if builder := route.builder(name):
+            try:
+                built[name] = builder(value)
+            except Exception as error:  # A validator is the user's code.
+                raise _invalid(name, error) from None
     return built
+
+
+def with_defaults(route: Route, payload: dict[str, Any]) -> dict[str, Any]:
+    return {name: make() for name, make in route.defaults.items() if name not in payload} | payload
+
+
+def _invalid(name: str, error: Any) -> StepError:
+    if type(error).__name__ != "ValidationError" or not hasattr(error, "errors"):
+        return StepError(f"{name} is not valid: {error}.", field=name, code="invalid_value")
+    first = error.errors()[0]
+    place = ".".join(map(str, [name, *first["loc"]]))
+    return StepError(f"{place} is not valid: {first['msg']}.", field=name, code="invalid_value")

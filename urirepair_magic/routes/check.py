@@ -188,6 +188,10 @@ class _Checker:
                 else "If it is yours, run its cell or --connect it. %routes lists the rest."
             )
             self._report(step, "unknown_route", field, f"There is no route {uri}.", hint)
+        elif route.rivals:
+            message = f"{route.uri} is offered by {' and '.join(route.rivals[:5])}."
+            hint = f"Give the one that is meant a name of its own, as in: chosen = {route.rivals[0]}"
+            self._report(step, "unknown_route", field, message, hint)
         elif self._policy.denies(route):
             self._report(step, "denied", field, f"{route.uri} is denied.", "Use another route, or lift the --deny.")
         return route
@@ -202,7 +206,7 @@ class _Checker:
             if type(text) is str and self._reads_as_reference(text, step):
                 hint = f"To pass what it names, write {name}{SUFFIX}: {text}"
                 self.warnings.append(step.problem("literal", f"{name} is sent as the text {text!r}.", hint, field=name))
-        if route.builders and not payload.problems:
+        if not payload.problems:
             linked = {link.field.split(".")[0] for link in payload.links}
             try:
                 build(route, {name: value for name, value in payload.settled.items() if name not in linked})

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Container, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,23 +11,25 @@ from urirepair_magic.document.flow import Step
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import RESERVED, SUFFIX, TEMPLATE, Reference
 from urirepair_magic.document.scalars import Braces, Plain, as_boolean, as_number, untyped
-from urirepair_magic.document.spelling import suggest
+from urirepair_magic.document.spelling import match_in_data, suggest
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route, Schema
 from urirepair_magic.routes.schemas import branch_for, branches, is_plain, json_type, types_of
-from urirepair_magic.routes.signature import OBJECT
 
 _WORDS = {"string": "text", "integer": "a whole number", "number": "a number", "boolean": "true or false"}
 _WORDS |= {"array": "a list", "object": "a mapping", "null": "null", OBJECT: "a Python object"}
 _validators: WeakKeyDictionary[Route, Any] = WeakKeyDictionary()
 
 
+@dataclass(slots=True, eq=False)
 class Link:
     """A `_from` field: the reference or list of references that fills it, and the schema that it must meet."""
 
-    __slots__ = ("field", "options", "references")
-
-    def __init__(self, field: str, references: Reference | list[Reference], options: list[Schema]) -> None:
-        self.field, self.references, self.options = field, references, options
+    field: str
+    references: Reference | list[Reference]
+    options: list[Schema]
+    is_built: bool = False
+    """Whether pydantic makes the handler's value of what it leads to."""
 
 
 class Payload:
@@ -63,8 +66,10 @@ class Payload:
             name = key.removesuffix(SUFFIX) if refers else key
             if name in settled:
                 self._report("bad_reference", prefix + name, f"{name} and {name}{SUFFIX} are both given.", "Keep one.")
-            if (name not in declared and not others) or (not prefix and name in self._route.hidden):
-                unused = [field for field in declared if field not in mapping and field + SUFFIX not in mapping]
+            unused = [] if name in declared else [field for field in declared if not _is_given(field, mapping)]
+            # A model ignores a key that it does not know, so a typo would leave its default in silence.
+            is_typo = bool(prefix and unused) and self._is_built(prefix) and _is_typo(name, unused)
+            if (name not in declared and (is_typo or not others)) or (not prefix and name in self._route.hidden):
                 free = [field + key[len(name) :] for field in unused]
                 hint = suggest(key, free or declared, "other fields" if free else "fields")
                 self._report("unknown_field", prefix + key, f"{key!r} is not a field of this route.", hint)
@@ -82,6 +87,9 @@ class Payload:
                 self._report("missing_field", prefix + name, f"The field {name!r} is missing.", hint)
         return written, settled
 
+    def _is_built(self, field: str) -> bool:
+        return self._route.builder(field.partition(".")[0]) is not None
+
     def _could_refer(self, key: str, value: Any, declared: Schema) -> bool:
         if key.removesuffix(SUFFIX) in declared:
             return True
@@ -96,6 +104,7 @@ class Payload:
             return untyped(value), Link(field, [], options)
         is_list = texts is value
         link = Link(field, [Reference(text) for text in texts] if is_list else Reference(value), options)
+        link.is_built = self._is_built(field)
         self.links.append(link)
         written = [str(text) for text in texts] if is_list else str(value)
         return written, link
@@ -133,6 +142,15 @@ class Payload:
             hint = f"Put it in quotes, or write {field}{SUFFIX}: vars.NAME to read a variable."
             self._report("syntax", field, f"Unquoted, {text} is read as a mapping.", hint)
         return type(text) is Braces
+
+
+def _is_given(field: str, mapping: dict[str, Any]) -> bool:
+    return field in mapping or field + SUFFIX in mapping
+
+
+def _is_typo(name: str, fields: list[str]) -> bool:
+    match = match_in_data(name, fields)
+    return match is not None and match.sure
 
 
 def _typed(scalar: Plain, types: set[str] | None) -> Any:

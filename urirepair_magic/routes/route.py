@@ -5,21 +5,17 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from types import FunctionType, MethodType
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
+from urirepair_magic.routes.parameters import Builder
 from urirepair_magic.routes.signature import Signature, read_signature
 
 Schema = dict[str, Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 UNKNOWN: Any = object()
 """Stands for a value that is not known before the flow runs."""
 
 _URI = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s]+(/[^/\s]+)+")
-_MARK = "__urirepair_routes__"
-_OUTPUT_CACHE = re.compile(r"_+|_\d+")
-"""The names under which IPython keeps past outputs, and with them deleted functions."""
 
 
 class Route:
@@ -37,6 +33,8 @@ class Route:
     """For a built-in whose fields depend on its payload: see `schema_for`."""
     foresee: Callable[..., Any] | None = None
     """For a built-in that works on tables: takes the payload, and gives a few rows of the result, or `UNKNOWN`."""
+    rivals: tuple[str, ...] = ()
+    """The names of several objects that each offer it as a method, so that no step may use it."""
 
     def __init__(
         self,
@@ -75,6 +73,16 @@ class Route:
 
     def __repr__(self) -> str:
         return f"Route({self.uri!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, here or on a worker, reads the function anew."""
+        is_cached = {name for name, member in vars(Route).items() if isinstance(member, cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in is_cached}
+
+    def up_to_date(self) -> "Route":
+        """Itself or, if its function has changed since it was read, a route with the new fields."""
+        signature = vars(self).get("_signature")
+        return self if signature is None or signature.describes(self.handler) else copy.copy(self)
 
     @cached_property
     def _signature(self) -> Signature:
@@ -116,54 +124,16 @@ class Route:
             return self._signature.output
         return self._output_schema
 
-    @cached_property
-    def builders(self) -> dict[str, Callable[[Any], Any]]:
+    def builder(self, field: str) -> Builder | None:
         """What turns a field's JSON into the date, enum or model that the handler's type hint asks for."""
-        return self._signature.builders if self._input_schema is None else {}
+        return self._signature.builder(field) if self._input_schema is None else None
 
+    @property
+    def defaults(self) -> dict[str, Callable[[], Any]]:
+        """What makes the defaults that Python would not fill in by itself."""
+        return self._signature.defaults if self._input_schema is None else {}
 
-def route(uri: str, **options: Any) -> Callable[[Function], Function]:
-    """Mark a typed function as a route. It stays callable as before. The options are those of `Route`."""
-    if callable(uri):
-        raise TypeError('@route needs a URI, as in @route("sales://host/region/query/total").')
-
-    def mark(function: Function) -> Function:
-        inherited = [marked for marked in marked_routes(function) if marked.uri != uri]
-        setattr(function, _MARK, (*inherited, Route(uri, function, **options)))
-        return function
-
-    return mark
-
-
-def marked_routes(value: object) -> tuple[Route, ...]:
-    """The routes that `value` stands for: none, unless it is a `Route` or a marked function."""
-    if type(value) is Route:
-        return (value,)
-    function = value.__func__ if type(value) is MethodType else value
-    if not callable(value):
-        return ()
-    try:  # Not getattr, which would wake a lazy proxy or a mock in the notebook's namespace.
-        routes: tuple[Route, ...] = object.__getattribute__(function, "__dict__").get(_MARK, ())
-    except AttributeError:
-        return ()
-    return tuple(marked if marked.handler is value else _with_handler(marked, value) for marked in routes)
-
-
-def _with_handler(marked: Route, handler: Callable[..., Any]) -> Route:
-    """The same route on a bound method, or on a decorator's wrapper."""
-    rebound = copy.copy(marked)
-    rebound.handler = handler
-    return rebound
-
-
-def routes_of(owner: object) -> list[Route]:
-    """The routes of an object's marked methods."""
-    methods = [name for name, member in vars(type(owner)).items() if isinstance(member, FunctionType)]
-    return [marked for name in methods for marked in marked_routes(getattr(owner, name))]
-
-
-def routes_in(namespace: Mapping[str, Any]) -> list[Route]:
-    """The routes among a module's or a notebook's names. Of two definitions of one URI, the newer wins."""
-    values = (value for name, value in list(namespace.items()) if not _OUTPUT_CACHE.fullmatch(name))
-    found = sorted((marked for value in values for marked in marked_routes(value)), key=lambda marked: marked.defined)
-    return list({marked.uri: marked for marked in found}.values())
+    @property
+    def by_name(self) -> Callable[..., Any]:
+        """The handler, so that it takes every field by name."""
+        return self._signature.by_name(self.handler) if self._input_schema is None else self.handler

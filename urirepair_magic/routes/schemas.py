@@ -5,8 +5,8 @@ from typing import Any
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.references import PathError
 from urirepair_magic.document.sweep import Sweep
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route, Schema
-from urirepair_magic.routes.signature import OBJECT
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _SCALARS = {"string", "boolean", "integer", "number", "null"}

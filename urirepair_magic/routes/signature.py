@@ -1,130 +1,163 @@
-"""Schemas from a function's type hints and docstring."""
+"""A function's schemas, from its type hints and docstring, and the way to call it with a payload."""
 
 import inspect
-import json
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from types import FunctionType, MethodType, NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from inspect import Parameter
+from types import FunctionType, MethodType
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from urirepair_magic.document.problem import UsageError
+from urirepair_magic.routes.hints import Hints
+from urirepair_magic.routes.parameters import SCALAR_TYPES, Builder, describe, split_field
 
-OBJECT = "x-python"
-"""The schema keyword of a value that JSON cannot hold, such as a DataFrame. It passes by reference."""
-MODULE = "x-module"
-"""The package of that value's class, where the hint names a class that no text or path can be."""
+DEFINITION = "__urirepair_definition__"
+"""The attribute by which a marked function names itself. `%autoreload` copies it over, and may leave the old hints."""
 
-_PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
-_known: WeakKeyDictionary[Callable[..., Any], "Signature"] = WeakKeyDictionary()
-
-
-@dataclass(frozen=True)
-class Signature:
-    summary: str
-    inputs: dict[str, Any]
-    output: dict[str, Any] | None
-    builders: dict[str, Callable[[Any], Any]]
-    """For each field that the function wants as more than JSON (a date, an enum, a model), what builds it."""
+_FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__", "__doc__")
+_known: WeakKeyDictionary[Callable[..., Any], dict[bool, "Signature"]] = WeakKeyDictionary()
+"""Each function's signature, by whether it is bound to an object."""
 
 
-def read_signature(handler: Callable[..., Any]) -> Signature:
+def read_signature(handler: Callable[..., Any]) -> "Signature":
     function = handler.__func__ if isinstance(handler, MethodType) else handler
     if not isinstance(function, FunctionType):
-        return _read(handler)
-    if function not in _known:
-        _known[function] = _read(handler)
-    return _known[function]
+        return Signature(handler)
+    known, is_bound = _known.setdefault(function, {}), function is not handler
+    if is_bound not in known or not known[is_bound].describes(handler):
+        known[is_bound] = Signature(handler)
+    return known[is_bound]
 
 
-def _read(handler: Callable[..., Any]) -> Signature:
-    import docstring_parser
+class Signature:
+    def __init__(self, handler: Callable[..., Any]) -> None:
+        import docstring_parser
 
-    doc = docstring_parser.parse(inspect.getdoc(handler) or "")
-    notes = {
-        parameter.arg_name: " ".join(parameter.description.split()) for parameter in doc.params if parameter.description
-    }
-    try:
-        signature = inspect.signature(handler)
-    except ValueError:
-        raise UsageError(f"The parameters of {handler!r} cannot be read. Give its route an input_schema.") from None
-    scope = getattr(inspect.unwrap(handler), "__globals__", {})
-    inputs: dict[str, Any] = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
-    builders = {}
-    for name, parameter in signature.parameters.items():
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            continue
-        schema, build = _describe(_evaluate(parameter.annotation, scope), "validation")
+        self.inputs: dict[str, Any] = {"type": "object", "properties": {}, "required": []}
+        self.inputs["additionalProperties"] = False
+        self._builders: dict[str | None, Builder] = {}
+        """What makes a date, an enum or a model of each field's JSON. Under None is that of `**kwargs`."""
+        self.defaults: dict[str, Callable[[], Any]] = {}
+        """What makes each default that is written as a `Field(...)`, which Python would pass as it is."""
+        try:
+            signature = inspect.signature(_newest(handler))
+        except ValueError:
+            raise UsageError(f"The parameters of {handler!r} cannot be read. Give its route an input_schema.") from None
+        doc = docstring_parser.parse(_docstring(handler))
+        notes = {param.arg_name: " ".join((param.description or "").split()) for param in doc.params}
+        hints = Hints(_scope_of(handler))
+        for parameter in _fields(signature, hints):
+            self._add(parameter, notes.get(parameter.name))
+        self.summary = " ".join((doc.short_description or "").split())
+        self.output = describe(hints.resolve(signature.return_annotation), "serialization").schema or None
+        self._by_position = _by_position(signature, self.inputs["properties"])
+        self._names, self._classes = hints.names, hints.classes
+        self._read_from = self._sources(handler)
+
+    def builder(self, name: str) -> Builder | None:
+        return self._builders.get(name if name in self.inputs["properties"] else None)
+
+    def by_name(self, handler: Callable[..., Any]) -> Callable[..., Any]:
+        """The handler, so that it takes every field by name."""
+        return partial(_call_by_position, handler, self._by_position) if self._by_position else handler
+
+    def describes(self, handler: Callable[..., Any]) -> bool:
+        """False once `%autoreload` has changed the function in place, or a name in its hints means something new."""
+        return all(map(operator.is_, self._sources(handler), self._read_from))
+
+    def _sources(self, handler: Callable[..., Any]) -> list[Any]:
+        function = _function_behind(handler)
+        parts = [getattr(function, part, None) for part in _FUNCTION_PARTS]
+        fields = [vars(kind).get("__annotations__") for kind in self._classes]
+        return [*parts, *fields, *map(_scope_of(handler).get, self._names)]
+
+    def _add(self, parameter: Parameter, note: str | None) -> None:
+        name, default = parameter.name, parameter.default
+        hint, field = split_field(parameter.annotation, default)
+        schema, builder = describe(hint)
         if definitions := schema.pop("$defs", None):
-            inputs.setdefault("$defs", {}).update(definitions)
-        if parameter.kind is parameter.VAR_KEYWORD:
-            inputs["additionalProperties"] = schema or True
-            continue
-        if name in notes:
-            schema["description"] = notes[name]
-        if parameter.default is parameter.empty:
-            inputs["required"].append(name)
-        elif type(parameter.default) in _PLAIN:
-            schema["default"] = parameter.default
-        inputs["properties"][name] = schema
-        if build:
-            builders[name] = build
-    output, _ = _describe(_evaluate(signature.return_annotation, scope), "serialization")
-    return Signature(" ".join((doc.short_description or "").split()), inputs, output or None, builders)
+            self.inputs.setdefault("$defs", {}).update(definitions)
+        is_any_field = parameter.kind is parameter.VAR_KEYWORD
+        if builder:
+            self._builders[None if is_any_field else name] = builder
+        if is_any_field:
+            self.inputs["additionalProperties"] = schema or True
+            return
+        if field and not field.is_required():
+            default, self.defaults[name] = field.default, partial(field.get_default, call_default_factory=True)
+        if note := note or (field and field.description):
+            schema["description"] = note
+        if field.is_required() if field else default is parameter.empty:
+            self.inputs["required"].append(name)
+        elif type(default) in SCALAR_TYPES:
+            schema["default"] = default
+        self.inputs["properties"][name] = schema
 
 
-def _evaluate(hint: Any, scope: dict[str, Any]) -> Any:
-    """Resolve a hint written as text. One that names something unimported stays text, and means any object."""
-    if not isinstance(hint, str):
-        return NoneType if hint is None else hint
-    try:
-        return _evaluate(eval(hint, scope), scope)  # As typing.get_type_hints does, but one hint at a time.
-    except (NameError, AttributeError, SyntaxError, TypeError):
-        return hint
+def _fields(signature: inspect.Signature, hints: Hints) -> Iterator[Parameter]:
+    """The parameters as a payload sees them. A typed `*args` is a list, and an `Unpack` gives its keys."""
+    for parameter in signature.parameters.values():
+        is_unpacked, hint = hints.unpacked(parameter.annotation)
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            if hint not in (parameter.empty, Any, object) and not is_unpacked:
+                yield Parameter(parameter.name, Parameter.KEYWORD_ONLY, default=(), annotation=list[hint])  # type: ignore[valid-type]
+        elif is_unpacked and hasattr(hint, "__required_keys__"):
+            for key, (key_hint, is_required) in hints.keys_of(hint).items():
+                default = Parameter.empty if is_required else ...
+                yield Parameter(key, Parameter.KEYWORD_ONLY, default=default, annotation=key_hint)
+        else:
+            yield parameter.replace(annotation=Any if is_unpacked else hint)
 
 
-def _describe(hint: Any, mode: Any) -> tuple[dict[str, Any], Callable[[Any], Any] | None]:
-    """A hint's schema and builder. `Annotated[T, {...}]` gives the schema outright."""
-    if hint in (inspect.Parameter.empty, Any, object):
-        return {}, None
-    if isinstance(hint, type) and hint in _PLAIN:
-        return {"type": _PLAIN[hint]}, None
-    if get_origin(hint) is Annotated and isinstance(hint.__metadata__[0], dict):
-        return dict(hint.__metadata__[0]), None
-    by_reference = {OBJECT: getattr(hint, "__name__", str(hint))}
-    if isinstance(hint, str):
-        return by_reference, None
-    import pydantic
-
-    try:
-        adapter = pydantic.TypeAdapter(hint)
-        schema = _untitled(adapter.json_schema(mode=mode))
-    except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation):
-        if get_origin(hint) in (Union, UnionType):
-            return {"anyOf": [_describe(option, mode)[0] for option in get_args(hint)]}, None
-        if _is_concrete_class(get_origin(hint) or hint):
-            by_reference[MODULE] = hint.__module__.partition(".")[0]
-        return by_reference, None
-    return schema, adapter.validate_python if _is_rich(hint, schema) else None
+def _by_position(signature: inspect.Signature, fields: dict[str, Any]) -> list[Parameter]:
+    """The parameters that cannot be passed by name, with nothing that could not travel to a worker."""
+    parameters = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
+    kinds = [parameter.kind for parameter in parameters if parameter.name in fields]
+    last = Parameter.VAR_POSITIONAL if Parameter.VAR_POSITIONAL in kinds else Parameter.POSITIONAL_ONLY
+    return [parameter for parameter in parameters if parameter.kind <= last]
 
 
-def _is_concrete_class(hint: Any) -> bool:
-    if not isinstance(hint, type) or getattr(hint, "_is_protocol", False):
-        return False
-    return not any(issubclass(plain, hint) or issubclass(hint, plain) for plain in (str, bytes, Path))
+def _call_by_position(handler: Callable[..., Any], parameters: list[Parameter], /, **payload: Any) -> Any:
+    values: list[Any] = []
+    for parameter in parameters:
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            values.extend(payload.pop(parameter.name, ()))
+        else:
+            values.append(payload.pop(parameter.name, parameter.default))
+    return handler(*values, **payload)
 
 
-def _is_rich(hint: Any, schema: dict[str, Any]) -> bool:
-    """Whether JSON's own types fall short. Plain lists and dicts are handed over as they are, uncopied."""
-    text = json.dumps(schema, default=str)
-    marks = ('"format"', '"properties"', '"enum"', '"prefixItems"', '"uniqueItems"', '"pattern"')
-    return any(mark in text for mark in marks) or "tuple" in str(hint).lower()
+def _newest(handler: Callable[..., Any]) -> Callable[..., Any]:
+    """The definition whose code the handler now runs."""
+    function = handler.__func__ if isinstance(handler, MethodType) else handler
+    definition = getattr(function, DEFINITION, None)
+    if not (isinstance(function, FunctionType) and getattr(definition, "__code__", None) is function.__code__):
+        return handler
+    assert isinstance(definition, FunctionType)
+    return MethodType(definition, handler.__self__) if isinstance(handler, MethodType) else definition
 
 
-def _untitled(schema: Any) -> Any:
-    if isinstance(schema, list):
-        return [_untitled(part) for part in schema]
-    if isinstance(schema, dict):
-        return {key: _untitled(part) for key, part in schema.items() if key != "title" or not isinstance(part, str)}
-    return schema
+def _function_behind(handler: Any) -> Any:
+    """The function in which the hints are written, under any decorator, partial, method or callable object."""
+    handler = inspect.unwrap(handler)
+    if isinstance(handler, partial | MethodType):
+        return _function_behind(handler.func if isinstance(handler, partial) else handler.__func__)
+    if isinstance(handler, type | FunctionType):
+        return handler
+    return type(handler).__call__
+
+
+def _scope_of(handler: Callable[..., Any]) -> dict[str, Any]:
+    function = _function_behind(handler)
+    if isinstance(function, type):
+        return getattr(sys.modules.get(function.__module__), "__dict__", {})
+    return getattr(function, "__globals__", {})
+
+
+def _docstring(handler: Callable[..., Any]) -> str:
+    if isinstance(handler, partial) and "__doc__" not in vars(handler):
+        return _docstring(handler.func)
+    return inspect.getdoc(handler) or ""

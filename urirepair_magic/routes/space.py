@@ -14,7 +14,7 @@ class ActionSpace:
         self._routes = {route.uri: route for route in builtins}
         self._sources: dict[str, str] = {}
         for source, routes in (sources or {}).items():
-            for route in routes:
+            for route in map(Route.up_to_date, routes):
                 if route.uri in self._sources and self._routes[route.uri].handler != route.handler:
                     other = self._sources[route.uri]
                     where = f"twice by {source}" if other == source else f"by both {other} and {source}"

@@ -9,7 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from urirepair_magic.document.problem import UsageError
-from urirepair_magic.routes.route import Route, routes_in
+from urirepair_magic.routes.marks import routes_in
+from urirepair_magic.routes.route import Route
 
 
 class PythonFile:

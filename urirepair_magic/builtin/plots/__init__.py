@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from urirepair_magic.builtin.plots.chart import KINDS, Chart, column_names
 from urirepair_magic.builtin.tables import Table, has_data, remarked, require_data
-from urirepair_magic.routes.route import UNKNOWN, route
-from urirepair_magic.routes.signature import OBJECT
+from urirepair_magic.routes.marks import route
+from urirepair_magic.routes.parameters import OBJECT
+from urirepair_magic.routes.route import UNKNOWN
 from urirepair_magic.workspace import Workspace
 
 _FIGURE = {OBJECT: "Figure"}

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from urirepair_magic.builtin.disk import may_read
+from urirepair_magic.routes.marks import route
 from urirepair_magic.routes.outcome import Outcome, StepError, missing_extra
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.reads import watch_file
-from urirepair_magic.routes.route import UNKNOWN, route
-from urirepair_magic.routes.signature import OBJECT
+from urirepair_magic.routes.route import UNKNOWN
 from urirepair_magic.workspace import Workspace
 
 _TABLE: dict[str, Any] = {"anyOf": [{OBJECT: "table"}, {"type": "array", "items": {"type": "object"}}]}

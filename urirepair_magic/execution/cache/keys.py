@@ -18,7 +18,7 @@ from urirepair_magic.execution.cache.survey import Survey, survey
 from urirepair_magic.execution.context import CacheSettings
 from urirepair_magic.execution.task import Call
 from urirepair_magic.records.content import digest, is_partial, text_digest
-from urirepair_magic.routes.arguments import build
+from urirepair_magic.routes.arguments import build, with_defaults
 from urirepair_magic.routes.check import CheckedFlow
 from urirepair_magic.routes.reads import USES_NETWORK
 from urirepair_magic.routes.route import Route
@@ -58,7 +58,7 @@ class Keys:
     def of(self, call: Call) -> Key:
         """Raises whatever building the arguments does."""
         route = call.step.route
-        given = build(route, call.arguments) if route.builders else call.arguments
+        given = with_defaults(route, build(route, call.arguments))
         surveys = {f"Its input {name}": self._survey(value) for name, value in given.items()}
         parts = {"An installed package": packages(), "The model or a setting": self._setting(route)}
         if route.origin == "builtin":  # They say what they read.

@@ -16,8 +16,8 @@ from urirepair_magic.planning.stepwise.values import Reading, as_quantity, as_te
 from urirepair_magic.planning.stepwise.weights import weigh
 from urirepair_magic.planning.stepwise.wording import Wording
 from urirepair_magic.planning.words import is_vague, split, stems, vocabulary
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route
-from urirepair_magic.routes.signature import OBJECT
 
 NOWHERE = range(0)
 _JSON_TYPES = dict(str="string", int="integer", float="number", bool="boolean", list="array", dict="object")  # noqa: C408

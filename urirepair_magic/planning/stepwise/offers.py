@@ -10,9 +10,9 @@ from urirepair_magic.planning.stepwise.goal import POINTERS, Goal
 from urirepair_magic.planning.stepwise.slots import Slot
 from urirepair_magic.planning.stepwise.weights import SURE, weigh
 from urirepair_magic.planning.words import is_vague, split, stems, synonyms
+from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import branches, types_of
-from urirepair_magic.routes.signature import OBJECT
 
 _SPECIFIC = {"label", "place", "language", "unit", "time", "share", "period", "id"}
 """Roles that a result seldom fills, unless its name says so. The strict ones are such too."""

@@ -1,0 +1,343 @@
+"""Any typed function is a route: its arguments are built and checked as its hints say."""
+
+import collections
+import dataclasses
+import datetime
+import enum
+import functools
+import os
+import sys
+import uuid
+from concurrent.futures import ProcessPoolExecutor
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Literal, NotRequired, Optional, TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
+
+from flows import LOOK, SEND, codes, step
+from urirepair_magic import Route, Workbench
+
+
+class Size(enum.Enum):
+    small = "small"
+    large = "large"
+
+
+class Level(enum.IntEnum):
+    low = 1
+
+
+class Order(TypedDict):
+    day: datetime.date
+    price: "Decimal"
+    size: NotRequired["Size"]
+
+
+class Tree(TypedDict):
+    day: datetime.date
+    below: NotRequired[list["Tree"]]
+
+
+class Options(BaseModel):
+    rate: Decimal = Decimal(0)
+    depth: int = 3
+
+
+@dataclasses.dataclass
+class Study:
+    table: pd.DataFrame
+    day: datetime.date
+
+
+DAY = datetime.date(2026, 1, 2)
+FRAME = pd.DataFrame({"x": [1]})
+
+
+def call(handler, payload="{}", **variables):
+    text = f"{{id: a, uri: '{LOOK}', payload: {payload}}}"
+    return Workbench(routes=[Route(LOOK, handler)]).run(text, execute=True, variables=variables)
+
+
+def result(handler, payload="{}", **variables):
+    run = call(handler, payload, **variables)
+    assert run.problems == []
+    return run.results["a"]
+
+
+def taking(hint):
+    def handler(value):
+        return [value]
+
+    handler.__annotations__["value"] = hint
+    return handler
+
+
+def test_a_decimal_is_a_decimal():
+    def double(price: Decimal) -> Decimal:
+        return price * 2
+
+    assert str(result(double, "{price: 19.90}")) == "39.80"
+    assert codes(call(double, "{price: cheap}")) == ["invalid_value"]
+
+
+@pytest.mark.parametrize(
+    ("hint", "written", "value"),
+    [
+        (Decimal, "12345678901234567.89", Decimal("12345678901234567.89")),
+        (Decimal, "0.1", Decimal("0.1")),
+        (Decimal | None, "null", None),
+        (list[Decimal], "[1.10, 2]", [Decimal("1.10"), Decimal(2)]),
+        (dict[int, str], "{1: one}", {1: "one"}),
+        (Fraction, "1/3", Fraction(1, 3)),
+        (bytes, "abc", b"abc"),
+        (datetime.timedelta, "PT90S", datetime.timedelta(seconds=90)),
+        (collections.deque[int], "[1]", collections.deque([1])),
+        (Annotated[str, AfterValidator(str.upper)], "oslo", "OSLO"),
+        (Optional["Size"], "large", Size.large),
+        (list["Size"], "[small]", [Size.small]),
+        ("list['Size'] | None", "[small]", [Size.small]),
+        (Literal["Size"], "Size", "Size"),
+        (Path | pd.DataFrame, "sales.csv", Path("sales.csv")),
+        (
+            Order,
+            "{day: 2026-01-02, price: 1.50, size: small}",
+            {"day": DAY, "price": Decimal("1.5"), "size": Size.small},
+        ),
+        (list[Order], "[{day: 2026-01-02, price: 2}]", [{"day": DAY, "price": Decimal(2)}]),
+        (Tree, "{day: 2026-01-02, below: [{day: 2026-01-02}]}", {"day": DAY, "below": [{"day": DAY}]}),
+        (Options, "{rate: 0.10}", Options(rate=Decimal("0.10"))),
+    ],
+)
+def test_a_literal_is_built(hint, written, value):
+    [given] = result(taking(hint), f"{{value: {written}}}")
+    assert (given, type(given)) == (value, type(value))
+
+
+@pytest.mark.parametrize(
+    ("hint", "written", "code"),
+    [
+        (Optional["Size"], "huge", "invalid_value"),
+        (Order, "{day: soon, price: 1}", "invalid_value"),
+        (Order, "{day: 2026-01-02}", "missing_field"),
+        (Order, "{day: 2026-01-02, price: 1, szie: small}", "unknown_field"),
+        (Options, "{detph: 9}", "unknown_field"),
+        (Annotated[int, Field(gt=0)], "0", "invalid_value"),
+    ],
+)
+def test_a_wrong_literal_is_refused_by_the_check(hint, written, code):
+    bench = Workbench(routes=[Route(LOOK, taking(hint))])
+    assert codes(bench.run(f"{{uri: '{LOOK}', payload: {{value: {written}}}}}")) == [code]
+
+
+@pytest.mark.parametrize(
+    ("hint", "value"),
+    [
+        (Decimal, Decimal("0.12345678901234567890123")),
+        (Level, Level.low),
+        (complex, 1 + 2j),
+        (list[int], [1, 2]),
+        (list[float], [1, None]),
+        (list[float], np.ones(2)),
+        (dict[str, str], {"loosely": 1}),
+        (set[int], {1}),
+        (collections.Counter[str], collections.Counter("aa")),
+        (list[Options], [Options()]),
+        (Path | pd.DataFrame, FRAME),
+        (Optional["NotImported"], FRAME),  # noqa: F821
+        (Study, Study(FRAME, DAY)),
+    ],
+)
+def test_a_value_that_needs_no_building_stays_the_same_object(hint, value):
+    assert result(taking(hint), "{value_from: vars.given}", given=value)[0] is value
+
+
+def test_text_in_a_list_of_numbers_never_reaches_the_function():
+    def doubled(prices: list[float]) -> list[float]:
+        return [price * 2 for price in prices]
+
+    assert result(doubled, "{prices_from: vars.read}", read=["19.90"]) == [39.8]
+    run = call(doubled, "{prices_from: vars.read}", read=[1, "n/a"])
+    assert run.problems[0].message.startswith("prices.1 is not valid: Input should be a valid number")
+
+
+def test_a_record_may_hold_a_table():
+    [study] = result(taking(Study), "{value: {table_from: vars.frame, day: 2026-01-02}}", frame=FRAME)
+    assert (type(study), study.day) == (Study, DAY)
+    assert study.table is FRAME
+
+
+def test_a_field_gives_its_default_its_rules_and_its_description():
+    def visit(
+        city: str = Field(default="Oslo", description="Where to go."),
+        nights: int = Field(gt=0),
+        ticket: uuid.UUID = Field(default_factory=uuid.uuid4),  # noqa: B008
+        *,
+        guests: Annotated[int, Field(default=2)],
+        room: Annotated[int, Field(lt=9)] = 1,
+    ):
+        return [city, nights, type(ticket), guests, room]
+
+    schema = Route(LOOK, visit).input_schema
+    assert schema["required"] == ["nights"]
+    assert schema["properties"]["city"] == {"type": "string", "description": "Where to go.", "default": "Oslo"}
+    assert result(visit, "{nights: 3}") == ["Oslo", 3, uuid.UUID, 2, 1]
+    assert codes(call(visit, "{nights: 0}")) == codes(call(visit, "{nights: 1, room: 9}")) == ["invalid_value"]
+
+
+def power(base: Decimal, exponent: int = 2, modulus: int = 1000, /):
+    return base**exponent % modulus
+
+
+def test_parameters_that_go_by_position():
+    def total(start: int, *prices: Decimal, unit: str = "kr"):
+        return f"{start + sum(prices)} {unit}"
+
+    assert result(power, "{base: 3, modulus: 5}") == Decimal(4)
+    assert codes(call(power, "{base: 3, exponent: two}")) == ["invalid_value"]
+    assert result(total, "{start: 1, prices: [0.10, 0.20]}") == "1.30 kr"
+    assert result(total, "{start: 1}") == "1 kr"
+
+
+def test_they_reach_a_worker_in_another_process():
+    with ProcessPoolExecutor(1) as executor:
+        bench = Workbench(routes=[Route(LOOK, power)], executor=executor)
+        assert bench.run(step("a", LOOK, {"base": 3}), execute=True).results["a"] == Decimal(9)
+
+
+def test_keywords_that_are_unpacked_or_typed():
+    def place(**order: Unpack[Order]):
+        return order
+
+    def prices(label: str, **prices: Decimal):
+        return {"label": label, **prices}
+
+    assert result(place, "{day: 2026-01-02, price: 1.10}") == {"day": DAY, "price": Decimal("1.10")}
+    assert codes(call(place, "{day: 2026-01-02, prize: 1}")) == ["unknown_field", "missing_field"]
+    assert result(prices, "{label: '1', tea: 1.10}") == {"label": "1", "tea": Decimal("1.10")}
+
+
+def cost(size: "Size", price: "Decimal", count: "int"):
+    """The cost of an order."""
+    return [size, price * count]
+
+
+class Cost:
+    def __call__(self, size: "Size", price: "Decimal"):
+        return cost(size, price, 2)
+
+
+@pytest.mark.parametrize("handler", [functools.partial(cost, count=2), Cost(), functools.cache(Cost().__call__)])
+def test_hints_in_quotes_are_read_through_a_partial_or_an_object(handler):
+    assert result(handler, "{size: small, price: 1.10}") == [Size.small, Decimal("2.20")]
+
+
+def test_a_partial_has_the_description_of_its_function():
+    assert Route(LOOK, functools.partial(cost, count=2)).description == "The cost of an order."
+
+
+def test_a_hidden_parameter_is_built_too(monkeypatch):
+    def send(token: SecretStr):
+        return len(token.get_secret_value())
+
+    monkeypatch.setenv("MAIL_TOKEN", "a-long-enough-secret")
+    bench = Workbench(routes=[Route(SEND, send, hidden={"token": "MAIL_TOKEN"})], allow=SEND)
+    assert bench.run(step("a", SEND), execute=True).results["a"] == 20
+
+
+SHOP = f"""
+from urirepair_magic import route
+
+class Base:
+    @route({LOOK!r})
+    def total(self, count: int) -> float:
+        return self.price * count
+
+class Shop(Base):
+    def __init__(self, price):
+        self.price = price
+
+    @staticmethod
+    @route("shop://host/name/query/get")
+    def name() -> str:
+        return "corner"
+"""
+
+
+@pytest.fixture
+def shell(bare_shell):
+    bare_shell.run_line_magic("load_ext", "urirepair_magic")
+    return bare_shell
+
+
+def run_in(shell, payload, uri=LOOK):
+    shell.run_cell(f"%%flow --execute --no-raise --out run\n{{id: a, uri: '{uri}', payload: {payload}}}").raise_error()
+    return shell.user_ns["run"]
+
+
+def test_the_methods_of_an_object_in_the_notebook_are_found(shell):
+    shell.run_cell(SHOP + "shop = same = Shop(2.5)").raise_error()
+    assert run_in(shell, "{count: 2}").results == {"a": 5}
+    assert run_in(shell, "{}", "shop://host/name/query/get").results == {"a": "corner"}
+    assert Workbench(routes=[shell.user_ns["shop"]]).run(step("a", LOOK, {"count": 4}), True).results == {"a": 10}
+
+
+def test_of_two_such_objects_none_is_picked_unasked(shell):
+    shell.run_cell(SHOP + "cheap, dear = Shop(1), Shop(9)").raise_error()
+    [problem] = run_in(shell, "{count: 2}").problems
+    assert problem.message == f"{LOOK} is offered by cheap.total and dear.total."
+    assert run_in(shell, "{}", "time://host/clock/query/now").ok
+    shell.run_cell("chosen = dear.total")
+    assert run_in(shell, "{count: 2}").results == {"a": 18}
+
+
+def test_a_class_that_is_defined_after_the_function_or_again(shell):
+    shell.run_cell(f"from urirepair_magic import route\n@route({LOOK!r})\ndef look(size: 'Size'):\n    return size")
+    assert not run_in(shell, "{size: small}").ok
+    for choice in ("small", "large"):
+        shell.run_cell(f"import enum\nSize = enum.StrEnum('Size', {choice!r})")
+        assert run_in(shell, f"{{size: {choice}}}").results["a"] is shell.user_ns["Size"][choice]
+
+
+def test_an_object_of_a_class_whose_cell_has_run_again(shell):
+    point = "import dataclasses\n@dataclasses.dataclass\nclass Point:\n    x: int\n"
+    shell.run_cell(point + "old = Point(4)")
+    shell.run_cell(
+        point + f"from urirepair_magic import route\n@route({LOOK!r})\ndef look(at: Point):\n    return at.x"
+    )
+    assert run_in(shell, "{at_from: vars.old}").results == {"a": 4}
+
+
+@pytest.mark.parametrize(
+    ("use", "definition"),
+    [
+        ("from shop_tools import look", "@route(URI)\ndef look({parameters}):\n    return {answer}"),
+        (
+            "from shop_tools import Shop\nshop = Shop()",
+            "class Shop:\n    @route(URI)\n    def look(self, {parameters}):\n        return {answer}",
+        ),
+    ],
+    ids=["function", "method"],
+)
+def test_autoreload_brings_the_new_fields(shell, monkeypatch, workspace, use, definition):
+    def write(when, **parts):
+        imports = f"from decimal import Decimal\nfrom urirepair_magic import route\nURI = {LOOK!r}\n"
+        Path("shop_tools.py").write_text(imports + definition.format(**parts))
+        os.utime("shop_tools.py", (when, when))
+
+    monkeypatch.syspath_prepend(workspace)
+    monkeypatch.setitem(sys.modules, "shop_tools", None)
+    del sys.modules["shop_tools"]
+    write(1e9, parameters="price: str", answer="price")
+    for cell in ("%load_ext autoreload\n%autoreload 2", use):
+        shell.run_cell(cell).raise_error()
+    held = Workbench(routes=[shell.user_ns.get("shop") or shell.user_ns["look"]])
+    assert run_in(shell, "{price: 1.10}").results == {"a": "1.10"}
+    assert held.run(step("a", LOOK, {"price": "1.10"}), True).ok
+    write(2e9, parameters="price: Decimal, count: int = 1", answer="price * count")
+    assert run_in(shell, "{price: 1.10, count: 2}").results == {"a": Decimal("2.20")}
+    assert held.run(step("a", LOOK, {"price": "1.10", "count": 3}), True).results == {"a": Decimal("3.30")}
