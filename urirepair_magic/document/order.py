@@ -1,6 +1,6 @@
-"""The order in which steps run."""
+"""The order in which steps run, and which rest on which."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 
 def running_order(after: Mapping[str, Iterable[str]]) -> tuple[list[str], list[list[str]]]:
@@ -26,3 +26,15 @@ def running_order(after: Mapping[str, Iterable[str]]) -> tuple[list[str], list[l
             elif name in path and len(rings) < 30:
                 rings.append(list(path)[list(path).index(name) :])
     return ordered, rings
+
+
+def reachable(names: Iterable[str], sources: Callable[[str], Iterable[str]]) -> set[str]:
+    """These names, their sources, the sources of those, and so on."""
+    found: set[str] = set()
+    todo = list(names)
+    while todo:
+        name = todo.pop()
+        if name not in found:
+            found.add(name)
+            todo += sources(name)
+    return found

@@ -13,7 +13,7 @@ from urirepair_magic.document.scalars import Braces, Plain, is_ambiguous
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 50
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+YamlLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FENCED = re.compile(r"\A(\s*)(`{3,}|~{3,})[ \w-]*$(.*)^[ \t]*\2\s*\Z", re.DOTALL | re.MULTILINE)
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|timestamp)|!")
 _QUOTE = "Put the whole value in quotes."
@@ -97,7 +97,7 @@ class _Reader:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._next: Callable[[], Any] = _Loader(text).get_event
+        self._next: Callable[[], Any] = YamlLoader(text).get_event
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = 0
         self._deepest = 0

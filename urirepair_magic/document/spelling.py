@@ -7,6 +7,9 @@ from difflib import get_close_matches
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+MOST_HINTS = 30
+"""Near matches are slow to find, and nobody reads a thousand of them."""
+
 _MOST_SLIPS = 2
 _FAR = _MOST_SLIPS + 1
 _LONGEST_NAME = 300

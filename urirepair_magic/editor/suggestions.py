@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from urirepair_magic.document.keys import FLOW_KEYS, STEP_KEYS
-from urirepair_magic.document.load import free_id
+from urirepair_magic.document.load import FLOW_ENDINGS, free_id
 from urirepair_magic.document.references import SUFFIX, PathError, child_of, follow, follow_result
 from urirepair_magic.editor.cell import flow_cell
 from urirepair_magic.options import flags_of
@@ -207,7 +207,7 @@ class _Completer:
 def _flow_files(start: str) -> list[str]:
     found = glob.glob(f"{glob.escape(start)}*")  # noqa: PTH207  The paths must start as they were typed.
     folders = [f"{path}/" for path in found if os.path.isdir(path)]  # noqa: PTH112
-    return sorted([*(path for path in found if path.endswith((".yaml", ".yml"))), *folders])
+    return sorted([*(path for path in found if path.endswith(FLOW_ENDINGS)), *folders])
 
 
 def _is_code(value: Any) -> bool:

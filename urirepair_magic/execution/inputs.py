@@ -119,10 +119,6 @@ class Inputs:
         self._found.clear()
         return True
 
-    def forget_digests(self) -> None:
-        """A handler may have changed any value in place."""
-        self._digests.clear()
-
     def shown(self, value: Any, size: int = 600) -> Any:
         return self._secret_variables(to_json(value, self._report.redact, size=size, rows=5))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from urirepair_magic.document.order import reachable
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.execution.task import Call
@@ -98,13 +99,7 @@ class Reuse:
         return has_no_key or (route.volatile and route.origin != "builtin" and name not in self.behind_effects)
 
     def _with_sources(self, names: Iterable[str]) -> set[str]:
-        found, todo = set(), list(names)
-        while todo:
-            name = todo.pop()
-            if name in self._steps and name not in found:
-                found.add(name)
-                todo += self._steps[name].after
-        return found
+        return reachable(self._steps.keys() & names, lambda name: self._steps.keys() & self._steps[name].after)
 
     def _last_change_elsewhere(self, flow: CheckedFlow, journal: Journal) -> int:
         """The order of the last command that the flow no longer has, and that therefore precedes it all."""

@@ -19,6 +19,8 @@ from urirepair_magic.routes.outcome import Outcome, StepError
 OUTLINE = 16
 """The first so many characters of a command's key are all that a journal of format 1 has of it."""
 
+_MOST_REMARKS = 5
+
 
 class Resolved(NamedTuple):
     arguments: dict[str, Any]
@@ -129,10 +131,17 @@ class Task:
         endings = (call.entry or call.error for call in self.calls)
         return Outcome(
             LOST if any(result is LOST for _, result in pairs) else gathered(self.step, pairs),
-            degraded=next((entry.degraded for entry in self.entries if entry.degraded), None),
+            degraded=self._remark(),
             pictures=[picture for ending in endings if ending for picture in ending.pictures],
             doubts=sum(entry.doubts or 0 for entry in self.entries),
         )
+
+    def _remark(self) -> str | None:
+        degraded = [(call, call.entry.degraded) for call in self.calls if call.entry and call.entry.degraded]
+        if len({remark for _, remark in degraded}) < 2:
+            return degraded[0][1] if degraded else None
+        first = (f"Item {(call.index or 0) + 1}: {remark}" for call, remark in degraded[:_MOST_REMARKS])
+        return " ".join([f"{len(degraded):,} items have a remark.", *first])
 
 
 def _in_order(value: Any) -> Any:

@@ -14,7 +14,7 @@ from urirepair_magic.fixes.places import Edit, Place, quoted, read
 from urirepair_magic.fixes.synonyms import plainly_means
 from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route, Schema
-from urirepair_magic.routes.schemas import branch_for, branches, json_type, types_of
+from urirepair_magic.routes.schemas import allowed_values, branch_for, branches, json_type, types_of
 
 _CODES = ("unknown_field", "missing_field", "invalid_value", "bad_reference", "syntax")
 
@@ -140,12 +140,7 @@ def _coerce(value: Any, place: Place, options: list[Schema], root: Schema) -> Ed
     if not isinstance(value, str) or untyped(value) is None:
         return None
     if "string" in types:
-        choices = [
-            choice
-            for option in options
-            for choice in option.get("enum", [option.get("const")])
-            if isinstance(choice, str)
-        ]
+        choices = [choice for option in options for choice in allowed_values(option) if isinstance(choice, str)]
         match = None if value in choices else match_in_data(value, choices)
         return place.set(match.name).matching(value, match) if match else None
     if converted := _converted(value, types):

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from urirepair_magic.document.parse import parse
+from urirepair_magic.document.parse import YamlLoader, parse
 from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.document.scalars import Plain
 from urirepair_magic.document.spelling import Match
-
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 Span = tuple[int, int]
 
@@ -42,9 +40,9 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
 def root_of(text: str) -> "Place":
     """The text must have passed `parse`, which enforces the limits."""
     try:
-        return Place(text, next(document for document in yaml.compose_all(text, _Loader) if document.value))
+        return Place(text, next(document for document in yaml.compose_all(text, YamlLoader) if document.value))
     except (StopIteration, yaml.YAMLError):  # Unlike `parse`, it refuses an anchor that is defined twice.
-        return Place("{}", yaml.compose("{}", _Loader))
+        return Place("{}", yaml.compose("{}", YamlLoader))
 
 
 def step_places(root: "Place") -> list["Place"]:

@@ -13,6 +13,7 @@ from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.document.references import links
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.driver import Loop
+from urirepair_magic.loops.history import history, last_problems
 from urirepair_magic.loops.obligations.actions import Action, next_action, review_action
 from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.rights import foreign_models
@@ -23,7 +24,6 @@ from urirepair_magic.records.run import Attempt
 
 _REPEATS = 2
 """How often an action may give the same outcome, with no command in between, before it counts as a circle."""
-_NOT_FOR_THE_PLANNER = ("limit", "interrupted", "model_unavailable")
 _ONLY_ACTIONS = Problem(
     code="shape", message="An action has no when, flow or inputs.", hint="Look at the result, and then choose the next."
 )
@@ -181,14 +181,12 @@ class AgentLoop(Loop):
             attempt.observed, attempt.steady = record.preview, None if record.volatile else record.preview
 
     def _request(self) -> dict[str, Any]:
-        last, latest = self.session.last_attempt, self.session.last_with_flow
+        latest = self.session.last_with_flow
         record = latest.steps[-1] if latest and latest.steps else None
         return {
             "previous": latest and latest.whole_yaml,
-            "problems": [problem for problem in last.problems if problem.code not in _NOT_FOR_THE_PLANNER]
-            if last
-            else [],
-            "history": self.session.history(with_results=True),
+            "problems": last_problems(self.session, "limit"),
+            "history": history(self.session, with_results=True),
             "observation": latest and latest.observed,
             "observed": [attempt.steady for attempt in self.run.attempts if attempt.yaml] or None,
             "images": list(self._images(record.id, record.pictures)) if record else [],

@@ -14,6 +14,7 @@ from urirepair_magic.drafts.draft import INPUT, Draft, TooLargeError
 from urirepair_magic.drafts.tools import APPLY, RUN, ToolCall, is_patch, skipped_problem
 from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
 from urirepair_magic.loops.editing import title_of
+from urirepair_magic.loops.history import last_problems
 from urirepair_magic.loops.obligations.blocks import dropped_blocks, unsound_blocks
 from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
@@ -26,7 +27,6 @@ from urirepair_magic.records.run import Attempt
 from urirepair_magic.records.values import to_json
 from urirepair_magic.redaction import MASK
 
-_NOT_FOR_THE_PLANNER = ("interrupted", "model_unavailable")
 _NEVER_RUN = Problem(code="limit", message="The workflow is valid, but the planner has not run it.")
 
 
@@ -243,13 +243,11 @@ class PatchLoop(Loop):
         )
 
     def _request(self) -> dict[str, Any]:
-        last, latest = self.session.last_attempt, self.session.last_with_flow
+        latest = self.session.last_with_flow
         drafted = self.run.redact(self._draft.flow) if self._draft.blocks else None
         return {
             "previous": latest.yaml if latest and latest.authored else drafted,  # Its faulty steps are no blocks.
-            "problems": [problem for problem in last.problems if problem.code not in _NOT_FOR_THE_PLANNER]
-            if last
-            else [],
+            "problems": last_problems(self.session),
             "history": [call for state in self._rounds() for call in state["calls"]],
             "observation": next(
                 (attempt.observed for attempt in reversed(self.run.attempts) if attempt.observed), None

@@ -11,6 +11,7 @@ from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
 from urirepair_magic.loops.editing import title_of
+from urirepair_magic.loops.history import history
 from urirepair_magic.loops.obligations.owed import obligations, this_round
 from urirepair_magic.loops.obligations.review import Reviewed, review, unguarded
 from urirepair_magic.loops.session import Session
@@ -146,7 +147,7 @@ class RepairLoop(Loop):
         return {
             "previous": faulty and faulty.whole_yaml,
             "problems": problems,
-            "history": self.session.history(),
+            "history": history(self.session),
             "observation": probed and probed.observed,
             "observed": probed and probed.steady,
         }

@@ -1,7 +1,6 @@
 """What every loop shares: ask the planner, try a flow under the run's rights, and keep the record."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,7 +18,6 @@ from urirepair_magic.execution.approval import cut_off_commands
 from urirepair_magic.execution.context import CacheSettings, Context
 from urirepair_magic.execution.failures import user_frames
 from urirepair_magic.execution.foresight import foresee
-from urirepair_magic.execution.ledger import Twins
 from urirepair_magic.execution.report import INTERRUPTED
 from urirepair_magic.execution.runner import Runner
 from urirepair_magic.execution.sending import Sender
@@ -28,15 +26,14 @@ from urirepair_magic.loops.goal_tables import GoalTables
 from urirepair_magic.loops.resuming import shown_inputs
 from urirepair_magic.loops.rights import widened, with_authors
 from urirepair_magic.loops.saving import RunSaver
-from urirepair_magic.loops.step_view import views_of
+from urirepair_magic.loops.sent_commands import TwinFinder, edited_commands
 from urirepair_magic.planning.asking import PlannerClient, Proposal
 from urirepair_magic.planning.request import PlanRequest
-from urirepair_magic.records.journal import Entry
 from urirepair_magic.records.progress import Listener, Progress
 from urirepair_magic.records.run import Attempt, Run, RunStatus
 from urirepair_magic.records.values import describe
 from urirepair_magic.redaction import MASK
-from urirepair_magic.routes.check import CheckedFlow, CheckedStep, check
+from urirepair_magic.routes.check import CheckedFlow, check
 from urirepair_magic.routes.inner_flows import InnerFlows
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.space import ActionSpace
@@ -159,24 +156,6 @@ class Session:
         attempt.understood, attempt.unsure = run.redact(proposal.understood), run.redact(proposal.unsure)
         return proposal, attempt
 
-    def history(self, *, with_results: bool = False) -> list[dict[str, Any]]:
-        """Each step that ran, oldest first, as a planner is told of it."""
-        events = []
-        for attempt in self.run.attempts:
-            ran = [record for record in attempt.steps if record.was_tried]
-            payloads = {step.id: step.payload for step in self.flow_of(attempt).steps} if ran else {}
-            errors = {problem.step: problem.message for problem in reversed(attempt.problems)}
-            for record in ran:
-                payload = untyped(payloads[record.id])
-                status = "done" if record.from_cache else record.status
-                event = {"id": record.id, "uri": record.uri, "payload": payload, "status": status}
-                if status != "done":
-                    event["error"] = errors.get(record.id)
-                elif with_results:
-                    event["result"] = record.preview
-                events.append(self.run.redact(event))
-        return events
-
     def refuse(self, attempt: Attempt, problems: Iterable[Problem], exception: BaseException | None = None) -> None:
         """Record an attempt that runs nothing."""
         self._add(attempt)
@@ -202,7 +181,8 @@ class Session:
         if checked is None:
             return
         context = self.context(attempt=attempt.attempt, approved=run.approved, settled=approved or settled)
-        runner = Runner(checked, replace(context, journal=run.journal, are_twins=self._twins(flow), cache=self.cache))
+        are_twins = TwinFinder(flow, self.space, self._flow_run_in)
+        runner = Runner(checked, replace(context, journal=run.journal, are_twins=are_twins, cache=self.cache))
         approvals = runner.approvals
         if approved and all(map(approvals.is_as_shown, approvals.pending())):
             attempt.questions = []
@@ -224,7 +204,9 @@ class Session:
         run, flow = self.run, self.reread(earlier)
         if earlier.inlined and self._inlined(flow) != earlier.inlined:
             approved = False
-            flow = replace(flow, problems=(*flow.problems, *self._edits_to_sent_commands(flow)))
+            ran = next((attempt for attempt in reversed(run.attempts) if attempt.steps), None)
+            if ran and not flow.problems:
+                flow = replace(flow, problems=tuple(edited_commands(self.flow_of(ran), flow, run.journal, self.space)))
         attempt = Attempt(by=earlier.by, action=earlier.action, questions=earlier.questions)
         attempt.understood, attempt.unsure = earlier.understood, earlier.unsure
         asked = {name: shown for name, shown in run.asked.items() if self.assume_done or not name.startswith("held ")}
@@ -308,18 +290,6 @@ class Session:
     def _inlined(self, flow: Flow) -> str | None:
         return self.run.redact(dump(flow)) if any(step.origin or step.flow for step in flow.steps) else None
 
-    def _edits_to_sent_commands(self, flow: Flow) -> Iterator[Problem]:
-        """The ledger knows a command by its id, which an edited file may have given to another."""
-        ran = next((attempt for attempt in reversed(self.run.attempts) if attempt.steps), None)
-        if ran is None or flow.problems:
-            return
-        now = views_of(flow.steps, self.space)
-        for name, old in views_of(self.flow_of(ran).steps, self.space).items():
-            if self.run.journal.has_effect(name) and not (name in now and now[name].sends_as(old)):
-                message = "This command has been sent, and its inner flow has since changed or removed it."
-                hint = "Put it back and run %repair or, to start afresh, run the flow's cell again."
-                yield replace(old.step.problem("shape", message, hint), kind="inner_flow")
-
     def _hold(self, runner: Runner, flow: Flow) -> None:
         """Run nothing, and list what waits. In a dry run only a question is a problem."""
         attempt, report = self.run.attempts[-1], runner.report
@@ -350,23 +320,10 @@ class Session:
         attempt.calls, attempt.stuck = attempt.calls + report.calls, report.stuck
         self.conclude(report.problems, report.exception)
 
-    def _twins(self, flow: Flow) -> Twins:
-        """Two equal commands are both meant if the flow that sent the first had as many such steps as this one."""
-        counts: dict[int, Counter[Any]] = {}
-        contents: dict[str, Any] = {}
-
-        def are_twins(step: CheckedStep, entry: Entry) -> bool:
-            if not contents:
-                contents.update({name: view.content for name, view in views_of(flow.steps, self.space).items()})
-                counts[-1] = Counter(contents.values())
-            if entry.attempt not in counts:
-                ran = [attempt for attempt in self.run.attempts if attempt.steps and attempt.attempt >= entry.attempt]
-                views = views_of(self.flow_of(ran[0]).steps, self.space)
-                counts[entry.attempt] = Counter(view.content for view in views.values())
-            content = contents[step.step.id]
-            return entry.step == step.step.id or counts[entry.attempt][content] >= counts[-1][content]
-
-        return are_twins
+    def _flow_run_in(self, number: int) -> Flow:
+        """That of this attempt or, if it only waited and has been replaced, of the next that passed the check."""
+        later = (attempt for attempt in self.run.attempts if attempt.steps and attempt.attempt >= number)
+        return self.flow_of(next(later))
 
     def _add(self, attempt: Attempt) -> None:
         run = self.run

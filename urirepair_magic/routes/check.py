@@ -12,7 +12,7 @@ from urirepair_magic.document.order import running_order
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.references import SUFFIX, PathError, Reference, links
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.document.spelling import near_matches
+from urirepair_magic.document.spelling import MOST_HINTS, near_matches
 from urirepair_magic.document.sweep import Sweep
 from urirepair_magic.routes.arguments import build
 from urirepair_magic.routes.outcome import StepError
@@ -21,9 +21,6 @@ from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.reference_check import ReferenceCheck
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.variables import Variables
-
-_MOST_HINTS = 30
-"""Near matches are slow to find, and nobody reads a thousand of them."""
 
 
 @dataclass
@@ -177,7 +174,7 @@ class _Checker:
     def _route(self, step: Step, uri: str, field: str | None) -> Route | None:
         route = self._policy.space.find(uri)
         if route is None:
-            known = [other.uri for other in self._policy.visible()] if len(self.problems) < _MOST_HINTS else []
+            known = [other.uri for other in self._policy.visible()] if len(self.problems) < MOST_HINTS else []
             scheme = uri.partition("://")[0] + "://"
             near = near_matches(uri, [other for other in known if other.startswith(scheme)], 0.7) or near_matches(
                 uri, known, 0.87

@@ -7,7 +7,7 @@ from typing import Any
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.references import EACH, PathError, Reference, child_of, follow, follow_result
 from urirepair_magic.document.scalars import loses_digits, untyped
-from urirepair_magic.document.spelling import near_matches, suggest
+from urirepair_magic.document.spelling import MOST_HINTS, near_matches, suggest
 from urirepair_magic.document.sweep import Sweep
 from urirepair_magic.routes.arguments import conform
 from urirepair_magic.routes.outcome import StepError
@@ -16,7 +16,6 @@ from urirepair_magic.routes.schemas import is_scalar, item_schema, result_schema
 from urirepair_magic.routes.space import ActionSpace
 from urirepair_magic.routes.variables import Variables
 
-_MOST_HINTS = 30
 _LONGEST_PATH = 20
 
 
@@ -59,9 +58,9 @@ class ReferenceCheck:
         return other is not None and (other.for_each, other.limit) == (step.for_each, step.limit) and not other.degrade
 
     def hint(self, step: Step, name: str) -> str | None:
-        """The steps that an unknown name may stand for. They are slow to find, and nobody reads a thousand."""
+        """The steps that an unknown name may stand for."""
         self._hints += 1
-        if self._hints > _MOST_HINTS:
+        if self._hints > MOST_HINTS:
             return None
         return suggest(name, [other for other in self._steps if other != step.id], "other steps")
 

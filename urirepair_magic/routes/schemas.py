@@ -5,16 +5,17 @@ from typing import Any
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.references import PathError
 from urirepair_magic.document.sweep import Sweep
-from urirepair_magic.routes.parameters import OBJECT
+from urirepair_magic.routes.parameters import OBJECT, SCALAR_TYPES
 from urirepair_magic.routes.route import Route, Schema
 
-_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
-_SCALARS = {"string", "boolean", "integer", "number", "null"}
+JSON_TYPES = {**SCALAR_TYPES, list: "array", dict: "object"}
+
+_SCALARS = set(SCALAR_TYPES.values())
 _PLAIN_KEYWORDS = {"type", "required", "description", "default", "title", "examples", "format", "$schema"}
 
 
 def json_type(value: Any) -> str | None:
-    return "null" if value is None else _JSON_TYPES.get(type(value))
+    return JSON_TYPES.get(type(value))
 
 
 def branches(schema: Any, root: Schema, depth: int = 0) -> list[Schema]:
@@ -41,12 +42,17 @@ def types_of(options: list[Schema]) -> set[str] | None:
         if kind := option.get("type"):
             types.update([kind] if isinstance(kind, str) else kind)
         elif "enum" in option or "const" in option:
-            types.update(json_type(choice) or "string" for choice in option.get("enum", [option.get("const")]))
+            types.update(json_type(choice) or "string" for choice in allowed_values(option))
         elif OBJECT in option:
             types.add(OBJECT)
         else:
             return None
     return types | {"integer"} if "number" in types else types
+
+
+def allowed_values(schema: Schema) -> list[Any]:
+    """Those that it lists under `enum` or `const`."""
+    return list(schema.get("enum", [schema["const"]] if "const" in schema else ()))
 
 
 def is_scalar(types: set[str] | None) -> bool:

@@ -9,6 +9,7 @@ from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.garbage import collector_paused
 from urirepair_magic.document.keys import is_condition
 from urirepair_magic.document.load import free_id, load
+from urirepair_magic.document.order import reachable
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX, links, renamed
 from urirepair_magic.document.sweep import Sweep
@@ -147,7 +148,7 @@ class _Reviewer:
         spare = {
             name: old for name, old in self._pairs.left_out.items() if name not in present and not owed.is_held(old)
         }
-        fixed |= {name: spare[name].step for name in self._sources_of([*fixed.values(), *free], spare)}
+        fixed |= {name: spare[name].step for name in _sources_of([*fixed.values(), *free], spare)}
         return self._placed(self._in_persons_order(free), fixed)
 
     def refusals(self) -> Iterator[Problem]:
@@ -179,7 +180,7 @@ class _Reviewer:
 
     def warnings(self) -> Iterator[Problem]:
         steps = self._owed.steps
-        asserted = self._sources_of([steps[name].step for name in self._owed.assertions], steps)
+        asserted = _sources_of([steps[name].step for name in self._owed.assertions], steps)
         for name, old in self._pairs.old_of.items():
             new = self._plan[name]
             if old.id in self._sent and name not in self._moved and (new.literals, new.uri) != (old.literals, old.uri):
@@ -198,10 +199,10 @@ class _Reviewer:
         """The ledger and the steps that are put back know others by id, so those get their old ids again."""
         owed = self._owed
         kept = owed.effects | owed.assertions
-        pinned = kept | self._sources_of([owed.steps[name].step for name in kept], owed.steps)
+        pinned = kept | _sources_of([owed.steps[name].step for name in kept], owed.steps)
         pinned |= {step.step.degrade for step in owed.steps.values() if step.step.degrade}
         conditions = [Step("", "", {}, when=old.step.when) for old in owed.steps.values() if old.step.when]
-        pinned |= self._sources_of(conditions, owed.steps)
+        pinned |= _sources_of(conditions, owed.steps)
         paired = {name: old.id for name, old in self._pairs.old_of.items() if name not in self._moved}
         names = {name: old_id for name, old_id in paired.items() if old_id in pinned} | self._copies
         taken = {*pinned, *self._plan}
@@ -210,17 +211,6 @@ class _Reviewer:
                 names[name] = free_id(name, taken) if name in pinned else name
                 taken.add(names[name])
         return names
-
-    def _sources_of(self, steps: list[Step], among: Mapping[str, StepView]) -> set[str]:
-        """Those of `among` that these steps need, directly or through each other."""
-        found: set[str] = set()
-        todo = list(steps)
-        while todo:
-            for name in (link.source for link in links(todo.pop())):
-                if name in among and name not in found:
-                    found.add(name)
-                    todo.append(among[name].step)
-        return found
 
     def _assertion(self, step: Step, new: StepView, old: StepView) -> Step:
         """A person's assertion stays as it was, but for what is wrong with the step itself."""
@@ -284,3 +274,12 @@ class _Reviewer:
                 steps.append(fixed[waiting.pop()])
             steps.append(step)
         return (*steps, *(fixed[name] for name in reversed(waiting)))
+
+
+def _sources_of(steps: list[Step], among: Mapping[str, StepView]) -> set[str]:
+    """Those of `among` that these steps need, directly or through each other."""
+
+    def needed_by(*some: Step) -> set[str]:
+        return among.keys() & (link.source for step in some for link in links(step))
+
+    return reachable(needed_by(*steps), lambda name: needed_by(among[name].step))

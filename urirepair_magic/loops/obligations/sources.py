@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from urirepair_magic.document.conditions import parse_condition
+from urirepair_magic.document.order import reachable
 from urirepair_magic.document.references import Reference
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.step_view import StepView
@@ -60,14 +61,11 @@ def _looks_outside(step: StepView) -> bool:
 
 def _behind(steps: Iterable[StepView], flow: Mapping[str, StepView]) -> set[str]:
     """The steps that these read, directly or through each other."""
-    found: set[str] = set()
-    todo = list(steps)
-    while todo:
-        step = todo.pop()
-        read = [link for links in step.references.values() for link in links]
-        read += map(Reference, parse_condition(step.step.when).references if step.step.when else ())
-        for name in {*step.list_sources, *(link.source for link in read)}:
-            if name in flow and name not in found:
-                found.add(name)
-                todo.append(flow[name])
-    return found
+    first = (name for step in steps for name in _read_by(step) if name in flow)
+    return reachable(first, lambda name: flow.keys() & _read_by(flow[name]))
+
+
+def _read_by(step: StepView) -> set[str]:
+    read = [link for links in step.references.values() for link in links]
+    read += map(Reference, parse_condition(step.step.when).references if step.step.when else ())
+    return {*step.list_sources, *(link.source for link in read)}

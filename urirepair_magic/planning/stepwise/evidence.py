@@ -18,9 +18,10 @@ from urirepair_magic.planning.stepwise.wording import Wording
 from urirepair_magic.planning.words import is_vague, split, stems, vocabulary
 from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route
+from urirepair_magic.routes.schemas import JSON_TYPES
 
 NOWHERE = range(0)
-_JSON_TYPES = dict(str="string", int="integer", float="number", bool="boolean", list="array", dict="object")  # noqa: C408
+_JSON_TYPES = {kind.__name__: name for kind, name in JSON_TYPES.items() if name != "null"}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urirepair_magic.planning.ranking import profile
 from urirepair_magic.planning.words import fold, is_vague, split, stem, stems, synonyms
 from urirepair_magic.routes.route import Route, Schema
-from urirepair_magic.routes.schemas import branch_for, branches, json_type, types_of
+from urirepair_magic.routes.schemas import allowed_values, branch_for, branches, json_type, types_of
 
 
 class Role(NamedTuple):
@@ -183,14 +183,9 @@ def _slots(route: Route, holder: Schema, path: tuple[str, ...], is_required: boo
             needed,
             about,
             item_types=types_of(items),
-            options=[value for part in (*options, *items) for value in _allowed(part)],
+            options=[value for part in (*options, *items) for value in allowed_values(part)],
             examples=_examples(about) if _takes_text(types_of(options)) else [],
         )
-
-
-def _allowed(schema: Schema) -> Any:
-    """The values that the schema lists under `enum` or `const`."""
-    return schema.get("enum", [schema["const"]] if "const" in schema else ())
 
 
 def _takes_text(types: set[str] | None) -> bool:
