@@ -30,6 +30,11 @@ class Redactor:
         """A copy of text or JSON data, with every secret masked."""
         return self._mask(value) if self._secrets else value
 
+    @property
+    def secrets(self) -> list[str]:
+        """Every spelling that it masks, longest first."""
+        return list(self._secrets)
+
     def finds(self, text: str) -> bool:
         return any(secret in text for secret in self._secrets)
 

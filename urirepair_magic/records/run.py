@@ -302,6 +302,11 @@ class Run:
         return self.status == "needs_approval" or (self.status == "interrupted" and bool(self.journal.cut_off()))
 
     @property
+    def is_unfinished(self) -> bool:
+        """Whether it is to be executed and has come to no ending: it has not started, goes on, or was cut short."""
+        return self.status == "interrupted" or (self.status == "planned" and self.flags.execute)
+
+    @property
     def has_doubts(self) -> bool:
         """Whether there is something that may be assumed done."""
         names = (name for name in self.asked if name.startswith(("doubt ", "held ")))

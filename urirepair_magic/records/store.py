@@ -18,6 +18,12 @@ from urirepair_magic.workspace import Workspace, write_atomically
 
 FORMAT = 2
 _LIVE = ("results", "exception", "journal", "live", "redact")
+_CLAIM_SECONDS = 0.2
+"""How long to wait for a run's lock, which `is_claimed` holds for a moment."""
+
+
+class RunClaimedError(UsageError):
+    """Another thread or process is working on the run."""
 
 
 class RunStore:
@@ -31,7 +37,8 @@ class RunStore:
         stored = {key: value for key, value in vars(run).items() if key not in _LIVE}
         data = {"format": FORMAT, "journal_order": run.journal.synced, **stored}
         self._workspace.state_folder("runs")
-        write_atomically(self._snapshot(run.id), json.dumps(data, default=vars, ensure_ascii=False))
+        text = json.dumps(data, default=vars, ensure_ascii=False)
+        write_atomically(self._snapshot(run.id), text, durable=bool(run.flags.workflow))  # A server goes on unasked.
 
     def mark_latest(self, run_id: str) -> None:
         """Name the run that a bare `repair` continues. An empty id says that there is none."""
@@ -81,18 +88,25 @@ class RunStore:
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:
-        """Keep every other thread and kernel out of a run."""
+        """Keep every other thread and kernel out of a run. The lock dies with its process."""
         try:
-            lock = self._workspace.lock(run_id, timeout=0)
+            lock = self._workspace.lock(run_id, timeout=_CLAIM_SECONDS)
             lock.acquire()
         except Timeout:
-            raise UsageError(f"Run {run_id} is still going on elsewhere. Wait for it, or stop it.") from None
+            raise RunClaimedError(f"Run {run_id} is still going on elsewhere. Wait for it, or stop it.") from None
         except OSError as error:
             raise unwritable(error) from None
         try:
             yield
         finally:
             lock.release()
+
+    def is_claimed(self, run_id: str) -> bool:
+        try:
+            with self._workspace.lock(run_id, timeout=0):
+                return False
+        except Timeout:
+            return True
 
     def delete_if_over(self, run_id: str) -> bool:
         """False for a run that someone may still go on with or ask for."""
