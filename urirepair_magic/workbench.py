@@ -4,7 +4,7 @@ import copy
 import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Self
 
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
-from urirepair_magic.document.problem import UsageError
+from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.document.spelling import suggest
 from urirepair_magic.drafts.draft import INPUT, Draft
 from urirepair_magic.drafts.store import Workflow
@@ -25,10 +25,13 @@ from urirepair_magic.loops.repair import RepairLoop
 from urirepair_magic.loops.resuming import continuation, current, remember_variables, require_approvable, variables_of
 from urirepair_magic.loops.rights import widened
 from urirepair_magic.loops.session import Session
+from urirepair_magic.loops.unattended import fail_untried, reason_to_ask, restore_delivery
 from urirepair_magic.loops.verify import find_probe
 from urirepair_magic.records.corrections import Corrections
+from urirepair_magic.records.deliveries import Delivery, DeliveryStore, LostSecretError
 from urirepair_magic.records.run import Flags, Run
 from urirepair_magic.records.store import RunStore
+from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.variables import Variables
 from urirepair_magic.settings import Settings, one_of
@@ -206,6 +209,10 @@ class Workbench:
     def store(self) -> RunStore:
         return RunStore(Workspace(self.settings.workspace))
 
+    @property
+    def deliveries(self) -> DeliveryStore:
+        return DeliveryStore(Workspace(self.settings.workspace))
+
     def wiring(self, flags: Flags | None = None) -> Wiring:
         """The parts for one call. A run's flags bring back the planner, model and sources that it had."""
         flags = flags or Flags()
@@ -263,12 +270,53 @@ class Workbench:
                 break
         raise UsageError(f"No plan named {plan_name} waits: it has run, or has changed. %repair shows what waits now.")
 
-    def submit(self, workflow: Workflow, given: Any, *, execute: bool) -> Run:
-        """Check and save a run of a stored workflow. Like a plan, it has no rights of its own."""
-        run = Run(goal=workflow.draft.title, flags=Flags(execute=execute, loop="patch", workflow=workflow.id))
+    def submit(self, workflow: Workflow, given: Any, *, execute: bool, run_id: str | None = None) -> Run:
+        """Check and save a run of a stored workflow. Like a plan, it has no rights of its own.
+
+        It takes `run_id` only if it passes, so that a refused run leaves the id free.
+        """
+        draft = workflow.draft
+        run = Run(goal=draft.title, flags=Flags(execute=execute, loop="patch", workflow=workflow.id))
         with self._session(run, {INPUT: given}, execute=False) as session:
-            PatchLoop(session, workflow.draft).submit()
+            PatchLoop(session, draft).submit()
+            if run_id and run.ok:
+                run.id = run_id
+            # Before the session saves the run, so that no saved run lacks it.
+            self.deliveries.save(run.id, Delivery.of(draft.version, draft.flow, given, run.redact))
         return run
+
+    def take_up(self, run_id: str) -> Run:
+        """Execute a submitted run from where it stands. It approves nothing and repairs nothing."""
+        with self.store.claim(run_id):
+            run = self.store.load(run_id)
+            if not run.is_unfinished:
+                return run
+            if problem := reason_to_ask(run):
+                return fail_untried(run, problem, self.store)
+            resumed = continuation(run, None, {})
+            try:
+                with (
+                    self._connected_for(resumed) as bench,
+                    bench._session(resumed, None, execute=True, claimed=True) as session,
+                ):
+                    PatchLoop(session).try_again(session.last_accepted or resumed.attempts[-1])
+            except LostSecretError as error:
+                return fail_untried(run, Problem(code="invalid_value", message=str(error)), self.store)
+        return resumed
+
+    @contextmanager
+    def _connected_for(self, run: Run) -> Iterator[Self]:
+        """A run may need sources that this server was not given. They are opened for it alone, and for no client."""
+        wiring = self.wiring()
+        if set(run.flags.sources) <= set(wiring.redact(wiring.source_names())):
+            run.flags = replace(run.flags, sources=())  # They are open, under names that are not masked.
+            yield self
+        elif masked := next((name for name in run.flags.sources if MASK in name), None):
+            raise UsageError(f"This run needs the source {masked}, whose secret is never saved. Serve with --connect.")
+        else:
+            other = copy.copy(self)
+            with closing(Connections()) as other._connections:
+                yield other
 
     def _with_corrections(self, old: Run, variables: Mapping[str, Any] | None) -> Run:
         """The same flow again. A command that has been sent with other values waits, as it does in any repair."""
@@ -296,8 +344,11 @@ class Workbench:
     ) -> Iterator[Session]:
         """What the user allows or passes now is added to the run's rights. Nothing else ever is."""
         run.flags = replace(run.flags, **self._choices())
-        wiring, variables = self.wiring(run.flags), variables_of(run, given)
+        wiring = self.wiring(run.flags)
         redact = run.redact = wiring.redact
+        if run.flags.workflow:
+            restore_delivery(run, given, self.deliveries)
+        variables = variables_of(run, given)
         run.goal = redact(run.goal)
         run.flags = replace(
             run.flags, sources=tuple(redact(wiring.source_names())), base_url=redact(run.flags.base_url)

@@ -5,52 +5,25 @@ import re
 import shutil
 import signal
 import socket
-import subprocess
-import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 import openai
 import pytest
-import uvicorn
 from IPython.core.error import UsageError as OneLineError
 
 import slack_stand_in
 from fake_models import Answer, FakeModel
 from flows import FIXTURES, LOG, PUT, ROOT, add, logged
+from servers import TOKEN, client, command, ended, serving, workflow
 from urirepair_magic import Route, Workbench
 from urirepair_magic.cli import main
-from urirepair_magic.server.app import create_app
 from workflows import BAD_NOTE, GOAL, HOOK, SLACK, STARTED, TELL, TYPO
 
 slack = slack_stand_in.slack
 
-TOKEN = "a-token-for-tests"
 UNKNOWN = "/api/workflows/00000000-0000-4000-8000-000000000000"
-
-
-def client(url, token=TOKEN):
-    return httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=60)
-
-
-@contextmanager
-def serving(workspace, execute=True, **options):
-    app = create_app(Workbench(workspace=workspace, **options), TOKEN, execute=execute)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread.start()
-        try:
-            with client(url) as api:
-                yield api
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture
@@ -62,37 +35,6 @@ def serve(workspace):
 @pytest.fixture
 def api(serve):
     return serve()
-
-
-@contextmanager
-def command(*flags):
-    """`urirepair serve` in a process of its own: the process, its URL and the rest of its greeting."""
-    line = [sys.executable, "-c", "import sys, urirepair_magic.cli as it; sys.exit(it.main())", "serve", "--port", "0"]
-    with subprocess.Popen([*line, *flags], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url, *greeting = (process.stdout.readline().strip() for _ in range(3))
-            yield process, url.removeprefix("Serving on "), greeting
-        finally:
-            process.kill()
-
-
-def workflow(api, *ops):
-    url = f"/api/workflows/{api.post('/api/workflows', json={}).json()['id']}"
-    api.post(f"{url}/operations", json={"ops": ops}).raise_for_status()
-    return url
-
-
-def wait_for(look):
-    deadline = time.monotonic() + 60
-    while not (found := look()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
-
-
-def ended(api, accepted):
-    url = f"/api/runs/{accepted.json()['runId']}"
-    return wait_for(lambda: (run := api.get(url).json())["state"] not in ("pending", "running") and run)
 
 
 def test_the_documented_client_mends_a_typo_and_a_webhook_then_sends_one_message(slack):
@@ -110,34 +52,11 @@ def test_the_documented_client_mends_a_typo_and_a_webhook_then_sends_one_message
             assert (run["state"], run["output"]["outputs"]["hook"]) == ("completed", {"name": "a test"})
             assert '"id":"channel"' in model.prompts[0] and "Did you mean slack?" in model.prompts[1]
             slack.messages.clear()
-            assert api.post(f"/api/workflows/{workflow_id}/webhook", json={"name": "<Ada>"}).status_code == 202
+            assert ended(api, api.post(f"/api/workflows/{workflow_id}/webhook", json={"name": "<Ada>"}))["output"]
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert slack.messages == [{"channel": "#sales", "text": "New lead: &lt;Ada&gt;"}]
     assert [(it.status, it.attempts[0].by) for it in Workbench().runs()] == [("done", "client")] * 2
-
-
-def test_a_killed_server_loses_no_workflow_and_repeats_no_command(workspace, serve):
-    (workspace / ".env").write_text(f"URIREPAIR_TOKEN={TOKEN}\n")
-    (workspace / "tools.py").write_text(
-        "import os, time\nfrom urirepair_magic import route\n\n"
-        "@route('gate://host/door/query/wait', name='wait')\n"
-        "def wait() -> None:\n    open('waiting', 'w').close()\n    while not os.path.exists('go'): time.sleep(0.02)\n"
-    )
-    with command("--execute", "--connect", "tools.py") as (_, url, greeting), client(url) as api:
-        assert TOKEN not in " ".join(greeting)
-        url = workflow(api, STARTED, add("slow", "wait"))
-        accepted = api.post(f"{url}/run", json={"idempotencyKey": "once"})
-        wait_for((workspace / "waiting").exists)
-        assert api.get(f"/api/runs/{accepted.json()['runId']}").json()["state"] == "running"
-        before = api.get(url).json()
-    api = serve()
-    assert api.get(url).json() == before
-    assert api.post(f"{url}/run", json={"idempotencyKey": "once"}).json() == accepted.json()
-    assert ended(api, accepted)["state"] == "canceled"
-    (workspace / "go").touch()
-    assert main(["repair", "--run", accepted.json()["runId"]]) == 0
-    assert (ended(api, accepted)["state"], logged()) == ("completed", ["started"])
 
 
 @pytest.mark.parametrize(("headers", "winners"), [({"If-Match": "2"}, 1), ({}, 20)], ids=["If-Match", "none"])

@@ -35,7 +35,7 @@ class Workflow:
     draft: Draft
     metadata: dict[str, Any] = field(default_factory=dict)
     runs: dict[str, str] = field(default_factory=dict)
-    """The id of the run that each idempotency key started."""
+    """The run of each idempotency key that an earlier release took. A run's id now follows from its key."""
 
     def __post_init__(self) -> None:
         self.draft.title = str(self.metadata.get("name") or f"Workflow {self.id}")[:200]
@@ -70,9 +70,9 @@ class WorkflowStore:
         path = self._path(workflow_id)
         with self._workspace.lock(workflow_id):
             workflow = self.load(workflow_id)
-            before = workflow.draft.version, len(workflow.runs)
+            before = workflow.draft.version
             yield workflow
-            if (workflow.draft.version, len(workflow.runs)) != before:
+            if workflow.draft.version != before:
                 write_atomically(path, _text(workflow))
 
     def delete(self, workflow_id: str) -> None:

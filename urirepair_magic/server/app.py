@@ -15,14 +15,18 @@ from urirepair_magic.server.protocol import RefusalError, expected_version, guar
 from urirepair_magic.server.runs import Runs
 from urirepair_magic.workbench import Workbench
 
+_KeyHeader = Annotated[str | None, Header(min_length=1)]
+
 
 def create_app(bench: Workbench, token: str, *, execute: bool) -> FastAPI:
     runs = Runs(bench, execute=execute)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        if execute:
+            runs.workers.start()
         yield
-        await run_in_threadpool(runs.close)
+        await run_in_threadpool(runs.workers.stop)
 
     app = FastAPI(
         title="urirepair",
@@ -32,6 +36,7 @@ def create_app(bench: Workbench, token: str, *, execute: bool) -> FastAPI:
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # For the OpenAPI document: `guard` checks the token.
         responses={"4XX": {"model": shapes.Refusal}},
     )
+    app.state.workers = runs.workers
     guard(app, token)
     _add_connectors(app, bench)
     _add_workflows(app, bench)
@@ -89,14 +94,17 @@ def _add_workflows(app: FastAPI, bench: Workbench) -> None:
 
 def _add_runs(app: FastAPI, runs: Runs) -> None:
     @app.post("/api/workflows/{id}/run", status_code=202, response_model_exclude_none=True)
-    def run_workflow(id: str, body: shapes.NewRun | None = None) -> shapes.Accepted:
-        """Start a run. A repeated `idempotencyKey` gives the first run's id."""
-        return runs.start(id, body.input, body.idempotencyKey) if body else runs.start(id, None)
+    def run_workflow(id: str, body: shapes.NewRun | None = None, idempotency_key: _KeyHeader = None) -> shapes.Accepted:
+        """Start a run. A repeated key, in the body or else in the header, gives the first run's id."""
+        body = body or shapes.NewRun()
+        return runs.start(id, body.input, body.idempotencyKey or idempotency_key)
 
     @app.post("/api/workflows/{id}/webhook", status_code=202, response_model_exclude_none=True)
-    def receive_webhook(id: str, body: Annotated[Any, Body()] = None) -> shapes.Accepted:
+    def receive_webhook(
+        id: str, body: Annotated[Any, Body()] = None, idempotency_key: _KeyHeader = None
+    ) -> shapes.Accepted:
         """Start a run whose input, and so its trigger's result, is the body."""
-        return runs.start(id, body)
+        return runs.start(id, body, idempotency_key)
 
     @app.get("/api/runs/{runId}", response_model_exclude_unset=True)
     def get_run(runId: str) -> shapes.RunState:

@@ -1,73 +1,79 @@
-"""The server's runs: checked and saved at once, executed in the background, and told in the protocol's words."""
+"""The server's runs: checked, saved and queued before they are accepted, and told in the protocol's words."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+import hashlib
 from datetime import UTC, datetime
 from typing import Any
 
 from urirepair_magic.drafts.store import Workflow
 from urirepair_magic.records.run import Run
 from urirepair_magic.server.protocol import RefusalError
+from urirepair_magic.server.queue import RunQueue
 from urirepair_magic.server.shapes import Accepted, RunState
+from urirepair_magic.server.workers import Workers
 from urirepair_magic.workbench import Workbench
+from urirepair_magic.workspace import Workspace
 
-WORKERS = 4
 _DRY = "This is a dry run: the workflow was checked, and nothing was executed. To run it, serve with --execute."
 
 
 class Runs:
+    """All that it knows is on the disk, so a restarted server and a second one give the same answers."""
+
     def __init__(self, bench: Workbench, *, execute: bool) -> None:
         self._bench, self._execute = bench, execute
-        self._pool = ThreadPoolExecutor(WORKERS, "urirepair-run")
-        self._unfinished: dict[str, Future[Run]] = {}
-        """The runs that wait or go on, and those that could not be started."""
+        self._queue = RunQueue(Workspace(bench.settings.workspace))
+        self.workers = Workers(bench, self._queue)
 
-    def start(self, workflow_id: str, given: Any, key: str | None = None) -> Accepted:
-        with self._bench.wiring().workflows().changing(workflow_id) as workflow:
-            if key in workflow.runs:
-                return _accepted(self._saved(workflow.runs[key]))
-            run = self._checked(workflow, {} if given is None else given)
-            if key:
-                workflow.runs[key] = run.id
-            # It is known before the lock is released, and starts only once its key is on disk.
-            future: Future[Run] = Future()
-            if self._execute:
-                self._unfinished[run.id] = future
-        if self._execute:
-            self._pool.submit(self._finish, run, future)
+    def start(self, workflow_id: str, given: Any, key: str | None) -> Accepted:
+        """Writes the delivery, then the run, then its place in the queue. A redelivery adds what a kill left out."""
+        given = {} if given is None else given
+        with self._bench.wiring().workflows().changing(workflow_id) as workflow:  # Its lock keeps redeliveries apart.
+            run_id = _run_id(workflow, key) if key else None
+            if run_id and (key in workflow.runs or self._bench.store.has(run_id)):
+                run = self._repeated(run_id, given)
+            else:
+                run = self._checked(workflow, given, run_id)
+            if run.is_unfinished and not run.flags.repairs:  # One that a person has taken over is left to them.
+                self._queue.add(run.id)
+        self.workers.wake()
         return _accepted(run)
 
     def state(self, run_id: str) -> RunState:
-        future = self._unfinished.get(run_id)  # Before the run is read, or one that ends in between would look cut off.
-        error = future.exception() if future and future.done() else None
         run = self._saved(run_id)
         state = RunState(
             id=run.id, state="completed", attempts=len(run.attempts), dryRun=_is_dry(run), startedAt=_time(run.started)
         )
-        if future and not error:
-            state.state = "running" if future.running() else "pending"
+        if run.status == "interrupted" and self._bench.store.is_claimed(run.id):
+            state.state = "running"
             return state
+        if run.is_unfinished and run.id in self._queue:
+            state.state = "pending"
+            if cause := self.workers.setback(run.id) if self._execute else "It waits for a server with --execute.":
+                state.message = self._bench.wiring().redact(cause)
+            return state
+        if run.is_unfinished and self._saved(run_id).revision != run.revision:  # It has ended since it was read.
+            return self.state(run_id)
         state.endedAt = _time(self._bench.store.saved_at(run.id))
-        state.output, state.problems = (
-            {"outputs": run.to_dict()["results"]},
-            [problem.to_dict() for problem in run.problems],
-        )
-        if error:
-            state.state, state.error = "failed", run.redact(str(error))
-        elif run.status == "interrupted" or (run.status == "planned" and not state.dryRun):
-            state.state, state.error = "canceled", f"The server stopped. To go on: urirepair repair --run {run.id}"
+        state.output = {"outputs": run.to_dict()["results"]}
+        state.problems = [problem.to_dict() for problem in run.problems]
+        if run.is_unfinished:
+            state.state, state.error = "canceled", f"The run was stopped. To go on: urirepair repair --run {run.id}"
         elif not run.ok:
             state.state, state.error = "failed", _explained(run)
         elif state.dryRun:
             state.message = _dry_message(run)
         return state
 
-    def close(self) -> None:
-        """What has been accepted is finished."""
-        self._pool.shutdown()
+    def _repeated(self, run_id: str, given: Any) -> Run:
+        run, delivery = self._saved(run_id), self._bench.deliveries.load(run_id)
+        if delivery and not delivery.has_input(given):
+            message = "This idempotency key has started a run with another input. Nothing was run. Send a new key."
+            raise RefusalError(409, "key_reused", message, runId=run_id)
+        return run
 
-    def _checked(self, workflow: Workflow, given: Any) -> Run:
-        run = self._bench.submit(workflow, given, execute=self._execute)
-        if not run.revision:
+    def _checked(self, workflow: Workflow, given: Any, run_id: str | None) -> Run:
+        run = self._bench.submit(workflow, given, execute=self._execute, run_id=run_id)
+        if not self._bench.store.has(run.id):
             raise RefusalError(503, "unavailable", f"Nothing was run. {run.warnings[-1].message}")
         if not run.ok:
             status, code = (403, "needs_approval") if run.status == "needs_approval" else (422, "invalid_workflow")
@@ -77,21 +83,17 @@ class Runs:
             )
         return run
 
-    def _finish(self, run: Run, future: Future[Run]) -> None:
-        future.set_running_or_notify_cancel()
-        try:
-            # The run waits for no grant, so this only has it executed as it was checked, with no repair.
-            self._bench.approve(run)
-            del self._unfinished[run.id]
-        except Exception as error:
-            future.set_exception(error)
-
     def _saved(self, run_id: str) -> Run:
         """A client sees the server's runs, and none of a notebook's."""
         run = self._bench.store.load(run_id) if self._bench.store.has(run_id) else None
         if run is None or not run.flags.workflow:
             raise RefusalError(404, "not_found", f"There is no run {run_id!r:.80}.")
         return run
+
+
+def _run_id(workflow: Workflow, key: str) -> str:
+    """The id follows from the key, so there is no moment at which a kill could leave one without the other."""
+    return workflow.runs.get(key) or f"key-{hashlib.sha256(f'{workflow.id} {key}'.encode()).hexdigest()[:18]}"
 
 
 def _is_dry(run: Run) -> bool:
@@ -111,6 +113,8 @@ def _explained(run: Run) -> str:
     text = " ".join(
         f"{problem.step}: {problem.with_hint}" if problem.step else problem.with_hint for problem in run.problems[:20]
     )
+    if run.has_doubts:
+        text += " Settle it with %repair --approve, or with %repair --assume-done."
     return text.replace("%repair", f"urirepair repair --run {run.id}").replace("%routes", "GET /api/connectors")
 
 

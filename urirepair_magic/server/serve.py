@@ -1,11 +1,15 @@
-"""`urirepair serve`: listen, say where, and go on until interrupted."""
+"""`urirepair serve`: listen, say where, and go on until SIGINT or SIGTERM."""
 
+import os
 import secrets
+import signal
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.routes.outcome import missing_extra
+from urirepair_magic.server.workers import GRACE_SECONDS
 from urirepair_magic.workbench import Workbench
 
 HOST, PORT = "127.0.0.1", "8765"
@@ -24,12 +28,28 @@ def serve(bench: Workbench, host: str | None, port: str | None, *, execute: bool
         raise UsageError(f"{TOKEN} goes in an HTTP header, so it must be printable ASCII. Change it, or unset it.")
     token, host = given or secrets.token_urlsafe(32), host or HOST
     bench.routes()  # A faulty source is reported now, and not to the first client.
-    server = uvicorn.Server(uvicorn.Config(create_app(bench, token, execute=execute), log_level="warning"))
-    with _listen(host, port or PORT) as listener, suppress(KeyboardInterrupt):
+    app = create_app(bench, token, execute=execute)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS))
+    with _listen(host, port or PORT) as listener, _until_told_to_stop():
         print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         print(f"The bearer token is that of {TOKEN}." if given else f"Bearer token: {token}")
         print("Runs are executed." if execute else "Runs are dry runs. To execute them, add --execute.", flush=True)
         server.run([listener])
+    if app.state.workers.are_busy:
+        print("Stopped. The runs that have not ended are taken up at the next start.", flush=True)
+        # An orderly exit would wait for a handler's own threads, and fail its run by closing its source under it.
+        os._exit(0)
+
+
+@contextmanager
+def _until_told_to_stop() -> Iterator[None]:
+    """uvicorn raises the signal again once it has shut down. SIGTERM then does what Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _listen(host: str, port: str) -> socket.socket:

@@ -22,7 +22,7 @@ class Operations(_Request):
 
 class NewRun(_Request):
     input: Any = None
-    idempotencyKey: str | None = Field(None, min_length=1, max_length=200)
+    idempotencyKey: str | None = Field(default=None, min_length=1, max_length=200)
 
 
 class Connectors(BaseModel):
