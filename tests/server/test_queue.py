@@ -18,6 +18,7 @@ from urirepair_magic.cli import main
 from urirepair_magic.loops import unattended
 from urirepair_magic.records import store
 from urirepair_magic.server import workers
+from urirepair_magic.workspace import write_atomically
 from workflows import HOOK, STARTED
 
 TOOLS = """
@@ -314,6 +315,16 @@ def test_a_damaged_run_is_reported_holds_up_no_other_and_goes_on_once_restored(w
         assert ended(api, deliver(api, url, "b"))["state"] == "completed"
         snapshot.write_bytes(whole)
         assert (ended(api, accepted)["state"], lines("sent.txt")) == ("completed", ["b", "a"])
+
+
+def test_a_run_whose_source_is_faulty_says_so_and_goes_on_once_it_is_mended(workspace):
+    _, accepted = killed_at_the_gate(WAIT, SEND, line="a")
+    (workspace / "tools.py").write_text("def half(")
+    with forked("--execute", prepare=partial(set_workers, RETRY_SECONDS=0.1)) as (_, api):
+        run = wait_for(lambda: "message" in (run := state(api, accepted)) and run)
+        assert (run["state"], "SyntaxError" in run["message"]) == ("pending", True)
+        write_atomically(workspace / "tools.py", TOOLS)
+        assert (ended(api, accepted)["state"], lines("sent.txt")) == ("completed", ["a"])
 
 
 def fill_the_disk_for(monkeypatch, status):

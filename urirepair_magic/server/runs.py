@@ -49,7 +49,7 @@ class Runs:
         if run.is_unfinished and run.id in self._queue:
             state.state = "pending"
             if cause := self.workers.setback(run.id) if self._execute else "It waits for a server with --execute.":
-                state.message = self._bench.wiring().redact(cause)
+                state.message = cause
             return state
         if run.is_unfinished and self._saved(run_id).revision != run.revision:  # It has ended since it was read.
             return self.state(run_id)
