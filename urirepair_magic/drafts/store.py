@@ -23,10 +23,6 @@ class NoSuchWorkflowError(UsageError):
     pass
 
 
-class DamagedWorkflowError(UsageError):
-    pass
-
-
 @dataclass
 class Workflow:
     """A stored draft, with its id."""
@@ -61,8 +57,7 @@ class WorkflowStore:
         except FileNotFoundError:
             raise _missing(workflow_id) from None
         except (ValueError, TypeError, LookupError) as error:
-            message = f"{path} cannot be read ({error}), and is left as it is. Restore or delete it."
-            raise DamagedWorkflowError(message) from None
+            raise UsageError(f"{path} cannot be read ({error}), and is left as it is. Restore or delete it.") from None
 
     @contextmanager
     def changing(self, workflow_id: str) -> Iterator[Workflow]:

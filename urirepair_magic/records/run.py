@@ -324,9 +324,13 @@ class Run:
         return sum(attempt.seconds for attempt in self.attempts)
 
     @property
+    def _paid_calls(self) -> list[ModelCall]:
+        return [call for attempt in self.attempts for call in attempt.calls if not call.replayed]
+
+    @property
     def usage(self) -> dict[str, int]:
         """What was spent on models. A replayed answer costs nothing."""
-        calls = [call for attempt in self.attempts for call in attempt.calls if not call.replayed]
+        calls = self._paid_calls
         return {
             "model_calls": len(calls),
             "input_tokens": sum(call.input_tokens for call in calls),
@@ -336,7 +340,7 @@ class Run:
     @property
     def cost(self) -> float | None:
         """In US dollars, by litellm's price list. None unless it knows the price of every call."""
-        costs = [call.cost for attempt in self.attempts for call in attempt.calls if not call.replayed]
+        costs = [call.cost for call in self._paid_calls]
         return sum(filter(None, costs)) if costs and None not in costs else None
 
     def to_dict(self) -> dict[str, Any]:

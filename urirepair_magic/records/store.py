@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -162,17 +162,19 @@ def _tuples(data: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
 
 
+def _problems(stored: Iterable[dict[str, Any]]) -> list[Problem]:
+    return [Problem(**_tuples(problem)) for problem in stored]
+
+
 def _attempt(data: dict[str, Any]) -> Attempt:
-    problems = {
-        key: [Problem(**_tuples(problem)) for problem in data.get(key, ())] for key in ("problems", "questions")
-    }
+    problems = {key: _problems(data.get(key, ())) for key in ("problems", "questions")}
     steps, calls = [StepRecord(**step) for step in data["steps"]], [ModelCall(**call) for call in data["calls"]]
     return Attempt(**{**data, **problems, "steps": steps, "calls": calls})
 
 
 def _run(data: dict[str, Any], journal: Journal) -> Run:
     data["attempts"] = [_attempt(attempt) for attempt in data["attempts"]]
-    data["warnings"] = [Problem(**_tuples(warning)) for warning in data["warnings"]]
+    data["warnings"] = _problems(data["warnings"])
     data["rights"], data["flags"] = Rights(**_tuples(data["rights"])), Flags(**_tuples(data["flags"]))
     data["approved_plans"] = tuple(data.get("approved_plans", ()))
     run = Run(**data, journal=journal)
