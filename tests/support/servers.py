@@ -19,7 +19,10 @@ from urirepair_magic.server.app import create_app
 
 TOKEN = "a-token-for-tests"
 _PRELOADED = [
+    "anyio._backends._asyncio",
+    "docstring_parser",
     "httpx",
+    "pydantic.v1",
     "pytest",
     "uvicorn.protocols.http.auto",
     "uvicorn.protocols.websockets.auto",
