@@ -11,6 +11,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SETTINGS = ("LLM_MODEL", "NODE_URL", "OLLAMA_HOST", "SLACK_WEBHOOK_URL", "URIREPAIR_RECORDING", "URIRUN_NODE_TOKEN")
+SETTINGS += ("LLM_OPTIONS",)
 
 
 def require(found, reason):

@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +26,9 @@ class Settings:
     read_roots: Iterable[str | Path] = field(default=(), metadata=_about("Other folders that flows may read."))
     model: str | None = field(default=None, metadata=_about("An Ollama model, or litellm's provider/name."))
     base_url: str | None = field(default=None, metadata=_about("Where the model is served."))
+    model_options: Mapping[str, Any] | None = field(
+        default=None, metadata=_about("Options for each call of the model, such as max_tokens and num_ctx.")
+    )
     planner: str | Callable[[Any], Any] = field(
         default="auto", metadata=_about(f"{', '.join(PLANNERS)}, or a function that takes a PlanRequest.")
     )
@@ -47,6 +50,10 @@ class Settings:
         self.routes = [route for given in _many(self.routes) for route in _routes(given)]
         self.workspace = Path(self.workspace).expanduser().resolve()
         self.read_roots, self.allow, self.deny = _many(self.read_roots), _many(self.allow), _many(self.deny)
+        if self.model_options is not None:
+            from urirepair_magic.llm.options import checked_options
+
+            self.model_options = checked_options(self.model_options, "model_options")
         if not callable(self.planner):
             one_of("planner", self.planner, PLANNERS)
         if self.recording is not None:

@@ -11,11 +11,12 @@ from urirepair_magic.drafts.store import WorkflowStore
 from urirepair_magic.execution.context import CacheSettings
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.llm.model import open_model
+from urirepair_magic.llm.options import Options, checked_options, without_limits
 from urirepair_magic.loops.rights import widened
 from urirepair_magic.loops.saving import RunSaver
 from urirepair_magic.loops.session import Session
 from urirepair_magic.planning.asking import PlannerClient
-from urirepair_magic.records.recordings import Recordings
+from urirepair_magic.records.recordings import Recordings, digest
 from urirepair_magic.records.run import Flags, Rights, Run
 from urirepair_magic.records.store import RunStore
 from urirepair_magic.redaction import Redactor
@@ -28,7 +29,7 @@ from urirepair_magic.settings import RECORDING_MODES, Settings, one_of, read_env
 from urirepair_magic.sources.connections import Connections, node_in, portable_name
 from urirepair_magic.workspace import Workspace
 
-_SERVER_SETTINGS = ("OLLAMA_HOST", "_API_BASE", "_BASE_URL")
+_SERVER_SETTINGS = ("OLLAMA_HOST", "_API_BASE", "_BASE_URL", "_OPENAI_ENDPOINT")
 
 
 def registry_of(source: object, flow: Flow | None) -> str | None:
@@ -83,7 +84,7 @@ class Wiring:
 
     def space(self) -> ActionSpace:
         settings = self._settings
-        given = (self.workspace, self._recordings, self.model, settings.base_url, self.environment)
+        given = (self.workspace, self._recordings, self.model, settings.base_url, self.environment, self._model_options)
         return ActionSpace(builtin_routes(*given) if settings.builtins else (), self._sources)
 
     def policy(self) -> Policy:
@@ -110,7 +111,7 @@ class Wiring:
 
     def session(self, run: Run, variables: Variables, *, execute: bool, claimed: bool) -> Session:
         settings, space = self._settings, self.space()
-        model = open_model(self.model, settings.base_url, self.environment) if self.model else None
+        model = open_model(self.model, settings.base_url, self.environment, self._model_options) if self.model else None
         builtins = (route.uri for route in space if route.origin == "builtin") if settings.executor else ()
         local = {uri for uri in builtins if uri.startswith(OF_THIS_MACHINE)}
         return Session(
@@ -133,7 +134,14 @@ class Wiring:
     def _cache(self) -> CacheSettings:
         servers = [value for name, value in sorted(self.environment.items()) if name.endswith(_SERVER_SETTINGS)]
         model = (self.model, self._settings.base_url, self._recordings.mode, str(self.workspace.corrections), *servers)
-        return CacheSettings(self.workspace, int(self._settings.cache_mb * 1e6), model)
+        variant = (self._recordings.variant,) if self._recordings.variant else ()
+        return CacheSettings(self.workspace, int(self._settings.cache_mb * 1e6), (*model, *variant))
+
+    @cached_property
+    def _model_options(self) -> Options:
+        if self._settings.model_options is not None:
+            return self._settings.model_options
+        return checked_options(self.environment.get("LLM_OPTIONS", "").strip() or {}, "LLM_OPTIONS")
 
     @cached_property
     def redact(self) -> Redactor:
@@ -144,7 +152,9 @@ class Wiring:
     def _recordings(self) -> Recordings:
         mode = self._settings.recording or self.environment.get("URIREPAIR_RECORDING", "").strip() or "auto"
         one_of("recording mode", mode, RECORDING_MODES)
-        return Recordings(self.workspace.recordings, mode, self._settings.fresh, self.redact)
+        options = without_limits(self._model_options)
+        variant = digest(options)[:8] if options else ""
+        return Recordings(self.workspace.recordings, mode, self._settings.fresh, self.redact, variant)
 
     @cached_property
     def _sources(self) -> dict[str, list[Route]]:

@@ -105,7 +105,7 @@ def test_a_faulty_schema_costs_no_call(schema):
 def test_the_base_url_serves_only_the_configured_provider(monkeypatch):
     opened, real = [], module.open_model
     with FakeModel(["ok"]) as fake:
-        monkeypatch.setattr(module, "open_model", lambda _, url, it: opened.append(url) or real("fake", fake.url, it))
+        monkeypatch.setattr(module, "open_model", lambda _, url, *it: opened.append(url) or real("fake", fake.url, *it))
         for name in ("ollama/other", "openai/other"):
             models("fake", fake.url).complete("Hello", model=name)
     assert opened == [fake.url, None]

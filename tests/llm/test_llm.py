@@ -135,7 +135,7 @@ def test_a_model_survives_pickling(connect):
 
 
 def test_ollama_gets_the_schema_the_images_and_a_window_that_is_never_cut():
-    with FakeModel(["{}"], context=8192) as fake:
+    with FakeModel([{"a": 1}], context=8192) as fake:
         open_model("ollama/fake:1b", fake.url, {}).ask(HELLO, schema={"type": "object"}, images=[PNG])
     [body] = fake.requests
     assert (body["model"], body["format"], body["truncate"]) == ("fake:1b", {"type": "object"}, False)
@@ -144,7 +144,7 @@ def test_ollama_gets_the_schema_the_images_and_a_window_that_is_never_cut():
 
 
 def test_litellm_gets_the_schema_and_the_images_with_no_key():
-    with FakeModel(["{}"]) as fake:
+    with FakeModel([{"a": 1}]) as fake:
         open_model("openai/fake", fake.openai_url, {}).ask(HELLO, schema={"type": "object"}, images=[PNG])
     [body] = fake.requests
     assert body["response_format"]["json_schema"]["schema"] == {"type": "object"}
@@ -171,6 +171,11 @@ def test_an_unknown_provider_suggests_ollama(capsys):
         (":8000", "http://127.0.0.1:8000"),
         ("localhost:8000/", "http://localhost:8000"),
         ("[::1]", "http://[::1]:11434"),
+        ("::1", "http://[::1]:11434"),
+        ("[::]:8000", "http://[::1]:8000"),
+        ('"localhost"', "http://localhost:11434"),
+        ("ollama.com", "https://ollama.com"),
+        ("http://0.0.0.0:8000/ollama", "http://127.0.0.1:8000/ollama"),
         ("https://localhost/v1", "https://localhost"),
     ],
 )

@@ -15,6 +15,7 @@ from urirepair_magic.builtin.tables import Tables
 from urirepair_magic.builtin.tables.parameters import schema_with_parameters
 from urirepair_magic.builtin.text import Text
 from urirepair_magic.builtin.trigger import Trigger
+from urirepair_magic.llm.options import Options
 from urirepair_magic.records.recordings import Recordings
 from urirepair_magic.routes.marks import routes_of
 from urirepair_magic.routes.route import Route
@@ -30,6 +31,7 @@ def builtin_routes(
     model: str | None,
     base_url: str | None,
     environment: Mapping[str, str],
+    options: Options,
 ) -> list[Route]:
     tables, plots = Tables(workspace), Plots()
     connectors = [
@@ -39,7 +41,7 @@ def builtin_routes(
         Files(workspace),
         Text(),
         System(),
-        Models(workspace, recordings, model, base_url, environment),
+        Models(workspace, recordings, model, base_url, environment, options),
         tables,
         plots,
         ChartFiles(workspace),

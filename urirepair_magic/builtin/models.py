@@ -1,6 +1,5 @@
 """`llm://`: a model as a step, for text and for images. Its answers are recorded, and replay with no server."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +13,11 @@ from urirepair_magic.builtin.scans.reading import Reading, read_document, untune
 from urirepair_magic.builtin.scans.thumbnails import picture
 from urirepair_magic.builtin.structured import Form
 from urirepair_magic.document.problem import ProblemError
-from urirepair_magic.llm.model import open_model
+from urirepair_magic.llm.errors import ModelError
+from urirepair_magic.llm.exchange import schema_instruction
+from urirepair_magic.llm.model import Model, open_model
+from urirepair_magic.llm.options import Options, only_limits
+from urirepair_magic.llm.providers import provider_of
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.recordings import Answer, Recordings
@@ -67,9 +70,11 @@ class Models:
         model: str | None,
         base_url: str | None,
         environment: Mapping[str, str],
+        options: Options | None = None,
     ) -> None:
         self._workspace, self._recordings = workspace, recordings
         self._model, self._base_url, self._environment = model, base_url, environment
+        self._options = options or {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_environment": dict(self._environment)}  # os.environ does not pickle.
@@ -209,13 +214,11 @@ class Models:
 
         def ask() -> Answer:
             assert name
-            is_same_server = not self._model or _provider(name) == _provider(self._model)
-            opened = open_model(name, self._base_url if is_same_server else None, self._environment)
+            opened = self._open(name)
             opened.calls = calls
-            message = {"role": "user", "content": f"{prompt}\n\n{form.instruction}" if form else prompt}
+            message = {"role": "user", "content": f"{prompt}\n\n{schema_instruction(schema)}" if schema else prompt}
             reply = opened.ask([message], schema=schema, images=[scan.encoded() for scan in scans])
-            answer = re.sub(r"\A\s*<think>.*?</think>", "", reply.text, flags=re.DOTALL)
-            text = self._recordings.redact(answer.strip())
+            text = self._recordings.redact(reply.text.strip())
             _fields(text, form)  # An unusable answer is not recorded, so that the next try asks again.
             return Answer(name, text, calls)
 
@@ -230,15 +233,16 @@ class Models:
                 watch_output(answer.file)
             return Outcome({**_fields(answer.value, form), "model": answer.model}, calls=answer.calls)
         except ProblemError as error:
-            problem = error.problems[0]
-            is_down = problem.code == "model_unavailable"
-            category = "UNAVAILABLE" if is_down else "OUT_OF_RANGE"
-            raise StepError(
-                problem.message, problem.hint, code=problem.code, category=category, stuck=is_down, calls=calls
-            ) from None
+            raise _step_error(error, calls) from None
         except StepError as error:
             error.calls = calls
             raise
+
+    def _open(self, name: str) -> Model:
+        """The configured base URL must not be sent another provider's key, nor that provider this one's options."""
+        if self._model and provider_of(name) != provider_of(self._model):
+            return open_model(name, None, self._environment, only_limits(self._options))
+        return open_model(name, self._base_url, self._environment, self._options)
 
 
 @contextmanager
@@ -267,6 +271,11 @@ def _fields(reply: Any, form: Form | None) -> dict[str, Any]:
     return {"response": reply, "data": form.data(reply)} if form else {"response": reply}
 
 
-def _provider(name: str) -> str:
-    """The provider that a model's name points at. The configured base URL must not be sent another provider's key."""
-    return name.partition("/")[0].removesuffix("_chat") if "/" in name else "ollama"
+def _step_error(error: ProblemError, calls: list[ModelCall]) -> StepError:
+    problem = error.problems[0]
+    code = "step_failed" if problem.code == "syntax" else problem.code  # It is the model's syntax, not the flow's.
+    failure = StepError(problem.message, problem.hint, code=code, category="UNAVAILABLE", calls=calls)
+    failure.stuck = code == "model_unavailable"
+    if isinstance(error, ModelError):
+        failure.category, failure.retry_after = error.category, error.retry_after
+    return failure

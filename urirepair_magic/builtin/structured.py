@@ -32,10 +32,6 @@ class Form:
             raise StepError(f"schema refers to {remote}, which is never downloaded.", "Put it under $defs.", "schema")
         self._validator = Draft202012Validator(self.schema, registry=Registry())
 
-    @property
-    def instruction(self) -> str:
-        return f"Answer with JSON alone, under this schema: {json.dumps(self.schema, ensure_ascii=False)}"
-
     def fault(self, field: str, value: Any) -> str | None:
         """Why one field cannot have this value."""
         errors = self._errors({field: value})

@@ -9,6 +9,7 @@ from typing import Any
 from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.document.spelling import candidates, match_in_data, suggest
 from urirepair_magic.records.values import is_table
+from urirepair_magic.retry_after import retry_after
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.reads import LIBRARIES
 from urirepair_magic.workspace import PathRefusedError
@@ -80,6 +81,9 @@ def _from_exception(error: BaseException, arguments: Mapping[str, Any]) -> StepE
         kind="verdict" if isinstance(error, AssertionError) else None,
     )
     failure.__cause__ = error
+    if _http_status(error) == 429:
+        headers = getattr(getattr(error, "response", error), "headers", None) or getattr(error, "headers", None)
+        failure.category, failure.retry_after = "RESOURCE_EXHAUSTED", retry_after(headers or {})
     if failure.stuck:
         failure.hint = "Fix the function, then run %repair."
     elif isinstance(error, KeyError) and (table := next(filter(is_table, arguments.values()), None)) is not None:

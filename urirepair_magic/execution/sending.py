@@ -11,6 +11,7 @@ from urirepair_magic.execution.calling import Job, call
 from urirepair_magic.execution.failures import explain
 from urirepair_magic.execution.verdicts import judge
 from urirepair_magic.routes.arguments import build, with_defaults
+from urirepair_magic.retry_after import LONGEST_WAIT
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.reads import Reads
 from urirepair_magic.routes.route import Route
@@ -44,9 +45,10 @@ class Sender:
         result = self._once(request, request.route, request.arguments)
         retry = step.retry or {}
         for _ in range(retry.get("max", 0)):
-            if not self._may_go_on(result) or not _is_retryable(result, retry.get("on")):
+            if isinstance(result, Outcome) or not (self._may_go_on(result) and _is_retryable(result, retry.get("on"))):
                 break
-            if self.stopped.wait(retry.get("backoff_ms", 0) / 1000):
+            asked = result.retry_after or 0
+            if asked > LONGEST_WAIT or self.stopped.wait(max(asked, retry.get("backoff_ms", 0) / 1000)):
                 break
             result = self._once(request, request.route, request.arguments)
         if request.fallback and self._may_go_on(result):
@@ -86,8 +88,8 @@ class Sender:
         return {parameter: self.environment[name] for parameter, name in route.hidden.items()}
 
 
-def _is_retryable(error: Any, wanted: list[str] | None) -> bool:
+def _is_retryable(error: StepError, wanted: list[str] | None) -> bool:
     """`wanted` names categories or exception classes. By default a bad argument or a plain refusal is final."""
     if wanted is None:
-        return not error.stuck and error.category in _TRANSIENT
+        return (not error.stuck or error.retry_after is not None) and error.category in _TRANSIENT
     return error.category in wanted or any(kind.__name__ in wanted for kind in type(error.__cause__).__mro__)

@@ -1,49 +1,26 @@
-"""What every model offers, whoever serves it."""
+"""What every model offers, whoever serves it: ask, wait out a busy server, and do without what a server refuses."""
 
 import json
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
-from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.document.problem import Problem
+from urirepair_magic.llm.errors import ModelError, ServerError
+from urirepair_magic.llm.exchange import Message, Question, Reply
+from urirepair_magic.llm.options import REPLY_LIMITS, Options
+from urirepair_magic.llm.thoughts import without_thoughts
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.redaction import Redactor
 
-Message = Mapping[str, Any]
-
 _PAUSES = (0.5, 2.0)
 """Seconds before each retry, unless the server names a time."""
-_LONGEST_PAUSE = 30.0
-_TRANSIENT = {408, 429, 500, 502, 503, 504, 529}
-"""The HTTP statuses that are worth a retry."""
-
-
-@dataclass(frozen=True)
-class Question:
-    messages: Sequence[Message]
-    schema: Mapping[str, Any] | None
-    tools: Sequence[Mapping[str, Any]] | None
-    images: Sequence[bytes]
-    max_tokens: int | None
-
-    @property
-    def last_user(self) -> int:
-        """The index of the message that carries the images."""
-        return max((index for index, message in enumerate(self.messages) if message["role"] == "user"), default=-1)
-
-
-@dataclass(frozen=True)
-class Reply:
-    """Each tool call is `{name, arguments}`. Arguments that are not JSON stay the text that the model wrote."""
-
-    text: str
-    tool_calls: Sequence[dict[str, Any]] = ()
-    input_tokens: int = 0
-    output_tokens: int = 0
-    truncated: bool = False
-    cost: float | None = None
+_EMPTY_OBJECT = re.compile(r'(\A|"\s*:|[\[,])\s*\{\s*\}')
+_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
+IN_OPTIONS = "in model_options or LLM_OPTIONS"
 
 
 @dataclass(frozen=True)
@@ -56,37 +33,48 @@ class Abilities:
     parameters: int | None
 
 
-class RefusalError(Exception):
-    """A server's HTTP error."""
-
-    def __init__(self, status: int, detail: str, retry_after: str | None = None) -> None:
-        super().__init__(status, detail)
-        self.status, self.detail = status, detail
-        self.retry_after = float(retry_after) if retry_after and retry_after.replace(".", "", 1).isdecimal() else None
-
-
 class Model(ABC):
     """A model by name. `calls` grows with each reply, and `timeout` is in seconds a request."""
 
     timeout: float
 
-    def __init__(self, name: str, environment: Mapping[str, str]) -> None:
+    def __init__(self, name: str, secrets: Mapping[str, str], options: Options) -> None:
         self.name = name
         self.calls: list[ModelCall] = []
-        self._redact = Redactor(environment)
+        self._redact = Redactor(secrets)
+        self._options = {"temperature": 0, **options}
+        self._has_users_temperature = "temperature" in options
+        self.timeout = self._options.pop("timeout", self.timeout)
+        self._window: int | None = self._options.pop("num_ctx", None)
+        self._users_limit: int | None = next((options[limit] for limit in REPLY_LIMITS if limit in options), None)
+        self._takes_short_limits = self._users_limit is None
+        self._lacks: set[str] = set()
 
     @property
-    @abstractmethod
     def abilities(self) -> Abilities:
-        """May ask the server, and so raise `ProblemError`."""
+        """May ask the server, and so raise `ModelError`."""
+        claimed = self._claimed_abilities()
+        return replace(
+            claimed,
+            context=self._window or claimed.context,
+            tools=claimed.tools and "tools" not in self._lacks,
+            vision=claimed.vision and "vision" not in self._lacks,
+        )
+
+    def lacks(self, ability: Literal["tools", "vision"]) -> None:
+        """Note what a call has shown, whatever is claimed for the model."""
+        self._lacks.add(ability)
+
+    @abstractmethod
+    def _claimed_abilities(self) -> Abilities: ...
 
     @abstractmethod
     def _send(self, question: Question) -> Reply:
-        """One request. Raises `RefusalError` or `ProblemError`."""
+        """One request. Raises `ServerError` or `ModelError`."""
 
     @abstractmethod
-    def _fix_for(self, refusal: RefusalError) -> str | None:
-        """What the user can do about a refusal, where that depends on the server."""
+    def _fix_for(self, error: ServerError) -> str | None:
+        """What the user can do about an error, where that depends on the server."""
 
     def ask(
         self,
@@ -99,59 +87,126 @@ class Model(ABC):
     ) -> Reply:
         """Send OpenAI-style messages and tools. The images, PNG or JPEG, go with the last user message.
 
-        Not every server enforces `schema`, so check the reply. Raises `ProblemError` with the code
-        model_unavailable, truncated_reply or limit.
+        The reply's text has no thoughts. Not every server enforces `schema`, so check it. Raises `ModelError` with the
+        code model_unavailable, truncated_reply, limit or, for a tool call that cannot be read, syntax.
         """
+        if images and not self.abilities.vision:
+            raise self._blind()
         question = Question(self._redact([dict(message) for message in messages]), schema, tools, images, max_tokens)
-        reply = self._send_with_retries(question)
-        tool_calls = [{**call, "arguments": _decoded(call["arguments"])} for call in reply.tool_calls]
-        reply = replace(reply, tool_calls=tool_calls)
-        prompt = "\n\n".join(
-            f"[{sent['role']}]\n{_shown(sent.get('content'), sent.get('tool_calls'))}" for sent in question.messages
-        )
-        self.calls.append(
-            ModelCall(
-                model=self.name,
-                prompt=prompt,
-                reply=self._redact(_shown(reply.text, reply.tool_calls)),
-                input_tokens=reply.input_tokens,
-                output_tokens=reply.output_tokens,
-                cost=reply.cost,
-            )
-        )
-        if reply.truncated:
-            message = f"The reply of {self.name} was cut off at its token limit."
-            raise self._error("truncated_reply", message, "Ask for less at a time, or use a larger model.")
-        return reply
+        while True:
+            question, reply = self._send_until_answered(question)
+            reply = self._noted(question, reply)
+            if reply.refusal is not None:
+                raise self._refused(reply.refusal)
+            if reply.truncated and self._short_limit(question) and _was_thinking(question, reply):
+                self._takes_short_limits = False
+            elif reply.truncated:
+                message = f"The reply of {self.name} was cut off at its token limit."
+                hint = f"Ask for less at a time, or raise max_tokens {IN_OPTIONS}."
+                raise self._error("truncated_reply", message, hint, "OUT_OF_RANGE")
+            elif question.schema and _EMPTY_OBJECT.search(reply.text):
+                # Some servers close every object in a schema, so that one with no listed fields can only be {}.
+                question = question.with_schema_in_prompt()
+            else:
+                fenced = _FENCED.fullmatch(reply.text) if schema and not question.schema else None
+                return replace(reply, text=fenced[1]) if fenced else reply
 
-    def _send_with_retries(self, question: Question) -> Reply:
+    def _short_limit(self, question: Question) -> int | None:
+        """The caller's own limit, unless the user has set one or the model needs room to think."""
+        return question.max_tokens if self._takes_short_limits else None
+
+    def _send_until_answered(self, question: Question) -> tuple[Question, Reply]:
+        """The reply, and the question as it was last sent."""
         pauses = list(_PAUSES)
         while True:
             try:
-                return self._send(question)
-            except RefusalError as refusal:
-                if refusal.status not in _TRANSIENT or not pauses or (refusal.retry_after or 0) > _LONGEST_PAUSE:
-                    raise self._refused(refusal) from None
-                pause = pauses.pop(0)
-                time.sleep(pause if refusal.retry_after is None else refusal.retry_after)
+                return question, self._send(question)
+            except ServerError as error:
+                if error.cause:
+                    raise self._explained(error) from None
+                if error.objects_to("temperature") and self._sends_our_temperature:
+                    del self._options["temperature"]
+                elif error.objects_to("max_(completion_|output_)?tokens") and self._short_limit(question):
+                    self._takes_short_limits = False
+                elif error.may_be_about_schema and question.schema:
+                    question = question.with_schema_in_prompt()
+                elif error.is_worth_waiting and pauses:
+                    pause = pauses.pop(0)
+                    time.sleep(pause if error.retry_after is None else error.retry_after)
+                else:
+                    raise self._explained(error) from None
 
-    def _refused(self, refusal: RefusalError) -> ProblemError:
-        hint = self._fix_for(refusal)
-        if hint is None and refusal.status in _TRANSIENT:
-            hint = f"Try again in {refusal.retry_after:.0f} s." if refusal.retry_after else "Try again later."
-        detail = " ".join(self._redact(refusal.detail).split())[:300].rstrip(".")
-        return self._error("model_unavailable", f"{self.name} answered HTTP {refusal.status}: {detail}.", hint)
+    @property
+    def _sends_our_temperature(self) -> bool:
+        return "temperature" in self._options and not self._has_users_temperature
 
-    def _timed_out(self) -> ProblemError:
+    def _noted(self, question: Question, reply: Reply) -> Reply:
+        """Keep the exchange as it was, and return the reply as a caller needs it."""
+        tool_calls = [{**call, "arguments": _decoded(call["arguments"])} for call in reply.tool_calls]
+        reply = replace(reply, tool_calls=tool_calls)
+        call = ModelCall(
+            model=self.name,
+            prompt=question.prompt,
+            reply=self._redact(reply.transcript),
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cost=reply.cost,
+        )
+        self.calls.append(call)
+        is_json = not isinstance(_decoded(reply.text), str)
+        text = without_thoughts(reply.text, may_quote_tag=is_json or "think>" in call.prompt)
+        return replace(reply, text=text, has_thought=reply.has_thought or text != reply.text)
+
+    def _explained(self, error: ServerError) -> ModelError:
+        detail = self._redact(error.detail)[:300].rstrip(".")
+        message = f"{self.name} answered HTTP {error.status}{f': {detail}' if detail else ''}."
+        hint = self._fix_for(error)
+        if error.cause == "window":
+            message = f"The prompt does not fit the context window of {self.name}."
+            return self._error("limit", message, hint, "OUT_OF_RANGE")
+        if error.cause == "tool_call":
+            message = f"{self.name} wrote a tool call that cannot be read: {detail}."
+            return self._error("syntax", message, "Write its arguments as valid JSON.", "FAILED_PRECONDITION")
+        if error.cause == "filter":
+            return self._refused(detail)
+        if error.cause == "vision":
+            return self._blind()
+        if error.cause == "tools":
+            self.lacks("tools")
+        if error.cause == "quota":
+            hint = hint or "The account's credit or quota is used up. Add to it, or use another model."
+            return self._error("model_unavailable", message, hint, "FAILED_PRECONDITION")
+        if not error.is_transient:
+            return self._error("model_unavailable", message, hint)
+        hint = hint or (f"Try again in {error.retry_after:.0f} s." if error.retry_after else "Try again later.")
+        category = "RESOURCE_EXHAUSTED" if error.status == 429 else "UNAVAILABLE"
+        return self._error("model_unavailable", message, hint, category, error.retry_after or 0)
+
+    def _refused(self, reason: str) -> ModelError:
+        message = f"{self.name} refused to answer: {self._redact(reason)[:300].rstrip('.')}."
+        hint = "Reword the request, or use another model."
+        return self._error("model_unavailable", message, hint, "FAILED_PRECONDITION")
+
+    def _blind(self) -> ModelError:
+        self.lacks("vision")
+        return self._error("model_unavailable", f"{self.name} cannot see images.", "Use a vision model.")
+
+    def _timed_out(self) -> ModelError:
         message = f"{self.name} did not answer within {self.timeout:g} s."
-        return self._error("model_unavailable", message, "Check that the server is not overloaded, and try again.")
+        hint = f"Check that the server is not overloaded, or raise timeout {IN_OPTIONS}."
+        return self._error("model_unavailable", message, hint, retry_after=0)
 
-    def _too_long(self) -> ProblemError:
-        message = f"The prompt does not fit the context window of {self.name}."
-        return self._error("limit", message, "Shorten the input, or use a model with a larger window.")
+    def _error(
+        self, code: str, message: str, hint: str | None, category: str = "UNAVAILABLE", retry_after: float | None = None
+    ) -> ModelError:
+        problem = Problem(code=code, message=self._redact(message), hint=self._redact(hint))
+        return ModelError(problem, category, retry_after)
 
-    def _error(self, code: str, message: str, hint: str | None) -> ProblemError:
-        return ProblemError(Problem(code=code, message=self._redact(message), hint=self._redact(hint)))
+
+def _was_thinking(question: Question, reply: Reply) -> bool:
+    """Whether a cut reply spent its tokens on thoughts. With no tag, they show as prose in place of JSON."""
+    text = reply.text.lstrip()
+    return reply.has_thought or not text or bool(question.schema and not text.startswith(("{", "[")))
 
 
 def _decoded(arguments: Any) -> Any:
@@ -159,7 +214,3 @@ def _decoded(arguments: Any) -> Any:
         return json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError):
         return arguments
-
-
-def _shown(text: str | None, tool_calls: Sequence[Mapping[str, Any]] | None) -> str:
-    return "\n".join(filter(None, [text, *(json.dumps(call, ensure_ascii=False) for call in tool_calls or ())]))

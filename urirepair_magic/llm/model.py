@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 
-from urirepair_magic.llm.base import Model, Reply
+from urirepair_magic.llm.base import Model
 from urirepair_magic.llm.hosted import HostedModel
 from urirepair_magic.llm.ollama import OllamaModel
+from urirepair_magic.llm.options import Options
+from urirepair_magic.llm.providers import provider_of
 
-__all__ = ["Model", "Reply", "open_model"]
+__all__ = ["Model", "open_model"]
 
 
-def open_model(name: str, base_url: str | None, environment: Mapping[str, str]) -> Model:
+def open_model(
+    name: str, base_url: str | None, environment: Mapping[str, str], options: Options | None = None
+) -> Model:
     """A bare name or `ollama/NAME` goes to Ollama, and any other `provider/name` through litellm.
 
     Nothing is imported or contacted until the model is asked.
     """
-    is_ollama = "/" not in name or name.startswith(("ollama/", "ollama_chat/"))
-    return (OllamaModel if is_ollama else HostedModel)(name, base_url, environment)
+    kind = OllamaModel if provider_of(name) == "ollama" else HostedModel
+    return kind(name, base_url, environment, options or {})

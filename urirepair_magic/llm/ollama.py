@@ -7,32 +7,39 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from urirepair_magic.llm.base import Abilities, Message, Model, Question, RefusalError, Reply
+from urirepair_magic.llm.base import IN_OPTIONS, Abilities, Model
+from urirepair_magic.llm.errors import ServerError, json_object
+from urirepair_magic.llm.exchange import Question, Reply
+from urirepair_magic.llm.options import REPLY_LIMITS, Options
+from urirepair_magic.llm.providers import hosted_name
 
 _LARGEST_WINDOW = 16_384
 """Ollama's default window is often 4,096 tokens, and a model's full one can take tens of gigabytes."""
 _LONGEST_REPLY = 4096
+_BESIDE_OPTIONS = ("think", "keep_alive")
+"""Ollama takes these as fields of the request, and would ignore them among its `options`."""
 
 
 class OllamaModel(Model):
     timeout = 600.0  # On a laptop's CPU, a long prompt takes minutes.
 
-    def __init__(self, name: str, base_url: str | None, environment: Mapping[str, str]) -> None:
+    def __init__(self, name: str, base_url: str | None, environment: Mapping[str, str], options: Options) -> None:
         self._key = environment.get("OLLAMA_API_KEY", "").strip()
-        super().__init__(name, {"OLLAMA_API_KEY": self._key})
+        super().__init__(name, {"OLLAMA_API_KEY": self._key}, options)
         self._tag = re.sub(r"^ollama(_chat)?/", "", name)
         self.url = _server_url(base_url or environment.get("OLLAMA_HOST") or "")
+        meant = hosted_name(name, environment) if name == self._tag else None
+        self._other_name = meant and f"A name with no provider goes to Ollama. For the hosted model, write {meant}."
 
     @cached_property
     def _facts(self) -> dict[str, Any]:
-        return self._post("show", {}, min(self.timeout, 30))
-
-    @property
-    def abilities(self) -> Abilities:
         try:
-            facts = self._facts
-        except RefusalError as refusal:
-            raise self._refused(refusal) from None
+            return self._post("show", {}, min(self.timeout, 30))
+        except ServerError as error:
+            raise self._explained(error) from None
+
+    def _claimed_abilities(self) -> Abilities:
+        facts = self._facts
         info = facts.get("model_info") or {}
         trained = info.get(f"{info.get('general.architecture')}.context_length", _LARGEST_WINDOW)
         own = re.search(r"^num_ctx\s+(\d+)", facts.get("parameters", ""), re.MULTILINE)
@@ -44,25 +51,7 @@ class OllamaModel(Model):
         )
 
     def _send(self, question: Question) -> Reply:
-        window = self.abilities.context
-        messages = [_native(message) for message in question.messages]
-        body: dict[str, Any] = {
-            "messages": messages,
-            "stream": False,
-            "truncate": False,
-            "options": {"temperature": 0, "num_ctx": window, "num_predict": question.max_tokens or _LONGEST_REPLY},
-        }
-        if question.max_tokens:
-            body["think"] = False  # Thoughts count against the limit, and would leave no room for the answer.
-        if question.schema:
-            body["format"] = question.schema
-        if question.tools:
-            body["tools"] = question.tools
-        if question.images:
-            if not self.abilities.vision:
-                raise self._error("model_unavailable", f"{self.name} cannot see images.", "Use a vision model.")
-            messages[question.last_user]["images"] = [base64.b64encode(image).decode() for image in question.images]
-        answer = self._post("chat", body, self.timeout)
+        answer = self._post("chat", self._request(question), self.timeout)
         message = answer.get("message") or {}
         calls = [call["function"] for call in message.get("tool_calls") or ()]
         return Reply(
@@ -71,7 +60,24 @@ class OllamaModel(Model):
             input_tokens=answer.get("prompt_eval_count", 0),
             output_tokens=answer.get("eval_count", 0),
             truncated=answer.get("done_reason") == "length" or not answer.get("done"),
+            has_thought=bool(message.get("thinking")),
         )
+
+    def _request(self, question: Question) -> dict[str, Any]:
+        messages = [dict(message) for message in question.messages]
+        if question.images:
+            messages[question.last_user]["images"] = [base64.b64encode(image).decode() for image in question.images]
+        options = {name: value for name, value in self._options.items() if name not in REPLY_LIMITS}
+        options["num_ctx"] = self.abilities.context
+        options["num_predict"] = self._short_limit(question) or self._users_limit or _LONGEST_REPLY
+        body: dict[str, Any] = {"messages": messages, "stream": False, "truncate": False, "options": options}
+        if question.max_tokens:
+            body["think"] = False  # Thoughts count against the limit, and would leave no room for the answer.
+        if question.schema:
+            body["format"] = question.schema
+        if question.tools:
+            body["tools"] = question.tools
+        return body | {name: options.pop(name) for name in _BESIDE_OPTIONS if name in options}
 
     def _post(self, endpoint: str, body: dict[str, Any], timeout: float) -> dict[str, Any]:
         import httpx
@@ -92,49 +98,39 @@ class OllamaModel(Model):
             raise self._timed_out() from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             message = f"Cannot reach Ollama at {self.url} ({str(error).rstrip('.') or type(error).__name__})."
-            hint = "Start it with `ollama serve`, or set OLLAMA_HOST or --base-url."
-            raise self._error("model_unavailable", message, hint) from None
-        try:
-            answer = dict(response.json())
-        except (ValueError, TypeError):
-            answer = {}
-        if response.status_code == 400 and "context length" in response.text:
-            raise self._too_long()
+            hint = self._other_name or "Start it with `ollama serve`, or set OLLAMA_HOST or --base-url."
+            raise self._error("model_unavailable", message, hint, retry_after=0) from None
+        answer = json_object(response.text)
         if not response.is_success or not answer or "error" in answer:
-            detail = str(answer.get("error") or response.text)
-            raise RefusalError(response.status_code, detail, response.headers.get("retry-after"))
+            raise ServerError(response.status_code, response.text, response.headers)
         return answer
 
-    def _fix_for(self, refusal: RefusalError) -> str | None:
-        if refusal.status in (401, 403):
-            return "Check OLLAMA_API_KEY."
-        if refusal.status == 404 and "model" in refusal.detail:
-            return f"Download it with `ollama pull {self._tag}`, or name a hosted model as provider/name."
-        if refusal.status < 400 or refusal.status in (404, 405):
+    def _fix_for(self, error: ServerError) -> str | None:
+        if error.cause == "window":
+            return f"Shorten the input, or raise num_ctx {IN_OPTIONS}."
+        if error.status in (401, 403):
+            # A local server signs its requests for a cloud model itself, and OLLAMA_API_KEY has no part in that.
+            page = json_object(error.body).get("signin_url")
+            return f"Sign in with `ollama signin`, or at {page}" if page else "Check OLLAMA_API_KEY."
+        if error.status == 404 and "model" in error.detail:
+            pull = f"Download it with `ollama pull {self._tag}`, or name a hosted model as provider/name."
+            return self._other_name or pull
+        if error.status < 400 or error.status in (404, 405):
             return f"Is {self.url} Ollama? For an OpenAI-compatible server, name the model openai/{self._tag}."
         return None
 
 
 def _server_url(address: str) -> str:
     """Read an address as Ollama reads OLLAMA_HOST: the scheme, the host and the port may each be left out."""
-    address = re.sub(r"/(v1|api)$", "", address.strip().rstrip("/"))
-    if "://" not in address:
-        host, slash, path = address.partition("/")
-        if not host or host.startswith(":"):
-            host = f"127.0.0.1{host}"
-        if not re.search(r":[0-9]+$", host):
-            host += ":11434"
-        address = f"http://{host}{slash}{path}"
-    return address.replace("://0.0.0.0", "://127.0.0.1")
-
-
-def _native(message: Message) -> dict[str, Any]:
-    """The message in Ollama's form, where a tool call's arguments are an object and not JSON text."""
-    native = {**message, "content": message.get("content") or ""}
-    if calls := message.get("tool_calls"):
-        functions = [call["function"] for call in calls]
-        native["tool_calls"] = [
-            {"function": {"name": function["name"], "arguments": json.loads(function["arguments"])}}
-            for function in functions
-        ]
-    return native
+    address = re.sub(r"/(v1|api)$", "", address.strip().strip("\"'").strip().rstrip("/"))
+    scheme, _, rest = address.rpartition("://")
+    host, slash, path = rest.partition("/")
+    if host.count(":") > 1 and not re.search(r"[\[@]", host):
+        host = f"[{host}]"
+    # To a server these mean every address, and a client must choose one.
+    host = re.sub(r"^(0\.0\.0\.0)?(?=:|$)", "127.0.0.1", host).replace("[::]", "[::1]")
+    if not scheme and host in ("ollama.com", "ollama.com:443"):
+        scheme = "https"
+    if not scheme and not re.search(r":[0-9]+$", host):
+        host += ":11434"
+    return f"{scheme or 'http'}://{host}{slash}{path}"

@@ -77,8 +77,8 @@ class PlannerClient:
             return self._ask_callable(self.choice, request)
         if self.choice not in _NOTICES:
             model = self.model.name if self.model else None
-            ask_model = partial(self._ask_model, request, tables)
-            if found := self.recordings.answer(_key(request, turn, observed), model, ask_model):
+            key, ask_model = _key(request, turn, observed), partial(self._ask_model, request, tables)
+            if found := self.recordings.answer(key, model, ask_model, partial(self._stands, key)):
                 value = found.value if isinstance(found.value, dict) else {"proposal": found.value}
                 problems = [Problem(**problem) for problem in value.get("problems", ())]
                 author = "offline" if value.get("by_code") else found.model
@@ -100,6 +100,18 @@ class PlannerClient:
         except ProblemError as error:
             return replace(proposal, problems=error.problems)
 
+    def _stands(self, key: dict[str, Any], found: Answer) -> bool:
+        """A failure that a raised limit would cure is asked again, unless it is on the way to a recorded answer."""
+        if not _met_a_limit(found):
+            return True
+        same_round = {name: value for name, value in (found.request or {}).items() if name != "problems"}
+        for other in self.recordings.beside(found, key):
+            request = other.request or {}
+            follows = ["truncated_reply", None] in request.get("problems", ()) and same_round.items() <= request.items()
+            if follows and not _met_a_limit(other):
+                return True
+        return False
+
     def _ask_callable(self, planner: Planner, request: PlanRequest) -> Proposal:
         try:
             return Proposal(by=self.name, answer=planner(request))
@@ -120,8 +132,8 @@ class PlannerClient:
             if isinstance(answer, Plan) and not answer.needed_model:
                 value["by_code"] = True
         except ProblemError as error:
-            # Neither is the model's answer, and a recording of one would outlast its remedy.
-            if tables.not_passed() or any(problem.code == "model_unavailable" for problem in error.problems):
+            # None of these is the model's answer, and a recording of one would outlast its remedy.
+            if tables.not_passed() or any(problem.code in ("model_unavailable", "limit") for problem in error.problems):
                 raise
             value = {"problems": [problem.to_dict() for problem in error.problems]}
         return Answer(self.model.name, value, self.model.calls[first_call:])
@@ -152,6 +164,11 @@ class PlannerClient:
             facts = {table.place: facts_of(table, request.goals, share_values=self.share_values) for table in tables}
             request = replace(request, tables=facts)
         return request if self.share_values else without_values(request)
+
+
+def _met_a_limit(answer: Answer) -> bool:
+    problems = answer.value.get("problems", ()) if isinstance(answer.value, dict) else ()
+    return any(problem.get("code") in ("limit", "truncated_reply") for problem in problems)
 
 
 def _not_passed(name: str) -> ProblemError:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from urirepair_magic.llm.base import Message
+from urirepair_magic.llm.exchange import Message
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.planning.route_listing import route_listing
 

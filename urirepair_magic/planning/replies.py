@@ -9,8 +9,8 @@ from typing import Any
 from urirepair_magic.document.parse import MAX_BYTES, parse
 from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.document.scalars import untyped
+from urirepair_magic.llm.thoughts import without_thoughts
 
-_THOUGHTS = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(</\1>|\Z)|\A.*?^</think>", re.DOTALL | re.MULTILINE)
 _FENCE = re.compile(
     r"^(?P<indent>[ \t]*)(?P<mark>`{3,}|~{3,})[ \w-]*\n(?P<body>.*?)(?:^(?P=indent)(?P=mark)[ \t]*$|\Z)",
     re.DOTALL | re.MULTILINE,
@@ -27,7 +27,7 @@ def flow_text(reply: str) -> str:
     text = reply.removeprefix("\ufeff").replace("\r\n", "\n")
     if isinstance(data := _parsed(text), dict) and {"steps", "uri"} & data.keys() and all(map(str.islower, data)):
         return reply
-    text = _THOUGHTS.sub("", text, count=1)
+    text = without_thoughts(text, may_quote_tag=True)
     blocks = [textwrap.dedent(fence["body"]) for fence in _FENCE.finditer(text)]
     # A model that corrects itself, or quotes the failed flow, gives its answer last.
     for wanted in (r"\bsteps[\"']?:", rf"\b{_KEYS}[\"']?:"):

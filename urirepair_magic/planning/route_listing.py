@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from urirepair_magic.document.problem import Problem, ProblemError
+from urirepair_magic.llm.base import IN_OPTIONS
 from urirepair_magic.planning.ranking import shortlist
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.routes.parameters import OBJECT
@@ -24,7 +25,8 @@ def route_listing(request: PlanRequest, room: int) -> str:
     entries = _fitting(_by_likelihood(request), room)
     if not entries:
         message = "Not even one route fits the model's context window beside this request."
-        raise ProblemError(Problem(code="limit", message=message, hint="Use a model with a larger window."))
+        hint = f"Use a model with a larger window, or raise num_ctx {IN_OPTIONS}."
+        raise ProblemError(Problem(code="limit", message=message, hint=hint))
     return "\n".join([*entries, f"({len(request.routes) - len(entries)} less relevant routes are not listed.)"])
 
 

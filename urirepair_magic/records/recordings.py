@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,8 @@ class Answer:
     replayed: bool = False
     file: Path | None = None
     """Its recording."""
+    request: dict[str, Any] | None = None
+    """The key, as a recording has it."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,22 @@ class Recordings:
     mode: str
     fresh: bool
     redact: Redactor
+    variant: str = ""
+    """A digest of those options of the model that shape its answers. The options themselves are never written."""
 
-    def answer(self, key: dict[str, Any], model: str | None, ask: Callable[[], Answer]) -> Answer | None:
-        """The recorded answer to `key`, or else the model's, which is then recorded.
+    def answer(
+        self,
+        key: dict[str, Any],
+        model: str | None,
+        ask: Callable[[], Answer],
+        stands: Callable[[Answer], bool] = lambda _: True,
+    ) -> Answer | None:
+        """The recorded answer to `key`, if it still `stands`, or else the model's, which is then recorded.
 
         With no model, any model's recording will do, and a miss gives None.
         """
-        if found := self.find(key, model):
-            return _read(found)
+        if found := next(filter(stands, map(_read, self._files(key, model))), None):
+            return found
         if self.mode == "replay" and not self.fresh:
             message = 'No recording answers this request, and recording is "replay".'
             hint = 'Run it once with a model and recording "auto", and keep the recordings folder.'
@@ -52,7 +62,7 @@ class Recordings:
             return None
         answer = ask()
         if self.mode != "off":
-            own = self._name(key, model)
+            own = f"{self._name(key, model)}.yaml"
             calls = [_stored(call) for call in answer.calls]
             data = {"format": FORMAT, "model": model, "request": key, "answer": answer.value, "calls": calls}
             try:
@@ -64,20 +74,37 @@ class Recordings:
 
     def find(self, key: dict[str, Any], model: str | None) -> Path | None:
         """The recording that would be replayed."""
-        is_replaying = self.mode != "off" and not self.fresh
-        return min(self.folder.glob(self._name(key, model)), default=None) if is_replaying else None
+        return next(iter(self._files(key, model)), None)
+
+    def beside(self, found: Answer, key: dict[str, Any]) -> Iterator[Answer]:
+        """The same model's answers for the same goal."""
+        assert found.file is not None
+        model_part = found.file.name.removeprefix(self._stem(key))
+        return map(_read, sorted(self.folder.glob(f"{_subject(key)}-{'?' * 16}{model_part}")))
 
     def has_any(self, uri: str) -> bool:
         return any(self.folder.glob(f"{_slug(uri)}-*.yaml"))
 
-    def _name(self, key: dict[str, Any], model: str | None) -> str:
-        """With no model, a pattern for the files of them all."""
-        stem = f"{_slug(str(key.get('goal') or key.get('uri') or ''))}-{digest(self.redact(key))}"
-        return f"{stem}-{_slug(model)}-{digest(model)[:4]}.yaml" if model else f"{stem}-*.yaml"
+    def _files(self, key: dict[str, Any], model: str | None) -> list[Path]:
+        """Those that may be replayed, best first. With no options set, those made with any options will do too."""
+        if self.mode == "off" or self.fresh:
+            return []
+        pattern = self._name(key, model) if model else f"{self._stem(key)}-"
+        return sorted(self.folder.glob(f"{pattern}*.yaml"), key=lambda file: file.stem)
+
+    def _name(self, key: dict[str, Any], model: str) -> str:
+        return "-".join(filter(None, [self._stem(key), _slug(model), digest(model)[:4], self.variant]))
+
+    def _stem(self, key: dict[str, Any]) -> str:
+        return f"{_subject(key)}-{digest(self.redact(key))}"
 
 
 def digest(data: Any) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _subject(key: dict[str, Any]) -> str:
+    return _slug(str(key.get("goal") or key.get("uri") or ""))
 
 
 def _slug(text: str) -> str:
@@ -95,7 +122,7 @@ def _read(path: Path) -> Answer:
             raise ValueError(f"its format is {data['format']}, and this release reads {FORMAT}")
         model, value = str(data["model"]), data["answer"]
         calls = [ModelCall(**call, replayed=True) for call in data["calls"]]
-        return Answer(model, value, calls, replayed=True, file=path)
+        return Answer(model, value, calls, replayed=True, file=path, request=data.get("request"))
     except (ProblemError, ValueError, LookupError, TypeError) as error:
         message = f"The recording {path.name} cannot be read ({error}), and is left as it is."
         problem = Problem(code="model_unavailable", message=message, hint="Restore it, or delete it to ask again.")

@@ -41,6 +41,8 @@ class StepError(Exception):
     kind: Kind | None = None
     word: str | None = None
     candidates: tuple[str, ...] = ()
+    retry_after: float | None = None
+    """Set if the cause may pass by itself, so that `retry` applies even when stuck: the least seconds to wait."""
 
     def among(self, word: str, names: Iterable[str]) -> Self:
         """Say that `word` was looked for among these names, so that a fix can offer the one that was meant."""

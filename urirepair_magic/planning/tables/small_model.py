@@ -1,6 +1,6 @@
 """A small model writes only the SQL. Code lays out the steps, binds the query, and sends its errors back."""
 
-from urirepair_magic.llm.base import Message
+from urirepair_magic.llm.exchange import Message
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.plan import Plan
 from urirepair_magic.planning.request import PlanRequest

@@ -1,0 +1,59 @@
+"""One request to a model and its reply, in no provider's form."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+Message = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    messages: Sequence[Message]
+    schema: Mapping[str, Any] | None
+    tools: Sequence[Mapping[str, Any]] | None
+    images: Sequence[bytes]
+    max_tokens: int | None
+    """The caller's own limit, for an answer that it knows to be short."""
+
+    @property
+    def last_user(self) -> int:
+        """The index of the message that carries the images."""
+        return max((index for index, message in enumerate(self.messages) if message["role"] == "user"), default=-1)
+
+    @property
+    def prompt(self) -> str:
+        return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in self.messages)
+
+    def with_schema_in_prompt(self) -> "Question":
+        """The same question, for a server that cannot enforce its schema."""
+        assert self.schema is not None
+        messages, instruction = [dict(message) for message in self.messages], schema_instruction(self.schema)
+        if instruction not in messages[self.last_user]["content"]:
+            messages[self.last_user]["content"] += f"\n\n{instruction}"
+        return replace(self, messages=messages, schema=None)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Each tool call is `{name, arguments}`. Arguments that are not JSON stay the text that the model wrote."""
+
+    text: str
+    tool_calls: Sequence[dict[str, Any]] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    truncated: bool = False
+    has_thought: bool = False
+    refusal: str | None = None
+    """Why the model, or a filter, withheld all or part of the answer."""
+
+    @property
+    def transcript(self) -> str:
+        calls = (json.dumps(call, ensure_ascii=False) for call in self.tool_calls)
+        return "\n".join(filter(None, [self.text, *calls]))
+
+
+def schema_instruction(schema: Mapping[str, Any]) -> str:
+    return f"Answer with JSON alone, under this schema: {json.dumps(schema, ensure_ascii=False)}"
