@@ -58,6 +58,28 @@ def test_the_servers_refusals_become_problems(ollama, name, prompt, code, words)
     assert caught.value.problems[0].code == code
 
 
+@pytest.mark.parametrize("pattern", [r"^\d{3}$", "[0-9]{3}"], ids=["crashes its runner", "does not compile"])
+@pytest.mark.parametrize(("name", "path"), [("smol360", ""), ("openai/smol360", "/v1")])
+def test_a_schema_that_ollama_cannot_take_goes_in_the_prompt(ollama, name, path, pattern):
+    model = open_model(name, ollama + path, {}, {"stop": ["\n"]})
+    schema = {"type": "object", "properties": {"code": {"type": "string", "pattern": pattern}}}
+    model.ask([{"role": "user", "content": "Give a code of three digits."}], schema=schema)
+    [call] = model.calls
+    assert call.prompt.endswith(json.dumps(schema))
+
+
+def test_a_raised_limit_cures_a_prompt_that_did_not_fit_and_a_cut_reply(ollama):
+    def ask(**options):
+        step = {"id": "ask", "uri": "llm://host/chat/command/complete", "payload": {"prompt": "a b " * 150 + "Say hi."}}
+        options["stop"] = ["\n", ".", "!", " b"]
+        bench = Workbench(model="smol360", base_url=ollama, model_options=options, allow="*")
+        return [problem.code for problem in bench.run([step], execute=True).problems]
+
+    assert ask(num_ctx=256) == ["limit"]
+    assert ask(num_ctx=1024, max_tokens=1) == ["truncated_reply"]
+    assert ask(num_ctx=1024, max_tokens=200) == []
+
+
 def test_the_model_plans_under_a_probe(ollama, workspace):
     bench = Workbench(model="smol360", base_url=ollama)
     run = bench.repair(GOAL, execute=True, verify=lambda: ("report" in notes(workspace), notes(workspace)))
