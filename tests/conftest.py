@@ -1,6 +1,8 @@
 import os
 import shutil
 import sys
+import threading
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -38,6 +40,17 @@ def bench(workspace):
     workbench = Workbench(workspace=workspace)
     yield workbench
     workbench.close()
+
+
+@pytest.fixture
+def retry_waits(monkeypatch):
+    """The seconds that a step's `retry` was to wait, with no time lost."""
+    from urirepair_magic import wiring
+
+    waits, stopped = [], threading.Event()
+    stopped.wait = waits.append
+    monkeypatch.setattr(wiring, "Sender", partial(wiring.Sender, stopped=stopped))
+    return waits
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -412,16 +411,11 @@ def test_a_busy_server_is_waited_for_as_long_as_it_asks(kind, error, seconds, pa
 
 
 @pytest.mark.parametrize("retry", [1, {"max": 1, "on": ["RESOURCE_EXHAUSTED"]}])
-def test_a_steps_retry_outlasts_a_rate_limit(retry, pauses, monkeypatch):
-    busy, wait = OpenAI.error(429, "Rate limit reached.", headers={"Retry-After": 41}), threading.Event.wait
-    monkeypatch.setattr(
-        threading.Event,
-        "wait",
-        lambda event, timeout=None: pauses.append(41) if timeout == 41 else wait(event, timeout),
-    )
+def test_a_steps_retry_outlasts_a_rate_limit(retry, pauses, retry_waits):
+    busy = OpenAI.error(429, "Rate limit reached.", headers={"Retry-After": 41})
     with OpenAI([busy, busy, busy, "Hello"]) as provider:
         assert answer(bench_for(provider), retry=retry) == "Hello"
-    assert pauses == [41, 41, 41]
+    assert (pauses, retry_waits) == ([41, 41], [41])
 
 
 @pytest.mark.parametrize(

@@ -214,7 +214,10 @@ def _is_open(value: Any) -> bool:
 def _validator(schema: Schema) -> Any:
     from jsonschema import Draft202012Validator, validators
 
-    return validators.validator_for(schema, Draft202012Validator)(schema, registry=_no_downloads())
+    from urirepair_magic.routes.patterns import with_ecmascript_patterns
+
+    kind = with_ecmascript_patterns(validators.validator_for(schema, Draft202012Validator))
+    return kind(schema, registry=_no_downloads())
 
 
 @cache

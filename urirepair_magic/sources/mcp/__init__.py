@@ -1,6 +1,7 @@
 """An MCP server's tools as routes."""
 
 import base64
+import json
 import re
 import threading
 from collections.abc import Mapping
@@ -53,7 +54,7 @@ class McpServer:
         # The SDKs wrap whatever is not an object in {"result": ...}.
         wrapped = schema is not None and list(schema.get("properties", ())) == ["result"]
         if schema and wrapped:
-            schema = {"$defs": schema.get("$defs", {}), **schema["properties"]["result"]}
+            schema = _unwrapped(schema)
 
         def handler(**payload: Any) -> Outcome:
             arguments = {name: whole_json(value, name) for name, value in payload.items()}
@@ -91,6 +92,16 @@ class McpServer:
         return current.call(name, arguments), current is not first
 
 
+def _unwrapped(schema: Schema) -> Schema:
+    """The schema of a step's result. Unless it forbids them, other keys may come, and then the object stays whole."""
+    inner, definitions = schema["properties"]["result"], {"$defs": schema.get("$defs", {})}
+    is_sdks_own = schema.get("x-fastmcp-wrap-result") or str(schema.get("title")).endswith("Output")
+    if is_sdks_own or schema.get("additionalProperties") is False:
+        return {**definitions, **inner} if isinstance(inner, dict) else {}
+    whole = {"type": "object", "properties": schema["properties"], "additionalProperties": True}
+    return {**definitions, "anyOf": [inner, whole]}
+
+
 def _value(result: "CallToolResult", wrapped: bool) -> Any:
     texts, extras = [], dict[str, list[Any]]()
     for block in result.content:
@@ -104,11 +115,12 @@ def _value(result: "CallToolResult", wrapped: bool) -> Any:
             extras.setdefault("attachments", []).append(block.model_dump(mode="json", exclude_none=True))
     text, structured = "\n".join(texts), result.structured_content
     if result.is_error:
-        raise StepError(text.strip()[:2000] or "The tool failed, and gave no reason.")
+        reason = text.strip() or (json.dumps(structured, ensure_ascii=False) if structured else "")
+        raise StepError(reason[:2000] or "The tool failed, and gave no reason.")
     if structured is None:
         return with_json({"text": text, **extras}, text)
-    if wrapped and isinstance(structured, dict):
-        structured = structured.get("result")
+    if wrapped and isinstance(structured, dict) and structured.keys() == {"result"}:
+        structured = structured["result"]
     if not extras:
         return structured
     return {**extras, **(structured if isinstance(structured, dict) else {"result": structured})}

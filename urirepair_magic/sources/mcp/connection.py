@@ -28,6 +28,7 @@ from mcp.types import INVALID_PARAMS, CallToolResult, Tool
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.outcome import StepError
+from urirepair_magic.sources.mcp.http_client import HttpClient, http_refusal
 
 START_SECONDS, CALL_SECONDS, PROBE_SECONDS = 60.0, 300.0, 15.0
 _MOST_PAGES = 1000
@@ -102,6 +103,8 @@ class Connection:
             message = f"The MCP server did not answer within {CALL_SECONDS:g} s."
             raise StepError(message, code="timeout", category="DEADLINE_EXCEEDED", unanswered=True) from None
         except MCPError as error:
+            if refusal := http_refusal(error, self.name):
+                raise refusal from None
             if not isinstance(error, ConnectionClosedError | SessionNotFoundError) and str(error) != _GATEWAY_ERROR:
                 category = "INVALID_ARGUMENT" if error.code == INVALID_PARAMS else "UNKNOWN"
                 raise StepError(f"The MCP server refused the call: {error}", category=category) from None
@@ -117,7 +120,9 @@ class Connection:
         except TimeoutError:
             # Busy is not dead: another step may be waiting for it.
             raise StepError("The MCP server is not responding, so nothing was sent.", category="UNAVAILABLE") from None
-        except Exception:
+        except Exception as error:
+            if (refusal := http_refusal(error, self.name)) and refusal.retry_after is not None:
+                raise refusal from None
             return False
         return True
 
@@ -133,7 +138,7 @@ class Connection:
     async def _http(self) -> AsyncIterator[Any]:
         url, timeout = self._target.words[0], httpx2.Timeout(CALL_SECONDS, connect=10)
         async with (
-            httpx2.AsyncClient(headers=self._target.settings, timeout=timeout) as http,
+            HttpClient(headers=self._target.settings, timeout=timeout) as http,
             streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as streams,
         ):
             yield streams
@@ -147,11 +152,14 @@ class Connection:
 
     async def _list_tools(self) -> list[Tool]:
         tools: dict[str, Tool] = {}
-        cursor = None
+        cursors: list[str | None] = [None]
         for _ in range(_MOST_PAGES):
-            page = await self._client.list_tools(cursor=cursor)
+            page = await self._client.list_tools(cursor=cursors[-1])
+            # A cursor is opaque, so one that comes again is a circle only if its page brings nothing new.
+            is_circle = page.next_cursor in cursors and all(tool.name in tools for tool in page.tools)
             tools.update((tool.name, tool) for tool in page.tools)
-            if (cursor := page.next_cursor) is None:
+            cursors.append(page.next_cursor)
+            if page.next_cursor is None or is_circle:
                 return list(tools.values())
         raise ValueError(f"its list of tools goes on past {_MOST_PAGES:,} pages")
 
@@ -165,6 +173,8 @@ class Connection:
     def _not_started(self, error: BaseException) -> StepError:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        if refusal := http_refusal(error, self._target.name):
+            return refusal
         cause = f"no answer within {START_SECONDS:g} s" if isinstance(error, TimeoutError) else error
         hint = "Check that the command runs in a terminal."
         if isinstance(error, FileNotFoundError):
