@@ -241,6 +241,14 @@ def test_a_token_added_after_the_refusal_is_used_and_never_shown(connect, node, 
     assert real_node.TOKEN not in json.dumps(run.to_dict())
 
 
+def test_a_steps_retry_waits_out_a_proxys_rate_limit(connect, node, monkeypatch, retry_waits):
+    bench, post = connect(node.url), module.Node._post
+    refusals = [httpx.Response(429, headers={"Retry-After": "5"})]
+    monkeypatch.setattr(module.Node, "_post", lambda *given: refusals.pop() if refusals else post(*given))
+    run = bench.run(flow({**step("a", LOG, text="x"), "retry": 1}), execute=True)
+    assert (run.ok, retry_waits, node.sent) == (True, [5], ["x"])
+
+
 def test_a_node_that_is_down_or_not_a_node(connect, node):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.builtin.fields import whole_json
 from urirepair_magic.document.problem import UsageError
+from urirepair_magic.retry_after import retry_after
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.route import Route
 from urirepair_magic.sources.envelope import listed_routes, open_envelope
@@ -141,6 +142,9 @@ class Node:
             answer = None
         if isinstance(answer, dict) and "ok" in answer:
             return answer
+        if response.status_code == 429:
+            message, wait = f"{self._name} has had too many requests (HTTP 429).", retry_after(response.headers) or 0
+            raise StepError(message, "Try again later.", category="RESOURCE_EXHAUSTED", stuck=True, retry_after=wait)
         # This answer is a proxy's. Unless the proxy turned the request down, the node may have received it.
         message = f"{self._name} answered HTTP {response.status_code}, and not as a urirun node does."
         refused = 300 <= response.status_code < 500
