@@ -1,6 +1,7 @@
 import pickle
 import socket
 
+import httpx
 import pytest
 
 import slack_stand_in
@@ -9,6 +10,9 @@ from urirepair_magic.builtin.slack import LONGEST_TEXT, Slack
 from urirepair_magic.routes.marks import routes_of
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.route import Route
+from urirepair_magic.routes.route import Route, routes_of
+from urirepair_magic.views.card import card
+from urirepair_magic.views.text import transcript
 
 slack = slack_stand_in.slack
 
@@ -24,6 +28,29 @@ def test_text_is_escaped_as_slack_asks(slack):
     text = "<!channel> R&D says 'żółw' > \"hare\""
     assert Slack().send("#sales", text, slack.url) == {"channel": "#sales", "text": text}
     assert slack.messages == [{"channel": "#sales", "text": "&lt;!channel&gt; R&amp;D says 'żółw' &gt; \"hare\""}]
+
+
+SEND = {"id": "tell", "uri": "slack://host/message/command/send", "payload": {"channel": "#sales", "text": "hi"}}
+
+
+def test_the_card_does_not_claim_that_the_channel_got_it(slack, bench):
+    run = bench.with_options(allow="slack://*").run([SEND], execute=True)
+    assert (run.ok, run.results["tell"]) == (True, {"channel": "#sales", "text": "hi"})
+    for shown in (transcript(run), card(run)):
+        assert "Slack does not say where a message went." in shown
+
+
+def test_a_steps_retry_waits_out_a_rate_limit(slack, bench, retry_waits):
+    slack.replies.append((429, "rate_limited"))
+    assert bench.with_options(allow="slack://*").run([{**SEND, "retry": 1}], execute=True).ok
+    assert (retry_waits, len(slack.messages)) == ([30], 1)
+
+
+def test_a_429_that_a_persons_route_raises_is_waited_out_too(slack, bench, retry_waits):
+    slack.replies.append((429, "rate_limited"))
+    post = Route("web://host/page/query/post", lambda: httpx.post(slack.url, json={}).raise_for_status().text)
+    step = {"id": "post", "uri": post.uri, "retry": {"max": 1, "on": ["RESOURCE_EXHAUSTED"]}}
+    assert (bench.with_options(routes=post).run([step], execute=True).results["post"], retry_waits) == ("ok", [30])
 
 
 def test_the_url_is_not_a_field():

@@ -4,11 +4,15 @@ import html
 from typing import TYPE_CHECKING
 
 from urirepair_magic.routes.marks import route
+from urirepair_magic.retry_after import retry_after
 from urirepair_magic.routes.outcome import StepError
 
 if TYPE_CHECKING:
     import httpx
 
+SEND = "slack://host/message/command/send"
+CAVEATS = {SEND: "Slack does not say where a message went. An app's webhook ignores channel, and posts to its own."}
+"""What a card says beside a step on this route, since its result would claim more than is known."""
 SETTING = "SLACK_WEBHOOK_URL"
 TIMEOUT = 15.0
 LONGEST_TEXT = 40_000
@@ -23,12 +27,13 @@ _FAULTY_FIELDS = {
     "no_text": "text",
     "invalid_payload": "text",
 }
-_SENT = {"type": "object", "properties": {"channel": {"type": "string"}, "text": {"type": "string"}}}
+_ASKED_FOR = {"type": "string", "description": "The channel that was asked for, which a webhook may ignore."}
+_SENT = {"type": "object", "properties": {"channel": _ASKED_FOR, "text": {"type": "string"}}}
 
 
 class Slack:
     @route(
-        "slack://host/message/command/send",
+        SEND,
         name="slack",
         keywords=("slack", "send", "post", "notify", "message", "channel", "wyślij", "wiadomość", "kanał", "powiadom"),
         hidden={"webhook_url": SETTING},
@@ -77,8 +82,9 @@ def _refusal(response: "httpx.Response") -> StepError:
     if status in (502, 504):  # A gateway gave up waiting, and Slack may have posted all the same.
         return _unanswered(f"status {status}")
     if status == 429:
-        hint = f"Try again in {response.headers.get('retry-after', 'a few')} seconds."
-        return StepError(message, hint, category="RESOURCE_EXHAUSTED", stuck=True)
+        wait = retry_after(response.headers) or 0
+        hint = f"Try again in {wait:.0f} seconds." if wait else "Try again later."
+        return StepError(message, hint, category="RESOURCE_EXHAUSTED", stuck=True, retry_after=wait)
     if status >= 500:
         return StepError(message, "Try again later.", category="UNAVAILABLE", stuck=True)
     if field := _FAULTY_FIELDS.get(cause):

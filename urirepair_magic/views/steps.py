@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container, Mapping
 from typing import Any
 
+from urirepair_magic.builtin.slack import CAVEATS
 from urirepair_magic.records.pictures import urgency
 from urirepair_magic.records.run import StepRecord
 from urirepair_magic.views.markup import Content, Html, Room, counted, fold, tag
@@ -56,6 +57,7 @@ def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Conte
         tag("div.low", f"Degraded: {room.clip(step.degraded)}") if step.degraded else None,
         tag("div.low", counted(step.doubts, "doubtful field")) if step.doubts else None,
         tag("div.dim", room.clip(step.left_out, 600)) if step.left_out else None,
+        tag("div.dim", CAVEATS[step.uri]) if step.uri in CAVEATS and step.preview else None,
     ]
     value = None if step.preview is None else _result(step, result, room, figure_below)
     below: Content = None

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from urirepair_magic.builtin.slack import CAVEATS
 from urirepair_magic.document.dump import dump
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem
@@ -136,6 +137,7 @@ def _step(step: StepRecord) -> str:
     degraded = f", degraded: {step.degraded}" if step.degraded else ""
     is_new = step.status == "done" or step.from_cache
     result = f" → {_short(step.preview)}" if is_new and step.preview is not None else ""
+    result += f" {CAVEATS[step.uri]}" if result and step.uri in CAVEATS else ""
     cache = f" [{step.cache}]" if step.cache else ""
     left_out = f". {step.left_out}" if step.left_out else ""
     return f"{_MARKS[step.status]} {step.id}: {step.status}{items}{cache}{degraded}{left_out}{result}"
