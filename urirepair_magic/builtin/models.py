@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
-from urirepair_magic.builtin.fields import require_text, text_field
+from urirepair_magic.builtin.fields import require_text, text_field, texts_field
 from urirepair_magic.builtin.scans import ocr
 from urirepair_magic.builtin.scans.document import Document, Scan, open_document
 from urirepair_magic.builtin.scans.pdf import is_pdf
@@ -51,9 +51,8 @@ def _answer(response: str, **more: Schema) -> Schema:
 
 
 _CONFIDENCE = {"type": "number", "description": "From 0 to 1. Only the local engine gives one."}
-_TEXTS = {"type": "array", "items": {"type": "string"}}
-_PAGES = {**_TEXTS, "description": "Each page's text."}
-_DOUBTFUL = {**_TEXTS, "description": "The fields of data that a person should check."}
+_PAGES = texts_field("Each page's text.")
+_DOUBTFUL = texts_field("The fields of data that a person should check.")
 Answered = Annotated[Outcome, _answer("The model's answer.")]
 Read = Annotated[Outcome, _answer("The text in the image.", confidence=_CONFIDENCE, pages=_PAGES, doubtful=_DOUBTFUL)]
 

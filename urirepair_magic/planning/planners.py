@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from urirepair_magic.document.load import load
-from urirepair_magic.document.problem import Problem, ProblemError, UsageError
+from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.base import Abilities
 from urirepair_magic.llm.model import Model
 from urirepair_magic.planning.request import Planner, PlanRequest
@@ -22,13 +22,8 @@ def choose_planner(choice: str, model: Model | None, tables: Sequence[Table] = (
     """No model is contacted until the planner is called."""
     if choice == "demo":
         return partial(demo, tables=tables)
-    if choice == "offline" or (choice == "auto" and model is None):
+    if choice == "offline" or model is None:
         return CodePlanner(tables)
-    if choice not in ("auto", "whole", "stepwise"):
-        raise UsageError(f"There is no planner {choice!r}. Choose auto, whole, stepwise, offline or demo.")
-    if model is None:
-        message = f"The {choice} planner needs a model, and none is set."
-        raise ProblemError(Problem(code="model_unavailable", message=message, hint="Add --model, or set LLM_MODEL."))
     if choice == "auto":
         return AutoPlanner(model, tables)
     return WholePlanner(model) if choice == "whole" else CodePlanner(tables, model)

@@ -32,7 +32,7 @@ def route_listing(request: PlanRequest, room: int) -> str:
 
 def _fitting(routes: Sequence[Route], room: int) -> list[str]:
     entries = []
-    for entry in map(describe, routes):
+    for entry in map(_entry, routes):
         room -= len(entry) + 1
         if room < 0:
             break
@@ -50,7 +50,7 @@ def _by_likelihood(request: PlanRequest) -> list[Route]:
     return list(dict.fromkeys([*in_use, *in_turn, *request.routes]))
 
 
-def describe(route: Route) -> str:
+def _entry(route: Route) -> str:
     inputs = route.input_schema
     lines = [f"{route.uri}  # {_note(route.description)}".removesuffix("  # ")]
     for name, schema in inputs["properties"].items():
