@@ -29,7 +29,9 @@ from urirepair_magic import Workbench
 from urirepair_magic.document.problem import ProblemError, UsageError
 from urirepair_magic.llm import base
 from urirepair_magic.llm.model import open_model
+from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.planning.stepwise.form import ask_gist
+from urirepair_magic.planning.whole import WholePlanner
 
 CHAT = "llm://host/chat/command/complete"
 GOAL = "keep the answer"
@@ -229,6 +231,12 @@ def test_a_free_object_that_comes_back_empty_is_asked_for_once_more(kind, schema
     assert (run.results["ask"]["data"], run.usage["model_calls"]) == (data, 2)
 
 
+def test_a_schema_that_went_as_a_tool_and_failed_goes_in_the_prompt():
+    with OpenAI([OpenAI.error(400, "Failed to call a function.", "tool_use_failed"), '{"total": 1}']) as provider:
+        assert answer(bench_for(provider), schema=TOTAL) == {"total": 1}
+    assert provider.schema_in(provider.requests[1]) is None
+
+
 def test_a_reply_is_held_to_a_schema_that_the_server_refused():
     with DeepSeek(['{"total": "a lot"}']) as provider:
         assert "does not meet the schema" in problem(bench_for(provider), schema=TOTAL).message
@@ -256,6 +264,15 @@ def test_an_image_for_a_model_that_cannot_see_is_a_problem(kind, name, reply, re
     assert len(provider.requests) == requests
 
 
+def test_an_agent_goes_on_without_the_pictures_that_its_model_cannot_see():
+    blind = OpenRouter.error(404, "No endpoints found that support image input")
+    with OpenRouter([blind, '{"done": true}']) as provider:
+        assert WholePlanner(model_of(provider))(PlanRequest(goal=GOAL, loop="agent", images=[b"\x89PNG"])) == {
+            "done": True
+        }
+    assert ["image_url" in json.dumps(body) for body in provider.requests] == [True, False]
+
+
 @pytest.mark.parametrize("kind", [OpenAI, Azure, Anthropic, Gemini, OpenRouter, LMStudio, VLLM])
 def test_a_model_that_can_see_gets_the_image(kind):
     PIL.Image.effect_noise((600, 600), 90).save("cat.png")
@@ -268,6 +285,10 @@ def test_a_model_that_can_see_gets_the_image(kind):
     ("kind", "with_tools"),
     [
         (VLLM, None),
+        (
+            Gemini,
+            Gemini.error(400, "tools[0].function_declarations[0].parameters: should be non-empty for OBJECT type"),
+        ),
         (OpenRouter, OpenRouter.error(404, "No endpoints found that support tool use.")),
         (Ollama, Ollama.error(400, "registry.ollama.ai/library/writer:latest does not support tools")),
         (LMStudio, f'<tool_call>\n{{"name": "apply_patch", "arguments": {{"ops": {PATCH}}}}}\n</tool_call>'),
@@ -277,7 +298,7 @@ def test_a_server_with_no_tool_parser_is_asked_without_tools(kind, with_tools):
     with kind(lambda body: with_tools if "tools" in body else PATCH) as provider:
         assert bench_for(provider).repair(GOAL, execute=True, loop="patch").ok
     assert (["tools" in body for body in provider.requests], notes()) == ([True, False], {"a": 1})
-    assert "Answer with a JSON list of operations" in provider.requests[1]["messages"][0]["content"]
+    assert "Answer with a JSON list of operations" in json.dumps(provider.requests[1])
 
 
 @pytest.mark.parametrize(

@@ -122,8 +122,6 @@ class Model(ABC):
             try:
                 return question, self._send(question)
             except ServerError as error:
-                if error.cause:
-                    raise self._explained(error) from None
                 if error.objects_to("temperature") and self._sends_our_temperature:
                     del self._options["temperature"]
                 elif error.objects_to("max_(completion_|output_)?tokens") and self._short_limit(question):

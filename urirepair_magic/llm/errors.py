@@ -18,7 +18,8 @@ _WORDINGS: dict[Cause, str] = {
     "filter": r"content_filter|content_policy_violation|content management policy|input was flagged",
     "window": r"(exceed|greater than|longer than|maximum).{0,40}context (length|size|window|limit)"
     r"|context_length_exceeded|context length of only",
-    "tools": r"tool choice requires|(not|that) support tool|tools param requires|(tools|calling) (is|are) not",
+    "tools": r"tool choice requires|(not|that) support tool|tools param requires|(tools|calling) (is|are) not"
+    r"|function_declarations|Invalid schema for function",
     "vision": r"(not|that) support image|image(_url| input) is (only|not) supported|not a multimodal"
     r"|unknown variant `image_url`",
 }
@@ -53,12 +54,13 @@ class ServerError(Exception):
         return self.is_transient and (self.retry_after or 0) <= LONGEST_WAIT
 
     def objects_to(self, parameter: str) -> bool:
-        return self.status in (400, 422) and re.search(parameter, self.body, re.IGNORECASE) is not None
+        return self.status in (400, 422) and not self.cause and bool(re.search(parameter, self.body, re.IGNORECASE))
 
     @property
     def may_be_about_schema(self) -> bool:
-        """Ollama answers a schema that it cannot compile with a 500, and on some its runner crashes."""
-        if self.status == 500:
+        if self.cause:  # For some providers, litellm sends a schema as a tool.
+            return self.cause in ("tools", "tool_call")
+        if self.status == 500:  # Ollama's answer to one that it cannot compile, or that crashes its runner.
             return re.search(r"schema|format|grammar|runner|running the model", self.body, re.IGNORECASE) is not None
         return self.status in (400, 422)
 

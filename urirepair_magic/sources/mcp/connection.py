@@ -10,7 +10,7 @@ import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
 from typing import Any, TypeVar
@@ -174,7 +174,7 @@ class Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if refusal := http_refusal(error, self._target.name):
-            return refusal
+            return replace(refusal, message=f"Cannot connect. {refusal.message}")
         cause = f"no answer within {START_SECONDS:g} s" if isinstance(error, TimeoutError) else error
         hint = "Check that the command runs in a terminal."
         if isinstance(error, FileNotFoundError):
