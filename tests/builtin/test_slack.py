@@ -10,7 +10,6 @@ from urirepair_magic.builtin.slack import LONGEST_TEXT, Slack
 from urirepair_magic.routes.marks import routes_of
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.route import Route
-from urirepair_magic.routes.route import Route, routes_of
 from urirepair_magic.views.card import card
 from urirepair_magic.views.text import transcript
 

@@ -3,8 +3,8 @@
 import html
 from typing import TYPE_CHECKING
 
-from urirepair_magic.routes.marks import route
 from urirepair_magic.retry_after import retry_after
+from urirepair_magic.routes.marks import route
 from urirepair_magic.routes.outcome import StepError
 
 if TYPE_CHECKING:

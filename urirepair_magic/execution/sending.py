@@ -10,8 +10,8 @@ from urirepair_magic.document.flow import Step
 from urirepair_magic.execution.calling import Job, call
 from urirepair_magic.execution.failures import explain
 from urirepair_magic.execution.verdicts import judge
-from urirepair_magic.routes.arguments import build, with_defaults
 from urirepair_magic.retry_after import LONGEST_WAIT
+from urirepair_magic.routes.arguments import build, with_defaults
 from urirepair_magic.routes.outcome import Outcome, StepError
 from urirepair_magic.routes.reads import Reads
 from urirepair_magic.routes.route import Route
