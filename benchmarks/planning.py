@@ -1,4 +1,4 @@
-"""How often a planner gets a goal's flow right, and at what cost. docs/planning.md has the method and the figures.
+"""How often a planner gets a goal's flow right, and at what cost. docs/benchmarks.md has the method and the figures.
 
 python benchmarks/planning.py benchmarks/desk.jsonl                         # the offline planner
 .ci/ollama python benchmarks/planning.py benchmarks/desk.jsonl --model smol360 --answers desk-answers.jsonl

@@ -1,4 +1,4 @@
-"""How often a broken flow comes back exactly right. docs/repair.md has the method and the figures.
+"""How often a broken flow comes back exactly right. docs/benchmarks.md has the method and the figures.
 
 python benchmarks/repair.py benchmarks/desk.jsonl                           # code alone
 .ci/ollama python benchmarks/repair.py benchmarks/desk.jsonl --model smol360 --sample 12

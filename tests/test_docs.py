@@ -6,9 +6,10 @@ import pytest
 
 from flows import ROOT, examples, run_examples
 from urirepair_magic import Workbench
+from urirepair_magic.magics.flow_magics import FlowMagics
 from urirepair_magic.options import FLAGS
 
-PAGES = {it.name: it for it in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {path.relative_to(ROOT).as_posix(): path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 
 
 def text(page):
@@ -26,10 +27,13 @@ def test_the_links_lead_somewhere(page):
         target = PAGES[page].parent / path if path else PAGES[page]
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
+        anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors, f"{path}#{anchor}"
 
 
-def test_every_page_flag_and_route_is_listed():
-    assert [it for it in PAGES if it != "README.md" and f"(docs/{it})" not in text("README.md")] == []
-    assert [it.name for it in FLAGS if it.name not in text("magics.md") + text("server.md")] == []
-    assert [it.uri for it in Workbench().routes() if f"`{it.uri}`" not in text("routes.md")] == []
+def test_every_page_flag_setting_and_route_is_listed():
+    assert [page for page in PAGES if page != "README.md" and f"({page})" not in text("README.md")] == []
+    magics, server, routes = (text(f"docs/reference/{name}.md") for name in ("magics", "server", "routes"))
+    assert [flag.name for flag in FLAGS if flag.name not in magics + server] == []
+    assert [name for name in FlowMagics.class_trait_names(config=True) if f"`{name}`" not in magics] == []
+    assert [route.uri for route in Workbench().routes() if f"`{route.uri}`" not in routes] == []

@@ -1,7 +1,7 @@
 """The HTTP door, on a real socket."""
 
 import json
-import re
+import runpy
 import shutil
 import signal
 import socket
@@ -38,8 +38,7 @@ def api(serve):
 
 
 def test_the_documented_client_mends_a_typo_and_a_webhook_then_sends_one_message(slack):
-    page = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/server.md").read_text(), re.DOTALL)[1], page)
+    page = runpy.run_path(str(ROOT / "flows/server_client.py"))
     script = [
         Answer(tool_calls=[("apply_patch", {"ops": [HOOK, TYPO]})]),
         Answer(tool_calls=[("apply_patch", {"ops": [TELL]}), ("run_workflow", {"input": {"name": "a test"}})]),
