@@ -1,10 +1,11 @@
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from IPython.core.completer import CompletionContext, provisionalcompleter
+from IPython.core.completer import provisionalcompleter
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
@@ -117,7 +118,8 @@ def test_leaves_python_cells_alone(shell):
 
 @given(st.lists(st.sampled_from([*"{}[],:-#'\"\n .", "  ", "payload: ", "id: ", "x_from: ", "vars", "now", "uri: "])))
 def test_half_typed_flows_never_raise(shell, pieces):
-    lines = (SAVE + "".join(pieces)).split("\n")
-    context = CompletionContext("", "\n".join(lines), len(lines[-1]), len(lines) - 1, None)
-    (matcher,) = shell.Completer.custom_matchers
-    assert isinstance(matcher(context)["completions"], list)
+    cell = SAVE + "".join(pieces)
+    with patch("sys.excepthook") as report:  # IPython only prints what a matcher raises.
+        found = completions(shell, f"{cell}|")
+    report.assert_not_called()
+    assert all(completion.end == len(cell) for completion in found)

@@ -1,1 +1,1 @@
-"""The magics and their controls. Only this package imports IPython and ipywidgets."""
+"""The magics and their controls. Only this package, and `versions.py` for it, imports IPython and ipywidgets."""

@@ -4,41 +4,34 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
+from urirepair_magic.versions import Completions, set_completer
 
 if TYPE_CHECKING:
     from urirepair_magic.routes.route import Route
 
-_MATCHER = "urirepair_magic.flow"
 _COMMANDS = {"flow": "run", "repair": "repair", "routes": "routes", "runs": "runs"}
 _MAGIC_LINE = re.compile(rf"\s*(?:[\w.]+\s*=\s*)?%%?({'|'.join(_COMMANDS)})\s")
 
 
 def register_completer(shell: Any, routes: Callable[[], "list[Route]"]) -> None:
-    @context_matcher(identifier=_MATCHER, priority=100)
-    def flow_matcher(context: CompletionContext) -> SimpleMatcherResult:
+    def complete(cell: str, line: int, column: int) -> Completions | None:
         from urirepair_magic.editor.cell import flow_cell
 
-        if not (flow_cell(context.full_text) or _MAGIC_LINE.match(context.text_until_cursor)):
-            return {"completions": []}
+        lines = cell.split("\n")
+        typed = lines[line][:column]
+        magic = _MAGIC_LINE.match(typed)
+        if not (magic or flow_cell(cell)):
+            return None
         from urirepair_magic.document.problem import UsageError
         from urirepair_magic.editor.suggestions import flags_at, suggest_at
 
         variables = {name: value for name, value in shell.user_ns.items() if name not in shell.user_ns_hidden}
-        place = context.full_text.split("\n"), context.cursor_line, context.cursor_position
         try:
-            if magic := _MAGIC_LINE.match(context.text_until_cursor):
-                fragment, found = flags_at(context.text_until_cursor, _COMMANDS[magic[1]])
-                if not found:  # A file's name, or a variable's, is IPython's to complete.
-                    return {"completions": []}
-            else:
-                fragment, found = suggest_at(*place, routes(), variables)
+            if not magic:
+                return Completions(*suggest_at(lines, line, column, routes(), variables))
+            flags = Completions(*flags_at(typed, _COMMANDS[magic[1]]))
         except UsageError:  # Running the cell will say what is wrong with the settings.
-            return {"completions": []}
-        # IPython's own fragment would end at the colon of a URI.
-        completions = [SimpleCompletion(text, type=kind) for text, kind in found]
-        return {"completions": completions, "matched_fragment": fragment, "suppress": True, "ordered": True}
+            return None
+        return flags if flags.found else None  # A file's name, or a variable's, is IPython's to complete.
 
-    matchers = shell.Completer.custom_matchers
-    others = [matcher for matcher in matchers if getattr(matcher, "matcher_identifier", None) != _MATCHER]
-    matchers[:] = [*others, flow_matcher]
+    set_completer(shell, "urirepair_magic.flow", complete)

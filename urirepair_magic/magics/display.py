@@ -8,7 +8,7 @@ from dataclasses import replace
 from string import Template
 from typing import Any
 
-from IPython.core.display_functions import display
+from IPython.display import display
 
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.magics import controls, extension

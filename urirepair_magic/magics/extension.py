@@ -6,6 +6,8 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
+from urirepair_magic.versions import unannounced_comm
+
 _COMM = "urirepair_magic.editor"
 
 _pages: set[str] = set()
@@ -43,8 +45,4 @@ def order(cell: str | None, **what: Any) -> None:
 @cache
 def _comm() -> Any:
     """It is never announced, as a front end with no extension would complain. The extension asks if it is there."""
-    from comm import create_comm, get_comm_manager
-
-    comm = create_comm(target_name=_COMM, comm_id=_COMM, primary=False)
-    get_comm_manager().register_comm(comm)
-    return comm
+    return unannounced_comm(get_ipython().kernel, _COMM)  # type: ignore[union-attr]

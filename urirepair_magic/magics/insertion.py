@@ -10,7 +10,7 @@ import threading
 from string import Template
 from typing import Any
 
-from IPython.core.display_functions import display
+from IPython.display import display
 
 from urirepair_magic.editor.rewriting import cell_text
 from urirepair_magic.magics import extension

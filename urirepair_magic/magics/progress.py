@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from IPython.core.display_functions import display
+from IPython.display import display
 
 from urirepair_magic.magics.controls import paused
 from urirepair_magic.magics.front_end import NOTHING, close, in_kernel, running_cell, widget_bundle

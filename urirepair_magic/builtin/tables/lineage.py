@@ -1,12 +1,16 @@
 """Which columns of its tables a statement hands on unchanged, and under which names."""
 
+from __future__ import annotations  # Older versions of sqlglot lack exp.Expr.
+
 from collections import defaultdict
 from collections.abc import Iterator
 
 import sqlglot
 from sqlglot import exp
 
-_PICKERS = (exp.Min, exp.Max, exp.ArgMin, exp.ArgMax, exp.First, exp.Last, exp.AnyValue, exp.Mode)
+from urirepair_magic.versions import function_name
+
+_PICKERS = (exp.Min, exp.Max, exp.ArgMin, exp.ArgMax, exp.First, exp.Last, exp.AnyValue)
 _WINDOW_PICKERS = (exp.FirstValue, exp.LastValue, exp.NthValue, exp.Lag, exp.Lead)
 _WRAPPERS = (exp.Alias, exp.Paren, exp.Window, exp.Filter, exp.Order, exp.IgnoreNulls, exp.Nullif)
 _COLLECTORS = (exp.ArrayAgg, exp.List, exp.Array, exp.Struct, exp.PropertyEQ, exp.Distinct)
@@ -53,7 +57,7 @@ def _carried(node: exp.Expr) -> Iterator[str]:
         yield node.name.lower()
     elif isinstance(node, _PICKERS + _WINDOW_PICKERS + _WRAPPERS):
         parts = [node.this]
-    elif isinstance(node, (exp.Coalesce, *_COLLECTORS)):
+    elif isinstance(node, (exp.Coalesce, *_COLLECTORS)) or function_name(node) == "mode":
         parts = list(node.iter_expressions())
     elif isinstance(node, exp.Case):
         parts = [*node.args["ifs"], node.args.get("default")]

@@ -3,6 +3,8 @@
 They quote the table's values, so they are for the card. No error may carry them, since a planner reads errors.
 """
 
+from __future__ import annotations  # Older versions of sqlglot lack exp.Expr.
+
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -13,9 +15,10 @@ import pandas as pd
 from sqlglot import exp
 
 from urirepair_magic.builtin.tables.lineage import parsed
+from urirepair_magic.versions import function_name
 
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike, exp.Contains, exp.StartsWith, exp.EndsWith)
-_PATTERNS = (exp.RegexpLike, exp.RegexpFullMatch)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike, exp.SimilarTo, exp.RegexpLike)
+_TEXT_TESTS = ("contains", "starts_with", "ends_with", "regexp_full_match")
 _MOST_CHECKED, _MOST_COMPARED, _MOST_LISTED, _LONGEST = 20, 50_000, 8, 60
 _FOLD = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN{}]', '', 'g')"
 """Leaves out case, accents and separators, but for those in the second gap."""
@@ -46,9 +49,7 @@ def _searches(sql: str, parameters: Mapping[str, Any]) -> Iterator[tuple[str, st
         return
     # Under such a name, the values are no longer those of the table.
     computed = {alias.alias.lower() for alias in tree.find_all(exp.Alias) if not isinstance(alias.this, exp.Column)}
-    for comparison in tree.find_all(*_COMPARISONS, *_PATTERNS):
-        if isinstance(comparison.parent, exp.Escape) or any(map(comparison.args.get, ("flag", "options"))):
-            continue
+    for comparison in filter(_is_plain_comparison, tree.walk()):
         subject, *others = comparison.iter_expressions()
         if not subject.find(exp.Column) and isinstance(comparison, exp.EQ | exp.NEQ):
             subject, others = others[0], [subject]
@@ -56,10 +57,25 @@ def _searches(sql: str, parameters: Mapping[str, Any]) -> Iterator[tuple[str, st
         if len(names) != 1 or (name := names.pop()).lower() in computed or subject.find(exp.Select):
             continue
         tested = subject.transform(lambda node: exp.column("value") if isinstance(node, exp.Column) else node)
-        operator = exp.EQ if isinstance(comparison, exp.NEQ | exp.In) else type(comparison)
         for other in others:
             for text, written in _texts(other, parameters):
-                yield name, text, operator(this=tested.copy(), expression=written).sql("duckdb")
+                yield name, text, _test_like(comparison, tested.copy(), written).sql("duckdb")
+
+
+def _is_plain_comparison(node: exp.Expr) -> bool:
+    """With an escape character or a pattern's flags, it is not."""
+    if not (isinstance(node, _COMPARISONS) or function_name(node) in _TEXT_TESTS):
+        return False
+    has_flags = isinstance(node, exp.Func) and len(list(node.iter_expressions())) > 2
+    return not (has_flags or isinstance(node.parent, exp.Escape))
+
+
+def _test_like(comparison: exp.Expr, subject: exp.Expr, text: exp.Expr) -> exp.Expr:
+    """The same kind of comparison, of these two. It is true where they match."""
+    if (name := function_name(comparison)) in _TEXT_TESTS:
+        return exp.Anonymous(this=name, expressions=[subject, text])
+    operator = exp.EQ if isinstance(comparison, exp.NEQ | exp.In) else type(comparison)
+    return operator(this=subject, expression=text)
 
 
 def _texts(node: exp.Expr, parameters: Mapping[str, Any]) -> Iterator[tuple[str, exp.Expr]]:

@@ -10,6 +10,7 @@ from sqlglot import exp
 from urirepair_magic.planning.tables.naming import singular
 from urirepair_magic.planning.tables.reading import Reading, UnreadableError
 from urirepair_magic.planning.tables.values import key_of
+from urirepair_magic.versions import function_name
 
 _NEEDS: dict[str, tuple[type[exp.Expr], ...]] = {
     "not": (exp.Not, exp.NEQ, exp.Except, exp.LT, exp.GT, exp.LTE, exp.GTE),
@@ -21,7 +22,7 @@ _NEEDS: dict[str, tuple[type[exp.Expr], ...]] = {
     "or": (exp.Or, exp.In, exp.Union),
 }
 """For each kind of word in a goal, the SQL of which its answer must have some."""
-_AGGREGATES = {"avg": exp.Avg, "sum": exp.Sum | exp.Count, "median": exp.Median, "stddev": exp.Stddev}
+_AGGREGATES = {"avg": {"avg"}, "sum": {"sum", "count"}, "median": {"median"}, "stddev": {"stddev"}}
 
 
 def checked_sql(reply: str, reading: Reading) -> str:
@@ -114,7 +115,7 @@ def _check_operations(query: exp.Expr, reading: Reading) -> None:
     for tag in reading.first_tags:
         is_done = tag.kind not in _NEEDS or bool(query.find(*_NEEDS[tag.kind]))
         if tag.kind == "aggregate":
-            is_done = any(isinstance(node, _AGGREGATES[tag.value]) for node in query.walk())
+            is_done = any(function_name(node) in _AGGREGATES[tag.value] for node in query.walk())
         if not is_done:
             raise UnreadableError(f"It leaves out “{tag.text}”.")
     if query.find(exp.Avg, exp.Sum) and not kinds & {"aggregate", "count"}:
