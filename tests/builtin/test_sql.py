@@ -119,3 +119,30 @@ def test_an_interrupt_stops_a_long_query(sql, monkeypatch):
     finally:
         timer.cancel()
     assert finished == [1]
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_an_interrupt_as_the_querys_thread_starts_stops_the_query(sql, monkeypatch, moment):
+    began, finished, threads = threading.Event(), [], []
+    fetch, start = module._fetch, threading.Thread.start
+
+    def watched_fetch(*given):
+        began.set()
+        finished.append(fetch(*given))
+
+    def interrupted_start(thread):
+        threads.append(thread)
+        if moment == "after":
+            start(thread)
+            began.wait()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(module, "_fetch", watched_fetch)
+    monkeypatch.setattr(threading.Thread, "start", interrupted_start)
+    with pytest.raises(KeyboardInterrupt):
+        sql("SELECT sum(hash(range) % 7) FROM range(2000000000)")
+    (thread,) = threads
+    if moment == "before":  # The system may run a thread long after it was started.
+        start(thread)
+    thread.join()
+    assert (began.is_set(), finished) == (moment == "after", [])

@@ -1,8 +1,9 @@
 """One read-only statement, in a throwaway DuckDB that can reach only the tables it was given."""
 
 import re
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
 from functools import lru_cache
 from typing import Any
 
@@ -39,9 +40,12 @@ _FETCHED_AS = {
 }
 _ONE_SELECT = "Write one SELECT. To save its result, use table://host/file/command/write."
 
+Selected = tuple[pd.DataFrame, list[str]]
+"""A result, and the remarks on it."""
 
-def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> tuple[pd.DataFrame, list[str]]:
-    """The result, and the remarks on it. Raises `StepError`."""
+
+def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> Selected:
+    """Raises `StepError`."""
     given, parameters = split_fields(sql, fields)
     tables = {name: _scannable(table, name) for name, table in given.items()}
     objects = [column for name, table in tables.items() for column in object_columns(name, table)]
@@ -51,7 +55,7 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> tu
     if _VOLATILE.search(without_quotes(sql)):
         watch_world("Its SQL reads the clock or draws at random.")
 
-    def run() -> tuple[pd.DataFrame, list[str]]:
+    def run() -> Selected:
         statement = _statement(database, sql)
         relation = database.sql(statement if with_rows else f"FROM ({statement}) LIMIT 0", params=parameters or None)
         if not with_rows:
@@ -60,20 +64,35 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> tu
         return result, [*_remarks(result, database, statement, tables, parameters), *zone_remarks]
 
     database = _open(zone) if with_rows else _kept_open(zone).cursor()
-    with database, ThreadPoolExecutor(1) as thread:
+    with database:
         _register(database, tables)
-        # DuckDB may not notice an interrupt until its query ends, so the query gets a thread of its own.
-        query = thread.submit(run)
         try:
-            while not query.done():  # Once Polars is imported, a wait with no timeout is deaf to interrupts.
-                wait([query], timeout=0.2)
-            return query.result()
+            return _interruptibly(run, database)
         except duckdb.Error as error:
             raise _explain(error, sql, tables) from None
-        finally:
-            while not query.done():  # More than once, as a query that has not begun would miss it.
-                database.interrupt()
-                wait([query], timeout=0.05)
+
+
+def _interruptibly(run: Callable[[], Selected], database: duckdb.DuckDBPyConnection) -> Selected:
+    """DuckDB may not notice an interrupt until its query ends, so the query gets a thread of its own."""
+    query: Future[Selected] = Future()  # An executor's would be lost to an interrupt as the thread starts.
+
+    def work() -> None:
+        if query.set_running_or_notify_cancel():
+            try:
+                query.set_result(run())
+            except BaseException as error:
+                query.set_exception(error)
+
+    try:
+        threading.Thread(target=work).start()
+        while not query.done():  # Once Polars is imported, a wait with no timeout is deaf to interrupts.
+            wait([query], timeout=0.2)
+        return query.result()
+    finally:
+        query.cancel()
+        while not query.done():  # More than once, as a query that has not begun would miss it.
+            database.interrupt()
+            wait([query], timeout=0.05)
 
 
 def _scannable(table: Any, name: str) -> Any:
