@@ -74,7 +74,7 @@ class Tables:
             quotes: False if quotes are plain text.
         """
         file = self._workspace.readable(path)
-        require_data("openpyxl", "pyarrow")
+        require_data("pyarrow")
         from urirepair_magic.builtin.tables.columns import Spelling
         from urirepair_magic.builtin.tables.read import DATABASES, read_table
 
@@ -119,7 +119,7 @@ class Tables:
             path: The file. Its ending picks the format.
         """
         file = self._workspace.writable(path)
-        require_data("openpyxl", "pyarrow")
+        require_data("openpyxl" if file.suffix.lower() == ".xlsx" else "pyarrow")
         from urirepair_magic.builtin.tables.frames import as_frame
         from urirepair_magic.builtin.tables.sheets import as_sheets
         from urirepair_magic.builtin.tables.write import write_sheets, write_table
@@ -137,7 +137,7 @@ class Tables:
         return remarked({"path": file.relative_to(self._workspace.root).as_posix(), "rows": rows}, remarks)
 
     def foresee_read(self, path: Any, **options: Any) -> Any:
-        if not has_data("openpyxl", "pyarrow") or any(value is UNKNOWN for value in (path, *options.values())):
+        if not has_data("pyarrow") or any(value is UNKNOWN for value in (path, *options.values())):
             return UNKNOWN
         from urirepair_magic.builtin.tables.samples import file_sample
 
