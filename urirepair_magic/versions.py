@@ -1,8 +1,12 @@
 """All that differs between the versions of our libraries, from Colab's to the newest. Each is imported on first use."""
 
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
 from typing import Any, NamedTuple
+
+_WHOLE_DIVISION = re.compile(r"//|%|\bmod\b", re.IGNORECASE)
 
 
 class Completions(NamedTuple):
@@ -27,10 +31,10 @@ def set_completer(shell: Any, name: str, complete: Completer) -> None:
         found = [ipython.SimpleCompletion(text, type=kind) for text, kind in ours.found]
         return {"completions": found, "matched_fragment": ours.fragment, "suppress": True, "ordered": True}
 
-    def completions(cell: str, offset: int) -> Iterator[Any]:
+    def completions(cell: str, offset: int) -> Any:
         ours = complete(cell, *ipython.position_to_cursor(cell, offset))
         if ours is None:
-            return iter(type(shell.Completer).completions(shell.Completer, cell, offset))
+            return type(shell.Completer).completions(shell.Completer, cell, offset)
         return (ipython.Completion(offset - len(ours.fragment), offset, text, type=kind) for text, kind in ours.found)
 
     if hasattr(ipython, "context_matcher"):
@@ -39,6 +43,11 @@ def set_completer(shell: Any, name: str, complete: Completer) -> None:
         matchers[:] = [*others, ipython.context_matcher(identifier=name, priority=100)(matcher)]
     else:  # Before IPython 8.6, a matcher sees only the cursor's line.
         shell.Completer.completions = completions
+
+
+def forget_last_traceback(shell: Any) -> None:
+    """In IPython 7, %debug would go to the last error that IPython drew itself, and not to one that draws its own."""
+    shell.InteractiveTB.tb = None
 
 
 def unannounced_comm(kernel: Any, name: str) -> Any:
@@ -61,3 +70,63 @@ def function_name(node: Any) -> str:
     if isinstance(node, exp.Func):
         return str(node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
     return ""
+
+
+def for_duckdb(frame: Any) -> Any:
+    """A pandas frame with the same values, in types that this DuckDB reads well."""
+    import duckdb
+    import pandas as pd
+
+    kinds = {}
+    for name, column in frame.items():
+        if _major(pd) < 3 and column.dtype == object and pd.api.types.infer_dtype(column) == "string":
+            kinds[name] = "string[python]"  # Else DuckDB works out each value's type, which takes seconds.
+        elif _major(duckdb) < 2 and column.dtype.name == "str":
+            kinds[name] = "string[python]"
+        elif _major(duckdb) < 2 and column.dtype.name.startswith("timedelta64"):
+            kinds[name] = "timedelta64[ns]"
+    return frame.astype(kinds) if kinds else frame
+
+
+def old_duckdb_remarks(sql: str, tables: Iterable[Any]) -> list[str]:
+    """Where DuckDB 2 stops with an error, and an older one may give a wrong result without a word."""
+    import duckdb
+
+    if _major(duckdb) >= 2:
+        return []
+    remarks = [
+        f"DuckDB {duckdb.__version__} rounds whole numbers of over 64 bits, which the column {name!r} has. "
+        "Convert it with astype(str) to keep their digits."
+        for table in tables
+        for name in _columns_past_64_bits(table)
+    ]
+    if _WHOLE_DIVISION.search(sql) and _may_divide_by_zero(sql):
+        remarks.append(
+            f"DuckDB {duckdb.__version__} gives a missing value, and no error, where // or % divides by zero. "
+            "Write the divisor as nullif(DIVISOR, 0) to accept that."
+        )
+    return remarks
+
+
+def _columns_past_64_bits(table: Any) -> Iterator[str]:
+    import pandas as pd
+
+    for name, column in table.items() if isinstance(table, pd.DataFrame) else ():
+        if column.dtype == object and any(type(value) is int and not -(2**63) <= value < 2**64 for value in column):
+            yield str(name)
+
+
+def _may_divide_by_zero(sql: str) -> bool:
+    import sqlglot
+    from sqlglot import exp
+
+    try:
+        divisions = sqlglot.parse_one(sql, dialect="duckdb").find_all(exp.IntDiv, exp.Mod)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return False
+    divisors = (division.expression.unnest() for division in divisions)
+    return not all(isinstance(divisor, exp.Nullif) or (divisor.is_number and divisor.to_py()) for divisor in divisors)
+
+
+def _major(library: ModuleType) -> int:
+    return int(library.__version__.partition(".")[0])

@@ -43,8 +43,8 @@ def test_joins_pivots_and_an_index(sql):
 
 
 def test_periods_and_bins_become_text(sql):
-    table = pd.DataFrame({"month": pd.period_range("2026-01", periods=2, freq="M"), "bin": pd.cut([1, 9], [0, 5])})
-    assert sql("FROM t WHERE bin IS NOT NULL", t=table).to_numpy().tolist() == [["2026-01", "(0.0, 5.0]"]]
+    table = pd.DataFrame({"month": pd.period_range("2026-01", periods=2, freq="M"), "bin": pd.cut([1, 9], [0.5, 5.5])})
+    assert sql("FROM t WHERE bin IS NOT NULL", t=table).to_numpy().tolist() == [["2026-01", "(0.5, 5.5]"]]
 
 
 @pytest.mark.parametrize(

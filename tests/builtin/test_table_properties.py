@@ -64,7 +64,7 @@ def test_a_table_reads_back_from_every_format(workspace, ending, table):
         table = table.replace("\r", "\n", regex=True).rename(columns=lambda name: name.replace("\r", "\n"))
     tables = Tables(Workspace(workspace))
     tables.write(table, f"t.{ending}")
-    texts = [name for name, column in table.items() if column.dtype == "str"]
+    texts = [name for name, column in table.items() if column.dtype in ("str", object)]
     found = tables.read(f"t.{ending}", text=texts, quotes=True).value
     assert list(found.columns) == list(table.columns)
     assert values_of(found) == values_of(table, lambda text: by_the_manual(text, ending))

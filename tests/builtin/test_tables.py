@@ -181,7 +181,7 @@ def test_what_is_written_reads_back(tables, ending):
             "n": pd.array([1, None, 3], dtype="Int64"),
             "x": [0.1234567890123456, 1e-20, None],
             "yes": [True, False, True],
-            "day": pd.to_datetime(["2026-01-02", None, "2026-03-04"]),
+            "day": pd.to_datetime(["2026-01-02", None, "2026-03-04"]).as_unit("us"),
         }
     )
     assert tables.write(table, f"out/t.{ending}") == {"path": f"out/t.{ending}", "rows": 3}
@@ -239,6 +239,16 @@ def test_without_the_extra_the_error_gives_the_install_command(tables, monkeypat
     with pytest.raises(StepError) as caught:
         pickle.loads(pickle.dumps(tables)).sql("SELECT 1")
     assert 'pip install ".[data]"' in caught.value.hint
+
+
+def test_only_writing_a_workbook_needs_openpyxl(tables, monkeypatch):
+    workbook("t.xlsx", Data=[["n"], [1]])
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    table = tables.read("t.xlsx").value
+    assert table.to_dict("list") == tables.foresee_read("t.xlsx").to_dict("list") == {"n": [1]}
+    assert tables.write(table, "t.csv") == {"path": "t.csv", "rows": 1}
+    with pytest.raises(StepError, match="needs the 'data' extra"):
+        tables.write(table, "t.xlsx")
 
 
 def test_listing_the_routes_imports_nothing_heavy():

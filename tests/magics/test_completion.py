@@ -118,8 +118,8 @@ def test_leaves_python_cells_alone(shell):
 
 @given(st.lists(st.sampled_from([*"{}[],:-#'\"\n .", "  ", "payload: ", "id: ", "x_from: ", "vars", "now", "uri: "])))
 def test_half_typed_flows_never_raise(shell, pieces):
-    cell = SAVE + "".join(pieces)
-    with patch("sys.excepthook") as report:  # IPython only prints what a matcher raises.
-        found = completions(shell, f"{cell}|")
-    report.assert_not_called()
-    assert all(completion.end == len(cell) for completion in found)
+    with patch("urirepair_magic.magics.completion.set_completer") as set_completer:  # IPython would catch an error.
+        register_completer(shell, lambda: ROUTES)
+    *_, complete = set_completer.call_args.args
+    lines = (SAVE + "".join(pieces)).split("\n")
+    assert lines[-1].endswith(complete("\n".join(lines), len(lines) - 1, len(lines[-1])).fragment)

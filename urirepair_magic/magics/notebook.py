@@ -26,6 +26,7 @@ from urirepair_magic.records.progress import Listener
 from urirepair_magic.records.run import Run
 from urirepair_magic.routes.marks import routes_in
 from urirepair_magic.routes.outcome import missing_extra
+from urirepair_magic.versions import forget_last_traceback
 from urirepair_magic.views.comparison import run_table, step_table
 from urirepair_magic.views.lists import route_json, route_list
 from urirepair_magic.views.text import headline, printable
@@ -164,6 +165,7 @@ class Notebook:
             first = run.problems[0].message.partition("\n")[0] if run.problems else ""
             # With the handler's own frames beneath it, %debug lands in the user's function.
             frames = run.exception.__traceback__ if run.exception else None
+            forget_last_traceback(self._shell)
             raise FlowError(printable(f"{headline(run)}: {first:.300}")).with_traceback(frames)
         return self._quietly(run) if returned else None
 

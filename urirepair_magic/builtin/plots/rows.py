@@ -153,8 +153,8 @@ def _with_dates(column: Any) -> Any:
     """Text such as 2026-01-31 as dates, which have an order and keep their distances."""
     if infer_dtype(column) != "string" or not column.dropna().str.fullmatch(_ISO_DATE).all():
         return column
-    try:
-        return pd.to_datetime(column, format="ISO8601")
+    try:  # By NumPy, since pandas 2 reads only the years from 1677 to 2262.
+        return pd.Series(np.array(column.fillna("NaT"), "datetime64[us]"), index=column.index)
     except ValueError:
         return column
 

@@ -32,7 +32,9 @@ def as_frame(table: Any, field: str) -> pd.DataFrame:
     frame: pd.DataFrame = table.set_axis(names, axis="columns")
     # What to_period and cut make, and neither DuckDB nor a file can hold.
     spans = [name for name, dtype in frame.dtypes.items() if _is_span(getattr(dtype, "categories", frame[name]).dtype)]
-    return frame.astype(dict.fromkeys(spans, "str")) if spans else frame
+    for name in spans:
+        frame[name] = frame[name].astype("str").where(frame[name].notna())  # pandas 2 makes a gap the text "nan".
+    return frame
 
 
 def _column_name(label: Any) -> str:

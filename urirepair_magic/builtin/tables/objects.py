@@ -42,7 +42,7 @@ class ObjectColumn:
         values = self._plain
         if {bool, int} <= set(map(type, values)):  # DuckDB takes them for numbers, and then fails on True.
             values = [None if value is None else str(value) for value in values]
-        return np.fromiter(values, dtype=object, count=len(values))
+        return np.fromiter(_with_text_fields(values), dtype=object, count=len(values))
 
     def originals(self, texts: list[str | None]) -> dict[str | None, Any]:
         """Each value, by SQL's text for it. Raises `StepError` if two different ones have the same."""
@@ -85,6 +85,17 @@ class ObjectColumn:
             self._uses[text] += 1
             self._texts[key] = text if self._uses[text] == 1 else f"{text} #{self._uses[text]}"
         return self._texts[key]
+
+
+def _with_text_fields(values: list[Any]) -> list[Any]:
+    """A field that holds text in one mapping is text in all. DuckDB 1.3 does not convert a float there by itself."""
+    mappings = (value for value in values if isinstance(value, dict))
+    worded = {key for mapping in mappings for key, part in mapping.items() if isinstance(part, str)}
+
+    def converted(mapping: dict[Any, Any]) -> dict[Any, Any]:
+        return {key: str(part) if key in worded and type(part) is float else part for key, part in mapping.items()}
+
+    return [converted(value) if isinstance(value, dict) else value for value in values] if worded else values
 
 
 def object_columns(table: str, frame: Any) -> list[ObjectColumn]:

@@ -17,6 +17,7 @@ from urirepair_magic.builtin.tables.parameters import split_fields, without_quot
 from urirepair_magic.document.references import is_instance
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.reads import watch_world
+from urirepair_magic.versions import for_duckdb, old_duckdb_remarks
 
 _SEALED: dict[str, Any] = {
     "enable_external_access": False,
@@ -28,6 +29,7 @@ _SEALED: dict[str, Any] = {
 }
 _WRONG_COLUMN = re.compile(r'[Cc]olumn (?:named )?"(.+?)"(?: in \w+ list)?(?: not found| does not exist|$)', re.M)
 _WRONG_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
+_PAST_NANOSECONDS = re.compile(r"\d{4}-\d\d-\d\d.* INT64|(?i:timestamp(.ns| to higher precision))")
 _VOLATILE = re.compile(
     r"\b(now|today|ago|age|random|uuid\w*|gen_random_uuid|get_current_\w+|transaction_timestamp)\s*\("
     r"|\b(current_(date|time|timestamp)|(current_)?localtime(stamp)?|using\s+sample|tablesample)\b",
@@ -98,7 +100,7 @@ def _interruptibly(run: Callable[[], Selected], database: duckdb.DuckDBPyConnect
 def _scannable(table: Any, name: str) -> Any:
     """The table in a form that DuckDB can scan. A Polars frame needs no conversion, unless it holds objects."""
     is_direct = is_instance(table, "polars", "DataFrame") and not any(kind.is_object() for kind in table.dtypes)
-    frame = table if is_direct else as_frame(table, name)
+    frame = table if is_direct else for_duckdb(as_frame(table, name))
     if not len(frame.columns):
         raise StepError(f"The table {name} is empty, and has no columns.", field=name, category="FAILED_PRECONDITION")
     return frame
@@ -109,7 +111,8 @@ def _open(zone: str, **settings: Any) -> duckdb.DuckDBPyConnection:
     try:
         database.execute("SET GLOBAL TimeZone = ?", [zones.setting(zone)])
     except duckdb.Error:
-        raise StepError(f"SQL does not know the time zone {zone}.", "Convert the column with tz_convert.") from None
+        message = f"DuckDB {duckdb.__version__} does not know the time zone {zone}."
+        raise StepError(message, "Give the column a place's zone, as with tz_convert('Asia/Kolkata').") from None
     # The proxy setting comes from the environment, and may hold a password. The calendar would follow the locale.
     database.execute("SET http_proxy = ''; SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false")
     database.execute("SET lock_configuration = true")
@@ -132,19 +135,28 @@ def _register(database: duckdb.DuckDBPyConnection, tables: Mapping[str, Any]) ->
 
 def _statement(database: duckdb.DuckDBPyConnection, sql: str) -> str:
     """The one query in the text, in a form that can stand in brackets."""
-    statements = database.extract_statements(sql)
-    if len(statements) != 1:
-        raise StepError(f"sql holds {len(statements)} statements.", _ONE_SELECT, field="sql")
-    kind = statements[0].type.name
-    if kind not in ("SELECT", "MULTI"):
-        raise StepError(f"SQL here only reads, and this is a statement of the kind {kind}.", _ONE_SELECT, field="sql")
-    text = bytearray(sql.encode())
-    for start, _ in duckdb.tokenize(sql):  # It counts in bytes.
+    kinds = [statement.type.name for statement in database.extract_statements(sql)]
+    query, count = _without_semicolons(sql)
+    if count != 1:
+        raise StepError(f"sql holds {count} statements.", _ONE_SELECT, field="sql")
+    # DuckDB parses whatever holds a PIVOT as several statements, or as one MULTI. Only a query can stand in a FROM.
+    if len(kinds) > 1 or kinds == ["MULTI"]:
+        return f"FROM ({query})"
+    if kinds != ["SELECT"]:
+        message = f"SQL here only reads, and this is a statement of the kind {''.join(kinds)}."
+        raise StepError(message, _ONE_SELECT, field="sql")
+    return query
+
+
+def _without_semicolons(sql: str) -> tuple[str, int]:
+    """The text with spaces in their place, and how many statements they parted."""
+    text, count, is_between = bytearray(sql.encode()), 0, True
+    for start, kind in duckdb.tokenize(sql):  # It counts in bytes.
         if text[start : start + 1] == b";":
-            text[start] = ord(" ")
-    query = f"{text.decode()}\n"  # The line's end closes a last comment.
-    # MULTI is how DuckDB parses whatever holds a PIVOT. Only a query can stand in a FROM.
-    return f"FROM ({query})" if kind == "MULTI" else query
+            text[start], is_between = ord(" "), True
+        elif is_between and kind != duckdb.token_type.comment:
+            count, is_between = count + 1, False
+    return f"{text.decode()}\n", count  # The line's end closes a last comment.
 
 
 def _originals(
@@ -198,7 +210,7 @@ def _remarks(
         from urirepair_magic.builtin.tables.misses import missed_texts
 
         remarks += missed_texts(result, database, sql, tables, parameters)
-    return remarks
+    return [*remarks, *old_duckdb_remarks(sql, tables.values())]
 
 
 def _explain(error: duckdb.Error, sql: str, tables: Mapping[str, Any]) -> StepError:
@@ -215,8 +227,17 @@ def _explain(error: duckdb.Error, sql: str, tables: Mapping[str, Any]) -> StepEr
         failure = no_such("table", found[1], tables, "sql")
         failure.hint = f"{failure.hint} A table is a field of the payload: NAME_from: step.result or vars.NAME."
         return failure
+    if _PAST_NANOSECONDS.search(cause) and (column := _in_nanoseconds(tables)):
+        hint = f"Times in nanoseconds, as in {column}, reach only from 1677 to 2262. Write {column}::TIMESTAMP."
+        return StepError(cause, hint, field="sql")
     shapes = (f"{name}({', '.join(map(str, list(table.columns)[:60]))})" for name, table in tables.items())
     return StepError(cause, f"The tables are: {'; '.join(shapes)}." if tables else None, field="sql")
+
+
+def _in_nanoseconds(tables: Mapping[str, Any]) -> str | None:
+    """The first such column. They are the default of pandas 2."""
+    columns = (column for table in tables.values() for column in zip(table.columns, table.dtypes, strict=True))
+    return next((_quoted(name) for name, kind in columns if str(kind) == "datetime64[ns]"), None)
 
 
 def _own_alias(cause: str, sql: str) -> re.Match[str] | None:

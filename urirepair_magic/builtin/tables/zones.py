@@ -45,4 +45,6 @@ def _name(zone: str | datetime.tzinfo) -> str:
 
 def setting(zone: str) -> str:
     """The zone as DuckDB spells it. With UTC in place of GMT, it would drop an offset's minutes."""
+    if whole_hours := re.fullmatch(r"([-+]\d\d):00", zone):
+        return f"Etc/GMT{-int(whole_hours[1]):+}"  # The only offsets that DuckDB 1.3 knows. Their signs are reversed.
     return f"GMT{zone}" if zone[0] in "+-" else zone

@@ -10,7 +10,7 @@ from sqlglot import exp
 from urirepair_magic.planning.tables.naming import singular
 from urirepair_magic.planning.tables.reading import Reading, UnreadableError
 from urirepair_magic.planning.tables.values import key_of
-from urirepair_magic.versions import function_name
+from urirepair_magic.versions import for_duckdb, function_name
 
 _NEEDS: dict[str, tuple[type[exp.Expr], ...]] = {
     "not": (exp.Not, exp.NEQ, exp.Except, exp.LT, exp.GT, exp.LTE, exp.GTE),
@@ -46,7 +46,7 @@ def _bind(query: exp.Expr, reading: Reading) -> None:
     table = reading.table
     with duckdb.connect(config={"enable_external_access": False, "python_enable_replacements": False}) as database:
         try:
-            database.register("given", table.frame.head(100))
+            database.register("given", for_duckdb(table.frame.head(100)))
             database.execute(f'CREATE TABLE "{table.name}" AS FROM given LIMIT 0; DROP VIEW given')
             database.sql(query.sql("duckdb")).fetchall()
         except duckdb.Error as error:

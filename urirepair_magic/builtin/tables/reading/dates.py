@@ -53,7 +53,7 @@ _LIKELY_DAY_COUNTS = range(18_264, 54_790)
 def dates_as_told(cells: Cells, form: str) -> Any:
     """The column as dates in a format of strptime's, or None."""
     with suppress(ValueError):
-        pd.to_datetime(cells.sample, format=form, utc=True)
+        _parsed(cells.sample, form, is_zoned=True)
         return _by_pandas(cells, form, "%z" in form)
     return None
 
@@ -63,8 +63,11 @@ def iso_dates(cells: Cells) -> Any:
         return None
     if (dates := plain_dates(cells)) is not None:
         return dates
+    is_zoned = cells.any_match(_ZONED)
+    if not cells.all_match(_ISO) or (is_zoned and not cells.all_match(_ZONED)):  # pandas 2 would guess the zone.
+        return None
     with suppress(ValueError):
-        return _by_pandas(cells, "ISO8601", cells.all_match(_ZONED)) if cells.all_match(_ISO) else None
+        return _by_pandas(cells, "ISO8601", is_zoned)
     return None
 
 
@@ -124,9 +127,19 @@ def day_count_doubts(name: str, cells: Cells, numbers: pa.ChunkedArray) -> list[
 
 def _by_pandas(cells: Cells, form: str, is_zoned: bool) -> Any:
     distinct = cells.values.unique().drop_null()
-    dates = pd.to_datetime(distinct.to_pandas(), format=form, utc=is_zoned)
+    dates = _parsed(distinct.to_pandas(), form, is_zoned)
+    if dates.dtype == object:  # pandas 3 raises this itself.
+        raise ValueError("The dates are in several zones.")
     positions = pc.index_in(cells.values, distinct).fill_null(-1).to_numpy()
     return pd.Series(dates.array.take(positions, allow_fill=True))
+
+
+def _parsed(texts: Any, form: str, is_zoned: bool) -> Any:
+    try:
+        return pd.to_datetime(texts, format=form, utc=is_zoned)
+    except pd.errors.OutOfBoundsDatetime:
+        cause = f"pandas {pd.__version__} reads dates of this form only from 1677 to 2262"
+        raise Doubt(f"{cause}. Write them like 9999-12-31, or convert them in SQL with strptime.") from None
 
 
 def _whole(digits: pa.Array) -> Any:
