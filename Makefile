@@ -3,8 +3,12 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # A file's tests stay in one process, as they may share a kernel or a server. In the files' order, the browser's go first.
 TWO_AT_ONCE := --numprocesses 2 --dist loadfile --no-loadscope-reorder
+COLAB_PYTHON ?= $(PYTHON)
+COLAB_PIP := .venv-colab/bin/python -m pip --disable-pip-version-check
+COLAB_TESTS := tests/magics tests/execution tests/planning/tables tests/views tests/loops/test_repair.py \
+	tests/builtin/test_table*.py tests/builtin/test_sql*.py tests/builtin/test_plots.py tests/test_docs.py tests/test_versions.py
 
-.PHONY: demo test lint flow flow-ocr lab notebooks bench extension check-extension
+.PHONY: demo test test-colab lint flow flow-ocr lab notebooks bench extension check-extension
 
 demo: .venv/has-core
 	@$(BIN)/ipython --quick --colors=nocolor --HistoryManager.enabled=False flows/demo.ipy
@@ -12,6 +16,10 @@ demo: .venv/has-core
 test: .venv/has-test
 	$(BIN)/pytest $(TWO_AT_ONCE)
 	$(BIN)/pytest $(TWO_AT_ONCE) --nbval notebooks
+
+# Without CI, a test skips if it lacks Ollama or another extra.
+test-colab: .venv-colab/has-package
+	env -u CI .venv-colab/bin/pytest $(TWO_AT_ONCE) $(COLAB_TESTS)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
@@ -47,6 +55,16 @@ check-extension: extension
 
 labextension/node_modules: labextension/package-lock.json
 	cd labextension && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+# Colab's packages, and then ours with pip, as a user would. It fails if that changes any of them.
+.venv-colab/has-package: pyproject.toml .ci/colab.txt
+	$(COLAB_PYTHON) -m venv --clear .venv-colab
+	$(COLAB_PIP) install --quiet --no-compile --requirement .ci/colab.txt
+	$(COLAB_PIP) freeze --all >.venv-colab/before.txt
+	$(COLAB_PIP) install --quiet --no-compile --editable ".[colab]" hypothesis pytest-xdist xlwt
+	$(COLAB_PIP) freeze --all >.venv-colab/after.txt
+	@if grep -vxFf .venv-colab/after.txt .venv-colab/before.txt; then echo "Installing us has changed these."; exit 1; fi
 	@touch $@
 
 .venv/bin/python:

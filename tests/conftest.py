@@ -7,6 +7,8 @@ from functools import partial
 import pytest
 from hypothesis import HealthCheck, settings
 
+from extras import require
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
@@ -14,13 +16,6 @@ settings.load_profile("seeded")
 
 SETTINGS = ("LLM_MODEL", "NODE_URL", "OLLAMA_HOST", "SLACK_WEBHOOK_URL", "URIREPAIR_RECORDING", "URIRUN_NODE_TOKEN")
 SETTINGS += ("LLM_OPTIONS",)
-
-
-def require(found, reason):
-    """Skip on a laptop, but fail in CI."""
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    return found
 
 
 @pytest.fixture(autouse=True)

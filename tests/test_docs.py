@@ -4,12 +4,14 @@ import re
 
 import pytest
 
+from extras import require_extra
 from flows import ROOT, examples, run_examples
 from urirepair_magic import Workbench
 from urirepair_magic.magics.flow_magics import FlowMagics
 from urirepair_magic.options import FLAGS
 
 PAGES = {path.relative_to(ROOT).as_posix(): path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
+EXTRAS = {"docs/connect.md": ("mcp", "mcp"), "docs/scans.md": ("ocr", "rapidocr")}
 
 
 def text(page):
@@ -18,6 +20,8 @@ def text(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(text(page))])
 def test_the_examples_run(bare_shell, page):
+    if page in EXTRAS:
+        require_extra(*EXTRAS[page])
     run_examples(bare_shell, text(page))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from extras import require_extra
 from flows import LOG, LOOK, PUT, SEND, Script, Spy, codes, failing, flow, notes, statuses, step
 from urirepair_magic import Route, Workbench
 
@@ -128,6 +129,7 @@ def square(n: int) -> dict:
 
 
 def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_is_killed(workspace):
+    require_extra("test", "distributed")
     from distributed import Client, LocalCluster
 
     (workspace / "kit").mkdir()

@@ -10,6 +10,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from bills import pdf_of
+from extras import require_extra
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 SETUP = """
@@ -212,7 +213,7 @@ def test_a_refused_goal_has_no_repair_button(front):
 
 def test_a_slow_planner_turns_the_other_buttons_off_and_says_why(front):
     older = front.run("%repair --execute what time is it")
-    front.run("%config FlowMagics.planner = lambda request: time.sleep(1)")
+    front.run("slow = lambda request: time.sleep(1)\n%config FlowMagics.planner = slow")
     cell = front.run(f"%%flow --execute\n{FAIL}")
     changes = front.click(front.buttons(cell)["Repair"]).changes
     front.run("%config FlowMagics.planner = 'auto'")
@@ -289,6 +290,7 @@ def test_the_picture_pager_filters_to_failed_or_doubtful_items(front):
 
 
 def test_the_review_panel_steps_through_doubts_and_passes_its_corrections_on(front):
+    require_extra("ocr", "pypdfium2")
     bill = pdf_of("04/03/2026\nSubtotal\t$40.00\nTax\t$3.20\nTotal\t$48.20")
     front.run(f"bill = {bill!r}")
     schema = "{properties: {date: {type: string}, total: {type: number}}}"

@@ -11,6 +11,7 @@ import pytest
 from jupyter_client.manager import run_kernel
 
 from experiments import PLOT, READ, SQL, Cells, ran, why
+from extras import require_extra
 from flows import GET, LOG, LOOK, NOW, PUT, SEND, Script, Spy, failing, logged, statuses, step
 from urirepair_magic import Route, Workbench
 from urirepair_magic.cli import main
@@ -48,6 +49,7 @@ steps:
 
 
 def test_a_new_title_runs_one_step_and_a_new_point_one_fit_also_in_a_new_kernel():
+    require_extra("lessons", "sklearn")
     rows = (f"{n % 11},{'ab'[n % 3 == 0]},2026-01-{n % 28 + 1:02}" for n in range(20_000))
     Path("plants.csv").write_text("\n".join(["width,kind,day", ",a,2026-01-01", *rows]))
 
@@ -252,6 +254,7 @@ def test_a_bad_size_is_refused():
 
 
 def test_a_dask_cluster_is_sent_only_the_items_that_the_cache_lacks():
+    require_extra("test", "distributed")
     from distributed import Client, LocalCluster
 
     def square(n):
