@@ -11,7 +11,7 @@ from IPython.core.error import UsageError as MagicUsageError
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.magics import controls
 from urirepair_magic.magics.actions import USE_CORRECTIONS, Action, Actions, Superseded, actions_for
-from urirepair_magic.magics.front_end import RunningCell, close
+from urirepair_magic.magics.front_end import RunningCell, close, later
 from urirepair_magic.magics.insertion import apply_to_cell, can_apply, can_insert, insert_as_cell
 from urirepair_magic.magics.pagers import panels_for
 from urirepair_magic.magics.progress import ticking
@@ -192,9 +192,7 @@ class Bar:
                 self._timer = None
                 self._refresh()
 
-        self._timer = timer = threading.Timer(_UNSEEN_SECONDS, release)
-        timer.daemon = True
-        timer.start()
+        self._timer = timer = later(_UNSEEN_SECONDS, release)
 
     def _apply(self) -> None:
         self._applied = apply_to_cell(self._run, self._parts["output"])

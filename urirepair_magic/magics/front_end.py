@@ -1,6 +1,8 @@
 """What is known of the front end that runs the cell."""
 
 import os
+import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from IPython.core.getipython import get_ipython
@@ -38,6 +40,14 @@ def widget_bundle(widget: Any) -> dict[str, Any]:
     """A widget that leaves nothing to see where widgets do not run."""
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
     return {**NOTHING, "application/vnd.jupyter.widget-view+json": view}
+
+
+def later(seconds: float, work: Callable[[], None]) -> threading.Timer:
+    """The kernel does not wait for it at exit."""
+    timer = threading.Timer(seconds, work)
+    timer.daemon = True
+    timer.start()
+    return timer
 
 
 def close(widget: Any) -> None:

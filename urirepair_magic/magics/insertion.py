@@ -6,7 +6,6 @@ without it lets a trusted output link to its commands, which will do for a new c
 
 import json
 import secrets
-import threading
 from string import Template
 from typing import Any
 
@@ -14,7 +13,7 @@ from IPython.display import display
 
 from urirepair_magic.editor.rewriting import cell_text
 from urirepair_magic.magics import extension
-from urirepair_magic.magics.front_end import RunningCell
+from urirepair_magic.magics.front_end import NOTHING, RunningCell, later
 from urirepair_magic.records.run import Run
 from urirepair_magic.views.live import remark
 from urirepair_magic.views.markup import fold, tag
@@ -73,12 +72,10 @@ def insert_as_cell(run: Run, below: RunningCell, output: Any) -> None:
         extension.order(below.id, insert=text)
         return
     script = _SCRIPT.substitute(click=json.dumps(f"urirepair-{secrets.token_hex(8)}"), text=json.dumps(text))
-    display({"application/javascript": script, "text/plain": ""}, raw=True)
+    display({"application/javascript": script, **NOTHING}, raw=True)
     copy = fold("If no cell appeared below, copy it from here, or run %flow --insert", tag("pre", text))
     display({"text/html": remark(copy), "text/plain": text}, raw=True)
-    timer = threading.Timer(_SCRIPT_SECONDS, _drop_scripts, [output])
-    timer.daemon = True
-    timer.start()
+    later(_SCRIPT_SECONDS, lambda: _drop_scripts(output))
 
 
 def _drop_scripts(output: Any) -> None:

@@ -20,8 +20,8 @@ _FILTERS: dict[str, Callable[[Picture], Any]] = {
 def panels_for(run: Run) -> dict[str, Callable[[Run], Any]]:
     """By the label of the button that opens each."""
     return {
-        **({"Compare attempts": transcript_browser} if len(run.attempts) > 1 else {}),
-        **({"Browse pictures": picture_pager} if run.pictures else {}),
+        **({"Compare attempts": _transcript_browser} if len(run.attempts) > 1 else {}),
+        **({"Browse pictures": _picture_pager} if run.pictures else {}),
     }
 
 
@@ -52,7 +52,13 @@ class Pager:
         self._on_turn(at)
 
 
-def transcript_browser(run: Run) -> Any:
+def group_choice(groups: dict[str, list[Any]]) -> Any:
+    """A button for each group, with its size. They stand at the right of a pager's row."""
+    options = [(f"{name} ({len(group)})", name) for name, group in groups.items()]
+    return widgets.ToggleButtons(options=options, style={"button_width": "auto"}, layout={"margin": "0 0 0 auto"})
+
+
+def _transcript_browser(run: Run) -> Any:
     def draw(first: int, room: Room) -> Content:
         return tag("div.columns", [column(index, room) for index in (first, first + 1)])
 
@@ -66,10 +72,9 @@ def transcript_browser(run: Run) -> Any:
     return pager.box
 
 
-def picture_pager(run: Run) -> Any:
+def _picture_pager(run: Run) -> Any:
     groups = {name: list(filter(keep, run.pictures)) for name, keep in _FILTERS.items()}
-    options = [(f"{name} ({len(group)})", name) for name, group in groups.items()]
-    choice = widgets.ToggleButtons(options=options, style={"button_width": "auto"}, layout={"margin": "0 0 0 auto"})
+    choice = group_choice(groups)
     pager = Pager(choice)
 
     def choose(_: object = None) -> None:

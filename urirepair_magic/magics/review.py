@@ -1,6 +1,5 @@
 """The panel in which a person confirms or corrects the fields of scans, each beside its crop of the page."""
 
-import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,7 +10,8 @@ from urirepair_magic.builtin.extraction.review import accepted
 from urirepair_magic.builtin.extraction.values import as_typed
 from urirepair_magic.builtin.structured import Form
 from urirepair_magic.document.problem import UsageError
-from urirepair_magic.magics.pagers import Pager
+from urirepair_magic.magics.front_end import later
+from urirepair_magic.magics.pagers import Pager, group_choice
 from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.run import Run
 from urirepair_magic.views.live import remark
@@ -39,9 +39,7 @@ class ReviewPanel:
         items = list({item.id: item for item in items}.values())
         self._groups = {"Doubtful": [item for item in items if item.field["doubt"]], "All": items}
         self._saved: dict[tuple[str, str], Any] = {}
-        options = [(f"{name} ({len(group)})", name) for name, group in self._groups.items() if group]
-        layout = {"margin": "0 0 0 auto"}
-        self._choice = widgets.ToggleButtons(options=options, style={"button_width": "auto"}, layout=layout)
+        self._choice = group_choice({name: group for name, group in self._groups.items() if group})
         self._choice.observe(lambda _: self._open(0), "value")
         self._pager = Pager(self._choice, on_turn=self._show)
         # Updates for each key are throttled, so that the last of them could arrive after the click.
@@ -108,6 +106,4 @@ class ReviewPanel:
     def _hold_back(self) -> None:
         """The second half of a double click must not confirm a field that nobody has seen."""
         self._button.disabled = True
-        timer = threading.Timer(_UNSEEN_SECONDS, setattr, [self._button, "disabled", False])
-        timer.daemon = True
-        timer.start()
+        later(_UNSEEN_SECONDS, lambda: setattr(self._button, "disabled", False))

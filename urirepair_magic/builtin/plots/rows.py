@@ -12,7 +12,7 @@ from urirepair_magic.builtin.plots.labels import as_labels
 from urirepair_magic.builtin.tables.frames import as_frame, no_such
 from urirepair_magic.routes.outcome import StepError
 
-MOST_COLORS = 20
+_MOST_COLORS = 20
 _MOST_LABELS, _MOST_PANELS, _MOST_COLORS_FOR_NUMBERS = 200, 24, 10
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _DATES = ("datetime64", "datetime", "date")
@@ -122,7 +122,7 @@ def _add_colors(rows: Rows, column: Any, chart: Chart) -> None:
         rows.frame["shade"], rows.has_gradient = _floats(column), True
     else:
         rows.frame["color"], rows.colors = _groups(column)
-        _limit(len(rows.colors) * len(chart.values), MOST_COLORS, "colours", "color")
+        _limit(len(rows.colors) * len(chart.values), _MOST_COLORS, "colours", "color")
 
 
 def _add_places(rows: Rows, column: Any, chart: Chart) -> None:
@@ -144,7 +144,7 @@ def _add_places(rows: Rows, column: Any, chart: Chart) -> None:
     if chart.kind not in ("scatter", "box"):
         _separate_repeats(rows, column, chart)
     if chart.kind == "pie":
-        _limit(len(rows.labels), MOST_COLORS, "slices", "y" if chart.x in chart.y else "x")
+        _limit(len(rows.labels), _MOST_COLORS, "slices", "y" if chart.x in chart.y else "x")
     _limit(len(rows.labels), _MOST_LABELS, "labels along x", "x")
     rows.frame = rows.frame.sort_values("place", kind="stable")
 

@@ -15,6 +15,7 @@ import pandas as pd
 from sqlglot import exp
 
 from urirepair_magic.builtin.tables.lineage import parsed
+from urirepair_magic.builtin.tables.parameters import quoted
 from urirepair_magic.versions import function_name
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike, exp.SimilarTo, exp.RegexpLike)
@@ -100,7 +101,7 @@ def _values(database: Any, tables: Mapping[str, Any], column: str) -> str:
     queries = []
     for table, frame in tables.items():
         if column.lower() in map(str.lower, frame.columns):
-            name, source = (exp.to_identifier(word, quoted=True).sql("duckdb") for word in (column, table))
+            name, source = quoted(column), quoted(table)
             if database.sql(f"SELECT {name} FROM {source}").types[0].id in ("varchar", "enum"):
                 queries.append(f"SELECT {name}::VARCHAR AS value FROM {source} WHERE {name} IS NOT NULL")
     return " UNION ALL ".join(queries)

@@ -11,9 +11,10 @@ import duckdb
 import pandas as pd
 
 from urirepair_magic.builtin.tables import zones
-from urirepair_magic.builtin.tables.frames import as_frame, no_such
+from urirepair_magic.builtin.tables.frames import as_frame
 from urirepair_magic.builtin.tables.objects import ObjectColumn, object_columns, restored
-from urirepair_magic.builtin.tables.parameters import split_fields, without_quotes
+from urirepair_magic.builtin.tables.parameters import quoted, split_fields, without_quotes
+from urirepair_magic.builtin.tables.sql_errors import cause_of, explain
 from urirepair_magic.document.references import is_instance
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.reads import watch_world
@@ -27,9 +28,6 @@ _SEALED: dict[str, Any] = {
     "temp_directory": "",
     "pandas_analyze_sample": 10**9,  # A column of mixed values is judged by all of them.
 }
-_WRONG_COLUMN = re.compile(r'[Cc]olumn (?:named )?"(.+?)"(?: in \w+ list)?(?: not found| does not exist|$)', re.M)
-_WRONG_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
-_PAST_NANOSECONDS = re.compile(r"\d{4}-\d\d-\d\d.* INT64|(?i:timestamp(.ns| to higher precision))")
 _VOLATILE = re.compile(
     r"\b(now|today|ago|age|random|uuid\w*|gen_random_uuid|get_current_\w+|transaction_timestamp)\s*\("
     r"|\b(current_(date|time|timestamp)|(current_)?localtime(stamp)?|using\s+sample|tablesample)\b",
@@ -71,7 +69,7 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> Se
         try:
             return _interruptibly(run, database)
         except duckdb.Error as error:
-            raise _explain(error, sql, tables) from None
+            raise explain(error, sql, tables) from None
 
 
 def _interruptibly(run: Callable[[], Selected], database: duckdb.DuckDBPyConnection) -> Selected:
@@ -130,7 +128,7 @@ def _register(database: duckdb.DuckDBPyConnection, tables: Mapping[str, Any]) ->
         try:
             database.register(name, table)
         except duckdb.Error as error:
-            raise StepError(f"SQL cannot read the table {name}: {_cause(error)}", field=name) from None
+            raise StepError(f"SQL cannot read the table {name}: {cause_of(error)}", field=name) from None
 
 
 def _statement(database: duckdb.DuckDBPyConnection, sql: str) -> str:
@@ -170,7 +168,7 @@ def _originals(
     found: dict[int, dict[str | None, Any]] = {}
     for place, names in enumerate(origins(sql, relation.columns)):
         for column in (column for column in objects if column.name.lower() in names):
-            source = database.sql(f"SELECT {_quoted(column.name)} FROM {_quoted(column.table)}")
+            source = database.sql(f"SELECT {quoted(column.name)} FROM {quoted(column.table)}")
             is_collected = relation.types[place].id in ("list", "struct") and relation.types[place] != source.types[0]
             if is_collected and column.holds_objects:
                 message = f"The column {column.name!r} holds Python objects, which SQL cannot put in a list or struct."
@@ -184,7 +182,7 @@ def _fetch(relation: duckdb.DuckDBPyRelation, zone: str, originals: dict[int, di
     """The rows as a frame, with times in their zone and originals in the place of stand-ins."""
     kinds = [str(kind) for kind in relation.types]
     columns = [
-        f"{_FETCHED_AS.get(kind, '{}').format(f'#{place + 1}')} AS {_quoted(name)}"
+        f"{_FETCHED_AS.get(kind, '{}').format(f'#{place + 1}')} AS {quoted(name)}"
         for place, (name, kind) in enumerate(zip(relation.columns, kinds, strict=True))
     ]
     texts = [f"#{place + 1}::VARCHAR" for place in originals]
@@ -211,46 +209,3 @@ def _remarks(
 
         remarks += missed_texts(result, database, sql, tables, parameters)
     return [*remarks, *old_duckdb_remarks(sql, tables.values())]
-
-
-def _explain(error: duckdb.Error, sql: str, tables: Mapping[str, Any]) -> StepError:
-    cause = _cause(error)
-    if isinstance(error, duckdb.PermissionException) or "extension" in cause.lower().split():
-        hint = "Read a file with table://host/file/query/read, and pass its result as a field."
-        return StepError("SQL here cannot reach files, the network or extensions.", hint, field="sql")
-    if found := _WRONG_COLUMN.search(str(error)) or _own_alias(cause, sql):
-        columns = [column for table in tables.values() for column in table.columns]
-        failure = no_such("column", found[1], columns, "sql")
-        if found[1] not in columns:
-            return failure
-    if found := _WRONG_TABLE.search(cause):
-        failure = no_such("table", found[1], tables, "sql")
-        failure.hint = f"{failure.hint} A table is a field of the payload: NAME_from: step.result or vars.NAME."
-        return failure
-    if _PAST_NANOSECONDS.search(cause) and (column := _in_nanoseconds(tables)):
-        hint = f"Times in nanoseconds, as in {column}, reach only from 1677 to 2262. Write {column}::TIMESTAMP."
-        return StepError(cause, hint, field="sql")
-    shapes = (f"{name}({', '.join(map(str, list(table.columns)[:60]))})" for name, table in tables.items())
-    return StepError(cause, f"The tables are: {'; '.join(shapes)}." if tables else None, field="sql")
-
-
-def _in_nanoseconds(tables: Mapping[str, Any]) -> str | None:
-    """The first such column. They are the default of pandas 2."""
-    columns = (column for table in tables.values() for column in zip(table.columns, table.dtypes, strict=True))
-    return next((_quoted(name) for name, kind in columns if str(kind) == "datetime64[ns]"), None)
-
-
-def _own_alias(cause: str, sql: str) -> re.Match[str] | None:
-    """In `avg(price) AS price`, DuckDB takes a column that is not there for the alias."""
-    found = re.search(r'Column "(.+?)" referenced that exists in the SELECT clause', cause)
-    name = re.escape(found[1]) if found else ""
-    return found if found and re.search(rf'{name}[^,]*\sAS\s+"?{name}(?!\w)', sql, re.IGNORECASE) else None
-
-
-def _cause(error: duckdb.Error) -> str:
-    """DuckDB's words, without its copy of the statement or its list of overloads."""
-    return " ".join(re.split(r"\n\s*(?:LINE \d|Candidate functions)", str(error))[0].split())[:500]
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

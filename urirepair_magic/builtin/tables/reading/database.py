@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from urirepair_magic.builtin.tables.frames import from_records, no_such
+from urirepair_magic.builtin.tables.parameters import quoted
 from urirepair_magic.builtin.tables.reading import limits
 from urirepair_magic.routes.outcome import StepError
 
@@ -22,11 +23,10 @@ def read_database(file: Path, wanted: str, most_rows: int | None) -> tuple[pd.Da
         if wanted and wanted not in tables:
             raise no_such("table", wanted, tables, "sheet")
         table = wanted or tables[0]
-        quoted = '"{}"'.format(table.replace('"', '""'))
-        cursor = database.execute(f"SELECT * FROM {quoted} LIMIT ?", [most_rows or -1])
+        cursor = database.execute(f"SELECT * FROM {quoted(table)} LIMIT ?", [most_rows or -1])
         names = [column[0] for column in cursor.description]
         if not most_rows:
-            [(height,)] = database.execute(f"SELECT count(*) FROM {quoted}")
+            [(height,)] = database.execute(f"SELECT count(*) FROM {quoted(table)}")
             limits.require_at_most(limits.DOCUMENT_CELLS, height * len(names), "cells", f"The table {table!r}")
         records = [dict(zip(names, row, strict=True)) for row in cursor]
     frame = from_records(records) if records else pd.DataFrame(columns=names)

@@ -61,7 +61,7 @@ def dates_as_told(cells: Cells, form: str) -> Any:
 def iso_dates(cells: Cells) -> Any:
     if not cells.sample_matches(_ISO):
         return None
-    if (dates := plain_dates(cells)) is not None:
+    if (dates := _plain_dates(cells)) is not None:
         return dates
     is_zoned = cells.any_match(_ZONED)
     if not cells.all_match(_ISO) or (is_zoned and not cells.all_match(_ZONED)):  # pandas 2 would guess the zone.
@@ -71,7 +71,7 @@ def iso_dates(cells: Cells) -> Any:
     return None
 
 
-def plain_dates(cells: Cells) -> Any:
+def _plain_dates(cells: Cells) -> Any:
     """Arrow reads the usual forms of ISO 8601, and is many times quicker than pandas."""
     with suppress(pa.ArrowInvalid):
         return as_pandas(cells.cast(pa.timestamp("us", "UTC" if cells.sample_matches(_ZONED) else None)))
