@@ -51,6 +51,7 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> Se
     objects = [column for name, table in tables.items() for column in object_columns(name, table)]
     for column in objects:
         tables[column.table][column.name] = column.stand_ins()
+        tables[column.table] = for_duckdb(tables[column.table])  # pandas may have given them a type of its own.
     zone, zone_remarks = zones.zone_for(sql, tables.values())
     if _VOLATILE.search(without_quotes(sql)):
         watch_world("Its SQL reads the clock or draws at random.")
