@@ -6,7 +6,8 @@ TWO_AT_ONCE := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 COLAB_PYTHON ?= $(PYTHON)
 COLAB_PIP := .venv-colab/bin/python -m pip --disable-pip-version-check
 COLAB_TESTS := tests/magics tests/execution tests/planning/tables tests/views tests/loops/test_repair.py \
-	tests/builtin/test_table*.py tests/builtin/test_sql*.py tests/builtin/test_plots.py tests/test_docs.py tests/test_versions.py
+	tests/builtin/test_table*.py tests/builtin/test_sql*.py tests/builtin/test_plots.py \
+	tests/routes tests/llm/test_providers.py tests/test_docs.py tests/test_versions.py
 
 .PHONY: demo test test-colab lint flow flow-ocr lab notebooks bench extension check-extension
 

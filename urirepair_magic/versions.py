@@ -61,6 +61,14 @@ def unannounced_comm(kernel: Any, name: str) -> Any:
     return comm
 
 
+def restore_choice(response: Any, ending: str | None) -> None:
+    """litellm 1.83 drops a reply of Gemini's that has no content, although the reason for that matters."""
+    from litellm.types.utils import Choices
+
+    if ending and not response.choices:
+        response.choices.append(Choices(finish_reason=ending))
+
+
 def function_name(node: Any) -> str:
     """The name of the SQL function that a node calls, or "". Which ones have a class depends on sqlglot's version."""
     from sqlglot import exp

@@ -211,6 +211,8 @@ def test_a_temperature_that_the_user_set_is_never_left_out():
 def test_a_refused_schema_goes_in_the_prompt_only(kind, schema, data, pauses):
     with kind([f"```json\n{json.dumps(data)}\n```"]) as provider:
         assert answer(bench_for(provider), schema=schema) == data
+    if "output_format" in provider.requests[0]:
+        pytest.skip("this litellm does not send the schema as a tool, so it is not refused")
     assert ([bool(provider.schema_in(body)) for body in provider.requests], pauses) == ([True, False], [])
     assert json.dumps(provider.requests[1]).count("under this schema") == 1
 
@@ -349,7 +351,7 @@ def test_a_refusal_is_said_once_and_neither_run_nor_recorded(kind, reply, words)
         (Anthropic, "max_tokens", "cut off"),
         (Anthropic, "refusal", "refused"),
         (Ollama, "length", "cut off"),
-        (OpenRouter, "error", "failed during generation"),
+        (OpenRouter, "error", "answered HTTP 5"),
         (DeepSeek, "insufficient_system_resource", "broke off"),
     ],
 )

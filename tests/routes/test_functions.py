@@ -329,6 +329,7 @@ def test_autoreload_brings_the_new_fields(shell, monkeypatch, workspace, use, de
         Path("shop_tools.py").write_text(imports + definition.format(**parts))
         os.utime("shop_tools.py", (when, when))
 
+    pytest.importorskip("IPython.extensions.autoreload", reason="IPython 7 has no %autoreload on Python 3.12 or later")
     monkeypatch.syspath_prepend(workspace)
     monkeypatch.setitem(sys.modules, "shop_tools", None)
     del sys.modules["shop_tools"]

@@ -9,7 +9,7 @@ from typing import Any
 from urirepair_magic.document.dump import to_yaml
 from urirepair_magic.document.problem import ProblemError
 from urirepair_magic.document.references import RESERVED
-from urirepair_magic.document.spelling import near_matches, suggest
+from urirepair_magic.document.spelling import MOST_HINTS, near_matches, suggest
 from urirepair_magic.drafts.blocks import Block, Blocks
 from urirepair_magic.drafts.catalog import Catalog, exposes, slot
 from urirepair_magic.routes.route import Route
@@ -27,7 +27,6 @@ _REQUIRED = {"add": "type", "connect": "target_block_id", "disconnect": "target_
 _OTHER_NAMES = {"update": "edit", "remove": "delete", "create": "add"}
 _ID = re.compile(r"\w[\w-]{0,99}")
 _EXAMPLE = '{"operation_type": "add", "block_id": "now", "type": "time://host/clock/query/now", "params": {}}'
-_MOST_HINTS = 30
 
 
 class SkipError(Exception):
@@ -124,13 +123,13 @@ class Patch:
         if (cause := self._failed_adds.get(block_id)) is not None:
             reason = f"{missing}, as its add was skipped. Mend that, and send both again."
             raise SkipError(code, reason, caused_by=cause)
-        hint = suggest(block_id, self.blocks, "blocks") if len(self.skipped) < _MOST_HINTS else ""
+        hint = suggest(block_id, self.blocks, "blocks") if len(self.skipped) < MOST_HINTS else ""
         raise SkipError(code, f"{missing}. {hint}".strip())
 
     def _route(self, block_type: str) -> Route:
         route = self._catalog.find(block_type)
         if route is None:
-            near = self._catalog.near(block_type) if len(self.skipped) < _MOST_HINTS else []
+            near = self._catalog.near(block_type) if len(self.skipped) < MOST_HINTS else []
             hint = f"Did you mean {' or '.join(near)}?" if near else "Use a type from the catalog."
             raise SkipError("block_type_not_registered", f"There is no type {block_type!r:.200}. {hint}", near=near)
         if self._catalog.policy.denies(route):

@@ -13,6 +13,7 @@ from urirepair_magic.document.dump import dump, to_yaml
 from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.load import load
 from urirepair_magic.document.scalars import untyped
+from urirepair_magic.document.sql import SQL_COMMENT, SQL_TEXT
 from urirepair_magic.editor.cell import FlowCell
 from urirepair_magic.fixes.places import root_of, step_places
 from urirepair_magic.options import with_flags
@@ -91,8 +92,9 @@ def _lost_remarks(before: Step | None, after: Step | None = None) -> list[str]:
     def remarks(step: Step | None) -> list[str]:
         if step is None:
             return []
-        in_sql = re.findall(r"'[^']*'|(--.*)", str(step.payload.get("sql", "")))
-        return [*(to_yaml(dict(step.extra)).splitlines() if step.extra else ()), *filter(None, in_sql)]
+        comments = re.findall(f"{SQL_TEXT}|({SQL_COMMENT})", str(step.payload.get("sql", "")))
+        idle_keys = to_yaml(dict(step.extra)) if step.extra else ""
+        return [line for text in (idle_keys, *comments) for line in text.splitlines()]
 
     return [f"# {remark}" for remark in remarks(before) if remark not in remarks(after)]
 

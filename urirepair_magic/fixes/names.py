@@ -7,6 +7,7 @@ from functools import partial
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX
 from urirepair_magic.document.spelling import match_in_data
+from urirepair_magic.document.sql import SQL_COMMENT, SQL_TEXT
 from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.places import Edit, Place
 
@@ -49,6 +50,6 @@ def _replace(word: str, name: str, text: str, *, is_sql: bool) -> str:
         return bare if found["bare"] else quoted if found["quoted"] else found[0]
 
     pattern = re.escape(word)
-    kept = r"'[^']*'|--.*" if is_sql else "'[^']*'"
+    kept = f"{SQL_TEXT}|{SQL_COMMENT}" if is_sql else SQL_TEXT
     changed = re.sub(rf"{kept}|(?P<quoted>\"{pattern}\")|(?P<bare>(?<!\w){pattern}(?!\w))", replace, text)
     return changed if changed != text else text.replace(f"'{word}'", f"'{name}'")

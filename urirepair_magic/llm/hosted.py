@@ -13,6 +13,7 @@ from urirepair_magic.llm.errors import Cause, ServerError, json_object
 from urirepair_magic.llm.exchange import Question, Reply
 from urirepair_magic.llm.options import Options
 from urirepair_magic.llm.providers import hosted_name, provider_of, variables_set
+from urirepair_magic.versions import restore_choice
 
 _UNKNOWN_WINDOW = 16_384
 _NO_DOWNLOADS = {
@@ -36,6 +37,12 @@ class _Traffic:
         if event.get("log_event_type") == "pre_api_call":
             self.request = event.get("additional_args", {}).get("complete_input_dict")
         self.response = json_object(event.get("original_response")) or self.response
+
+    @property
+    def ending(self) -> str | None:
+        """Why the reply ended, in Anthropic's or Gemini's own word."""
+        candidate = (self.response.get("candidates") or [{}])[0]
+        return self.response.get("stop_reason") or candidate.get("finishReason")  # type: ignore[no-any-return]
 
     def dropped(self, image: bytes) -> bool:
         """For a provider that takes only text, litellm sends the text alone and says nothing."""
@@ -85,6 +92,7 @@ class HostedModel(Model):
         litellm, traffic = _litellm(), _Traffic()
         try:
             response = litellm.completion(**self._request(question), logger_fn=traffic)
+            restore_choice(response, traffic.ending)
             choice = response.choices[0]
         except Exception as error:  # Each provider's client fails in its own way.
             raise self._failure(error, traffic) from None
@@ -176,7 +184,7 @@ def _reply(response: Any, choice: Any, traffic: _Traffic) -> Reply:
     message, usage = choice.message, getattr(response, "usage", None)
     extras = {**(getattr(choice, "provider_specific_fields", None) or {}), **(message.provider_specific_fields or {})}
     # Where litellm gets a schema out of Anthropic as a tool call, it calls any ending a plain `stop`.
-    ending = traffic.response.get("stop_reason") or extras.get("native_finish_reason") or choice.finish_reason
+    ending = traffic.ending or extras.get("native_finish_reason") or choice.finish_reason
     if _BROKE_OFF.search(ending):
         raise ServerError(503, f"The reply broke off ({ending}).")
     refusal = getattr(message, "refusal", None) or extras.get("refusal")

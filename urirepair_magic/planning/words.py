@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache, lru_cache
 
 _STOP = """
@@ -98,3 +99,8 @@ def is_vague(root: str) -> bool:
 def synonyms(root: str) -> frozenset[str]:
     groups = [group for group in map(vocabulary, _SYNONYMS.split("|")) if root in group]
     return frozenset().union(*groups) - {root}
+
+
+def listed(parts: Iterable[object], joint: str = "and") -> str:
+    *first, last = list(map(str, parts)) or [""]
+    return f"{', '.join(first)} {joint} {last}" if first else last

@@ -92,6 +92,12 @@ def to_json(value: Any, redact: Callable[[str], str] = Redactor(), *, size: int 
     return _Shortener(redact, size, rows).json(value, ())
 
 
+def is_table_preview(value: Any) -> bool:
+    """Whether it is what `to_json` makes of a table."""
+    shape = {"type": str, "rows": int, "columns": list, "head": list}
+    return isinstance(value, dict) and {key: type(field) for key, field in value.items()} == shape
+
+
 class _Shortener:
     def __init__(self, redact: Callable[[str], str], size: int, rows: int) -> None:
         self._redact, self._room, self._rows = redact, size, rows

@@ -1,5 +1,6 @@
 """How a connector says more than a return value or an exception can."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -61,6 +62,17 @@ class StepError(Exception):
 
 
 def missing_extra(extra: str) -> StepError:
-    return StepError(
-        f"This needs the {extra!r} extra.", f'In the project\'s folder: pip install ".[{extra}]"', stuck=True
-    )
+    return StepError(f"This needs the {extra!r} extra.", _install_command(extra), stuck=True)
+
+
+def _install_command(extra: str) -> str:
+    """We are not on PyPI, so it names the place that this copy came from."""
+    from importlib.metadata import distributions
+
+    origins = (found.read_text("direct_url.json") for found in distributions(name="urirepair_magic"))
+    origin = json.loads(next(filter(None, origins), "{}"))
+    if vcs := origin.get("vcs_info"):
+        return f'pip install "urirepair_magic[{extra}] @ {vcs["vcs"]}+{origin["url"]}@{vcs["commit_id"]}"'
+    if "archive_info" in origin:
+        return f'pip install "urirepair_magic[{extra}] @ {origin["url"]}"'
+    return f'In the project\'s folder: pip install ".[{extra}]"'

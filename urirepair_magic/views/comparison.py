@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from urirepair_magic.records.run import Run
+from urirepair_magic.records.values import is_table_preview
 
 _FIXED = ("run", "started", "goal", "status", "seconds")
 _LONGEST_TEXT, _DEPTH = 80, 2
@@ -53,7 +54,7 @@ def _scalars(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if is_text or isinstance(value, int | float):
         yield name, value
     elif isinstance(value, dict) and depth:
-        if value.keys() == {"type", "rows", "columns", "head"}:  # A table of one row is as good as a mapping.
+        if is_table_preview(value):  # A table of one row is as good as a mapping.
             value = dict(zip(value["columns"], value["head"][0], strict=False)) if value["rows"] == 1 else {}
         for field, part in value.items():
             yield from _scalars(f"{name}.{field}", part, depth - 1)

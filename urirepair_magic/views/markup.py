@@ -63,9 +63,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def _escape(text: str, *, quote: bool) -> str:
-    shown = _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-    return html.escape(shown, quote)
+    return html.escape(visible(text.replace("\r\n", "\n")), quote)
 
 
 class RoomFullError(Exception):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from urirepair_magic.records.values import is_table_preview
 from urirepair_magic.views.markup import Html, Room, counted, tag
 
 _ROWS, _COLUMNS, _NARROW_COLUMNS, _FIELDS, _DEPTH, _LINE = 10, 12, 3, 30, 3, 40
@@ -19,7 +20,7 @@ _MOMENT = re.compile(
 def preview(value: Any, room: Room, depth: int = 0) -> Html:
     if isinstance(value, str) and value:
         return _text(room.clip(value, 4000))
-    if _is_table(value):
+    if is_table_preview(value):
         return _table(value["columns"], value["head"], value["rows"], room)
     if _is_tables(value):
         shown = value[: room.count(_TABLES)]
@@ -38,7 +39,7 @@ def preview(value: Any, room: Room, depth: int = 0) -> Html:
 
 def is_wide(value: Any) -> bool:
     """Whether it is a table that needs the card's whole width."""
-    if _is_table(value):
+    if is_table_preview(value):
         return len(value["columns"]) > _NARROW_COLUMNS
     return _is_records(value) and len(_columns(value[0])) > _NARROW_COLUMNS
 
@@ -51,15 +52,9 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _is_table(value: Any) -> bool:
-    """Whether it is what `to_json` makes of a data frame."""
-    shape = {"type": str, "rows": int, "columns": list, "head": list}
-    return isinstance(value, dict) and {key: type(field) for key, field in value.items()} == shape
-
-
 def _is_tables(value: Any) -> bool:
     """As a `for_each` of reads or queries gives."""
-    return isinstance(value, list) and bool(value) and all(map(_is_table, value))
+    return isinstance(value, list) and bool(value) and all(map(is_table_preview, value))
 
 
 def _is_records(value: Any) -> bool:
@@ -141,7 +136,7 @@ def _written(value: Any, days_only: bool) -> str:
             return value
         time = moment["time"] + moment["seconds"] * (moment["seconds"] != ":00")
         return moment["day"] if days_only else f"{moment['day']} {time} {moment['zone']}".strip()
-    if _is_table(value):
+    if is_table_preview(value):
         return f"a table of {counted(value['rows'], 'row')}"
     if isinstance(value, dict) and value:
         return ", ".join(f"{key}: {_inner(part)}" for key, part in value.items())

@@ -54,7 +54,7 @@ def _row(step: StepRecord, result: Any, room: Room, figure_below: bool) -> Conte
     remarks = [
         tag(f"div.dim{cached}", f"Items: {_tally(step.items) or 'none'}") if step.items is not None else None,
         tag("div.dim.cache", room.clip(step.cache)) if step.cache else None,
-        tag("div.low", f"Degraded: {room.clip(step.degraded)}") if step.degraded else None,
+        tag("div.low", f"Degraded: {room.clip(step.degraded, 2000)}") if step.degraded else None,
         tag("div.low", counted(step.doubts, "doubtful field")) if step.doubts else None,
         tag("div.dim", room.clip(step.left_out, 600)) if step.left_out else None,
         tag("div.dim", CAVEATS[step.uri]) if step.uri in CAVEATS and step.preview else None,

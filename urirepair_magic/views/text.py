@@ -12,10 +12,11 @@ from urirepair_magic.document.dump import dump
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.records.run import Attempt, Run, StepRecord
+from urirepair_magic.records.values import is_table_preview
+from urirepair_magic.views.markup import counted, visible
 
 _MARKS = {"done": "✓", "reused": "↺", "planned": "·", "failed": "✗", "skipped": "–", "unknown": "?"}
 _FILE_WRITERS = ("file://host/text/command/write", "table://host/file/command/write", "plot://host/file/command/write")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CORRECTING = {
     "notebook": "Press Review fields to confirm or correct them. Or write them into the files named, and run %repair",
     "terminal": "To confirm or correct a field, write a line such as total: 12.5 into the file named, and run %repair",
@@ -24,8 +25,7 @@ _MOST_LINES, _MOST_ROWS, _MOST_ATTEMPTS, _WIDTH, _MOST_CHARACTERS = 60, 30, 12, 
 
 
 def headline(run: Run) -> str:
-    count = len(run.attempts)
-    after = f"after {count} attempt{'' if count == 1 else 's'}"
+    after = f"after {counted(len(run.attempts), 'attempt')}"
     after += ", but unsure" if run.ok and run.needs_checking else ""
     if run.status == "planned":
         return f"ok {after} (a dry run: nothing was executed)"
@@ -99,7 +99,7 @@ def transcript(run: Run, place: str = "notebook") -> str:
 
 def printable(text: str) -> str:
     """Terminal escapes are shown, not obeyed."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text).encode(errors="replace").decode()
+    return visible(text.encode(errors="replace").decode())
 
 
 def _printable(lines: list[str]) -> str:
@@ -216,7 +216,7 @@ def _capped(lines: list[str], most: int, of: list[Any] | None = None) -> list[st
 
 
 def _short(value: Any) -> str:
-    if isinstance(value, dict) and value.keys() == {"type", "rows", "columns", "head"}:
+    if is_table_preview(value):
         return f"{value['type']} of {value['rows']} rows: {', '.join(map(str, value['columns']))}"[:_WIDTH]
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _WIDTH else text[:_WIDTH] + "…"

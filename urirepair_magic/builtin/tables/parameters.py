@@ -6,11 +6,12 @@ from pathlib import PurePath
 from typing import Any
 
 from urirepair_magic.document.references import SUFFIX
+from urirepair_magic.document.sql import SQL_COMMENT, SQL_TEXT
 from urirepair_magic.records.values import is_missing, is_table
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.route import Schema
 
-_NO_CODE = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\1\$""", re.DOTALL)
+_NO_CODE = re.compile(rf"""{SQL_TEXT}|"[^"]*"|{SQL_COMMENT}|\$(\w*)\$.*?\$\1\$""", re.DOTALL)
 _PARAMETER = re.compile(r"(?<![\w$])\$([^\W\d]\w*)")
 _FRACTION = re.compile(r"\s*[-+]?\d*\.\d*[1-9]\d*\s*")
 

@@ -92,7 +92,7 @@ class Store:
         self._workspace.state_folder("cache")
         if self._path.is_symlink():  # A cloned link must not lead our writes elsewhere.
             self._path.unlink()
-        connection = self._connection = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None)
+        connection = self._connection = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)
         # Without syncs a kill still loses nothing, and what a power cut spoils fails its signature.
         connection.executescript("PRAGMA trusted_schema = OFF; PRAGMA synchronous = OFF")
         if not _schema(connection):

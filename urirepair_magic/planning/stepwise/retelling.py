@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from urirepair_magic.planning.stepwise.evidence import Choice
 from urirepair_magic.planning.stepwise.filling import ProposedStep
 from urirepair_magic.planning.stepwise.literals import ANY_IMAGE
+from urirepair_magic.planning.words import listed
 from urirepair_magic.routes.route import Route
 
 _LONGEST_PURPOSE = 100
@@ -17,7 +18,7 @@ def retell(steps: Sequence[ProposedStep]) -> str:
     parts = []
     for step in steps:
         fields = [f"{slot.name.replace('_', ' ')} {_told(choice, numbers)}" for slot, choice in step.values.items()]
-        parts.append(_purpose(step.route) + (f", with {_joined(fields)}" if fields else ""))
+        parts.append(_purpose(step.route) + (f", with {listed(fields)}" if fields else ""))
     sentence = "; then ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}."
 
@@ -44,7 +45,3 @@ def _told(choice: Choice, numbers: dict[str, int]) -> str:
         return f"from the variable {path}"
     part = path.removeprefix("result").removeprefix(".")
     return f"from step {numbers[source]}" + (f" (its {part})" if part else "")
-
-
-def _joined(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

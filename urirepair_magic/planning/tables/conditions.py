@@ -7,9 +7,10 @@ from sqlglot import exp
 
 from urirepair_magic.planning.tables.lexicon import MONTHS
 from urirepair_magic.planning.tables.naming import singular
-from urirepair_magic.planning.tables.query import Filter, Term, listed, literal
+from urirepair_magic.planning.tables.query import Filter, Term, literal
 from urirepair_magic.planning.tables.reading import Match, UnreadableError
 from urirepair_magic.planning.tables.tagging import Tag
+from urirepair_magic.planning.words import listed
 
 SIGNS: dict[str, tuple[type[exp.Binary], str]] = {
     ">": (exp.GT, "above"),

@@ -11,13 +11,14 @@ from urirepair_magic.planning.tables.idioms import rewrite_idioms
 from urirepair_magic.planning.tables.joining import join_filters
 from urirepair_magic.planning.tables.leftovers import guess_what_rows_are, pass_over_unknown, refuse_leftovers
 from urirepair_magic.planning.tables.ordering import read_order
-from urirepair_magic.planning.tables.query import Query, listed
+from urirepair_magic.planning.tables.query import Query
 from urirepair_magic.planning.tables.questions import read_question
 from urirepair_magic.planning.tables.reading import Reading, UnreadableError
 from urirepair_magic.planning.tables.saving import read_files
 from urirepair_magic.planning.tables.table import Table
 from urirepair_magic.planning.tables.tagging import Tag
 from urirepair_magic.planning.tables.terms import read_aggregates, read_terms
+from urirepair_magic.planning.words import listed
 
 _OF_A_TABLE = ("table", "column", "value")
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from urirepair_magic.planning.tables.table import Column, Table
+from urirepair_magic.planning.words import listed
 
 AGGREGATES = {
     "avg": "average",
@@ -170,11 +171,6 @@ class Query:
             parts.append(f"saved as {self.path or f'the note {self.note}'}")
         sentence = ", ".join(parts) + "."
         return sentence if shown and not (shown[0].function or self.is_distinct) else sentence[0].upper() + sentence[1:]
-
-
-def listed(parts: list[Any], joint: str = "and") -> str:
-    *first, last = list(map(str, parts)) or [""]
-    return f"{', '.join(first)} {joint} {last}" if first else last
 
 
 def call(function: str, *arguments: exp.Expr) -> exp.Expr:

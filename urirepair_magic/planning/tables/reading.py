@@ -7,9 +7,10 @@ from functools import cache
 
 from urirepair_magic.planning.tables.lexicon import SCALES
 from urirepair_magic.planning.tables.naming import singular
-from urirepair_magic.planning.tables.query import Query, listed
+from urirepair_magic.planning.tables.query import Query
 from urirepair_magic.planning.tables.table import Column, Table
 from urirepair_magic.planning.tables.tagging import Tag, Tagger
+from urirepair_magic.planning.words import listed
 
 NOTHING = Tag("nothing")
 

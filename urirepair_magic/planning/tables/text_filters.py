@@ -10,10 +10,11 @@ from urirepair_magic.planning.tables.conditions import (
     negated,
 )
 from urirepair_magic.planning.tables.lexicon import OWNING
-from urirepair_magic.planning.tables.query import Filter, Term, call, listed, literal
+from urirepair_magic.planning.tables.query import Filter, Term, call, literal
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.table import Column
 from urirepair_magic.planning.tables.tagging import Tag
+from urirepair_magic.planning.words import listed
 
 _ENDS = {
     "from": {"source", "origin", "from", "departure", "sender"},
