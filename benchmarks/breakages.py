@@ -28,7 +28,7 @@ def pick(steps, schemas, random, keep):
     """A payload and one of its keys for which `keep(value, is_reference, is_required)` holds, or two Nones."""
     found = []
     for step in steps:
-        declared, required = (schemas.get(step["uri"], {}).get(it, ()) for it in ("properties", "required"))
+        declared, required = (schemas.get(step["uri"], {}).get(keyword, ()) for keyword in ("properties", "required"))
         for key, value in step["payload"].items():
             refers = key.endswith("_from") and key not in declared
             if keep(value, refers, (key.removesuffix("_from") if refers else key) in required):
@@ -83,8 +83,8 @@ def reversed_steps(steps, _, __):
 def false_dependency(steps, schemas, random):
     """A step is said to wait for the one that reads it."""
     payload, key = pick(steps, schemas, random, is_reference)
-    reader = next((it["id"] for it in steps if it["payload"] is payload), None)
-    source = next((it for it in steps if reader and it["id"] == payload[key].split(".")[0]), None)
+    reader = next((written["id"] for written in steps if written["payload"] is payload), None)
+    source = next((written for written in steps if reader and written["id"] == payload[key].split(".")[0]), None)
     if source:
         source["depends_on"] = [reader]
     return bool(source)
@@ -151,14 +151,14 @@ NAMES = [*IN_DATA, *IN_TEXT, SEVERAL, *LOSSY]
 def broken(case, name, random):
     """The case's right flow as YAML, in block or in inline style, with this breakage. None if it does not apply."""
     steps = json.loads(json.dumps(case["gold"]))
-    schemas = {it["uri"]: it["inputSchema"] for it in case["routes"]}
+    schemas = {offered["uri"]: offered["inputSchema"] for offered in case["routes"]}
     names = [*random.sample(list(IN_DATA), 2), random.choice(list(IN_TEXT))] if name == SEVERAL else [name]
     in_data = IN_DATA | LOSSY
-    if not all(in_data[it](steps, schemas, random) for it in names if it in in_data):
+    if not all(in_data[name](steps, schemas, random) for name in names if name in in_data):
         return None
     style = {"default_flow_style": random.choice([False, None]), "sort_keys": False, "allow_unicode": True}
     first, *rest = yaml.safe_dump({"steps": steps}, width=10_000, **style).splitlines()
-    lines = [f"  {it}" for it in rest]
-    if not all(IN_TEXT[it](lines, schemas, random) for it in names if it in IN_TEXT):
+    lines = [f"  {other}" for other in rest]
+    if not all(IN_TEXT[name](lines, schemas, random) for name in names if name in IN_TEXT):
         return None
     return "\n".join([first, *lines, ""])

@@ -12,8 +12,12 @@ from urirepair_magic import Workbench
 def milliseconds(size):
     """Processor time of the first put, which parses the store, and the median of the later ones."""
     with tempfile.TemporaryDirectory() as workspace:
-        Path(workspace, "notes.json").write_text(json.dumps({f"key {it}": f"value {it}" for it in range(size)}))
-        put = next(it for it in Workbench(workspace=workspace).routes() if it.uri.endswith("store/command/put")).handler
+        Path(workspace, "notes.json").write_text(
+            json.dumps({f"key {number}": f"value {number}" for number in range(size)})
+        )
+        put = next(
+            offered for offered in Workbench(workspace=workspace).routes() if offered.uri.endswith("store/command/put")
+        ).handler
         costs = []
         for number in range(30):
             started = time.process_time()

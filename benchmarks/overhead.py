@@ -33,7 +33,7 @@ def fastest(*works, rounds=7):
             start = time.perf_counter()
             work()
             taken.append(time.perf_counter() - start)
-    return [min(it) for it in times]
+    return [min(seconds) for seconds in times]
 
 
 def peak_memory(work):
@@ -83,7 +83,7 @@ def urirun():
 
 
 def steps():
-    own, *peers = (it / STEPS * 1e6 for it in fastest(ours(chain(STEPS)), langgraph, urirun))
+    own, *peers = (seconds / STEPS * 1e6 for seconds in fastest(ours(chain(STEPS)), langgraph, urirun))
     yield f"Each step of a {STEPS:,}-step chain", f"{own:.0f} µs"
     for name, peer in zip(("LangGraph, build and invoke", "urirun, in process"), peers, strict=True):
         yield f"  {name}", f"{peer:.0f} µs (ours is {own / peer:.2f} of it)"

@@ -39,12 +39,12 @@ class Result:
 def attempt(case, flow=None, **options):
     """Repair `flow` or, without one, plan the goal afresh. Both are dry runs, with the same number of tries."""
     with tempfile.TemporaryDirectory() as workspace:
-        routes = [route_of(it) for it in case["routes"]]
+        routes = [route_of(offered) for offered in case["routes"]]
         bench = Workbench(routes=routes, builtins=False, workspace=workspace, recording="off", **options)
         started = time.perf_counter()
         run = bench.repair(case["goal"], flow=flow, tries=TRIES).to_dict()
         seconds = time.perf_counter() - started
-    if down := next((it for it in run["problems"] if it["code"] == "model_unavailable"), None):
+    if down := next((problem for problem in run["problems"] if problem["code"] == "model_unavailable"), None):
         sys.exit(f"\n{down['message']} {down['hint']}")
     # Code must restore every value exactly. A model that has to write one afresh is scored as a planner is.
     right = run["ok"] and (is_right if "model" in options else is_exact)(case, run["flow"]["steps"])
@@ -55,9 +55,9 @@ def attempt(case, flow=None, **options):
 
 
 def is_exact(case, steps):
-    fields = {it["uri"]: it["inputSchema"].get("properties", {}) for it in case["routes"]}
+    fields = {offered["uri"]: offered["inputSchema"].get("properties", {}) for offered in case["routes"]}
     got, want = calls(steps, fields), calls(case["gold"], fields)
-    return len(got) == len(want) and all(got.count(it) == want.count(it) for it in want)
+    return len(got) == len(want) and all(got.count(expected) == want.count(expected) for expected in want)
 
 
 def by_code(case, flow):
@@ -80,20 +80,27 @@ def grouped(trials, detail):
     for name, *results in sorted(trials, key=lambda it: NAMES.index(it[0])):
         groups[name if detail else name.partition(":")[0]].append(results)
     lossless = [results for name, *results in trials if name not in LOSSY]
-    return {**groups, **({"all that lost nothing": lossless} if lossless else {}), "all": [it[1:] for it in trials]}
+    return {
+        **groups,
+        **({"all that lost nothing": lossless} if lossless else {}),
+        "all": [trial[1:] for trial in trials],
+    }
 
 
 def report_code(trials, detail):
     rows = []
     for kind, members in grouped(trials, detail).items():
-        results, total = [it[0] for it in members], len(members)
-        unseen = sum(it.wrong and it.untouched for it in results)
-        right, wrong = sum(it.right for it in results), sum(it.wrong for it in results)
-        guessed, guessed_right = sum(it.guessed for it in results), sum(it.guessed_right for it in results)
+        results, total = [member[0] for member in members], len(members)
+        unseen = sum(result.wrong and result.untouched for result in results)
+        right, wrong = sum(result.right for result in results), sum(result.wrong for result in results)
+        guessed, guessed_right = (
+            sum(result.guessed for result in results),
+            sum(result.guessed_right for result in results),
+        )
         rows.append([kind, total, share(right, total), share(wrong, total), unseen, guessed, guessed_right])
     heading = ["Breakage", "Flows", "Right, unasked", "Valid but wrong", "Of those, passed the check as broken"]
     table([*heading, "Offered as a guess", "Of those, right"], rows)
-    seconds = sorted(it[1].seconds for it in trials)
+    seconds = sorted(trial[1].seconds for trial in trials)
     print(f"\nA repair took {1000 * seconds[len(seconds) // 2]:.0f} ms (median), and at most {seconds[-1]:.2f} s.")
 
 
@@ -102,11 +109,13 @@ def report_model(trials, detail):
     for kind, members in grouped(trials, detail).items():
         row = [kind, len(members)]
         for results in zip(*members, strict=True):
-            row += [sum(it.right for it in results), sum(it.wrong for it in results)]
-            row += [round(sum(it.tokens for it in results) / len(results))]
+            row += [sum(result.right for result in results), sum(result.wrong for result in results)]
+            row += [round(sum(result.tokens for result in results) / len(results))]
         rows.append(row)
     ways = ("Repair", "Plan again")
-    table(["Breakage", "Flows", *(f"{way}: {it}" for way in ways for it in ("right", "wrong", "tokens"))], rows)
+    table(
+        ["Breakage", "Flows", *(f"{way}: {measure}" for way in ways for measure in ("right", "wrong", "tokens"))], rows
+    )
 
 
 def main():
@@ -121,8 +130,10 @@ def main():
     arguments = parser.parse_args()
     os.environ["LLM_MODEL"] = ""
     model = {"model": arguments.model, "base_url": arguments.base_url}
-    given = [it for path in arguments.cases for it in read_lines(path) if it["gold"]]
-    cases = [it for it in given if (result := by_code(it, {"steps": it["gold"]})).right and result.untouched]
+    given = [line for path in arguments.cases for line in read_lines(path) if line["gold"]]
+    cases = [
+        value for value in given if (result := by_code(value, {"steps": value["gold"]})).right and result.untouched
+    ]
     if not cases:
         sys.exit("No case has a gold flow that passes the check.")
     print(f"{len(cases)} of {len(given)} gold flows pass the check, and can be broken.")
@@ -140,7 +151,7 @@ def main():
         print(f"\r{done}/{len(cases)} cases, {len(coded)} broken flows", end="", file=sys.stderr, flush=True)
     print(file=sys.stderr)
     if arguments.misses:
-        arguments.misses.write_text("".join(f"{json.dumps(it)}\n" for it in misses), encoding="utf-8")
+        arguments.misses.write_text("".join(f"{json.dumps(miss)}\n" for miss in misses), encoding="utf-8")
     report_code(coded, arguments.detail)
     if modelled:
         report_model(modelled, arguments.detail)

@@ -39,7 +39,7 @@ def binding(function, label, *fields):
         "python": {"type": "python", "module": "__main__", "export": function.__name__},
         "inputSchema": {
             "type": "object",
-            "properties": {it: {"type": "string"} for it in fields},
+            "properties": {field: {"type": "string"} for field in fields},
             "required": [*fields],
         },
         "meta": {"label": label},
@@ -69,7 +69,7 @@ def start(folder):
         text=True,
         start_new_session=True,  # Interrupting the kernel must not stop the node.
     )
-    if url := next((it.strip() for it in process.stdout if it.startswith("http://")), None):
+    if url := next((line.strip() for line in process.stdout if line.startswith("http://")), None):
         return url, process
     raise RuntimeError('The node did not start. In the project\'s folder: pip install ".[urirun]"')
 

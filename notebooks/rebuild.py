@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="part of a lesson's file name; all lessons by default")
     parser.add_argument("--record", metavar="MODEL", help="first ask this model for the answers that are not recorded")
     options = parser.parse_args()
-    lessons = sorted({it for name in options.names or [""] for it in HERE.glob("*.ipynb") if name in it.name})
+    lessons = sorted({path for name in options.names or [""] for path in HERE.glob("*.ipynb") if name in path.name})
     if not lessons:
         parser.error(f"no lesson in {HERE} matches {' '.join(options.names)}")
     for lesson in lessons:

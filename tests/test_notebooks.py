@@ -20,12 +20,12 @@ ANALYSIS = LESSONS[7]
 
 
 def code_cells(lesson):
-    return [it for it in nbformat.read(lesson, 4).cells if it.cell_type == "code"]
+    return [cell for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "code"]
 
 
 def cards(lesson):
-    outputs = [it.get("data", {}) for cell in code_cells(lesson) for it in cell.outputs]
-    return [it["text/html"] for it in outputs if "flow-card" in it.get("text/html", "")]
+    outputs = [output.get("data", {}) for cell in code_cells(lesson) for output in cell.outputs]
+    return [output["text/html"] for output in outputs if "flow-card" in output.get("text/html", "")]
 
 
 def copy_of(lesson):
@@ -54,19 +54,19 @@ def nbval():
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda it: it.stem)
 def test_nbval_compares_every_cell(lesson):
     cells = code_cells(lesson)
-    assert [it.execution_count for it in cells] == list(range(1, len(cells) + 1))
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert not re.search(r"nbval[-_](ignore|skip)|PYTEST_VALIDATE", lesson.read_text(encoding="utf-8"), re.IGNORECASE)
 
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda it: it.stem)
 def test_links_between_lessons_lead_somewhere(lesson):
-    text = "\n".join(it.source for it in nbformat.read(lesson, 4).cells if it.cell_type == "markdown")
-    assert [it for it in re.findall(r"\]\(([^):#]+)[)#]", text) if not (lesson.parent / it).exists()] == []
+    text = "\n".join(cell.source for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "markdown")
+    assert [link for link in re.findall(r"\]\(([^):#]+)[)#]", text) if not (lesson.parent / link).exists()] == []
 
 
 def test_the_model_lesson_replays_real_calls():
     """If a recording went stale, the offline planner would answer, and nbval would not mind once rebuilt."""
-    planned = [it for it in cards(ROOT / "notebooks/03-planning-with-a-model.ipynb") if " by " in it]
+    planned = [shown for shown in cards(ROOT / "notebooks/03-planning-with-a-model.ipynb") if " by " in shown]
     assert len(planned) >= 2
     for card in planned:
         assert "by smol360, replayed from a recording" in card

@@ -26,7 +26,10 @@ def test_a_lessons_link_to_the_manual_opens_it(workspace, installed, browser):
 
 def test_a_corrected_field_survives_a_restart_and_reaches_the_workbook(lab):
     lesson = nbformat.read(ROOT / "notebooks/09-invoices.ipynb", 4)
-    sources = ["import tempfile; tempfile.tempdir = '.'", *(it.source for it in lesson.cells if it.cell_type == "code")]
+    sources = [
+        "import tempfile; tempfile.tempdir = '.'",
+        *(cell.source for cell in lesson.cells if cell.cell_type == "code"),
+    ]
     repair, last = sources.index("%repair --execute"), len(sources) - 1
     shutil.copytree(ROOT / "notebooks/invoices", lab.root / "invoices")
     lab.page.set_viewport_size({"width": 1200, "height": 12000})

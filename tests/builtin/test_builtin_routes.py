@@ -45,12 +45,12 @@ def test_every_route_is_described_and_answers_as_its_schema_says(workspace):
     make(workspace, "a.txt")
     samples = {"key": "k", "value": 1, "event": "e", "path": "a.txt", "text": "t", "template": "t", "name": "sh"}
     connectors = pickle.loads(pickle.dumps([Clock(), Notes(place), Log(place), Files(place), Text(), System()]))
-    routes = [it for connector in connectors for it in routes_of(connector)]
-    assert len({it.name for it in routes}) == 12
+    routes = [offered for connector in connectors for offered in routes_of(connector)]
+    assert len({offered.name for offered in routes}) == 12
     for route in routes:
         assert route.description
         assert route.keywords
-        assert all(it["description"] for it in route.input_schema["properties"].values())
+        assert all(value["description"] for value in route.input_schema["properties"].values())
         answer = route.handler(**{name: samples[name] for name in route.input_schema["required"]})
         jsonschema.validate(getattr(answer, "value", answer), {**route.output_schema, "additionalProperties": False})
 
@@ -165,5 +165,5 @@ def test_the_system_routes_see_this_process(monkeypatch):
     assert System().which("no-such-program") == {"path": None, "found": False}
     with pytest.raises(StepError, match="not a program's name"):
         System().which(str(python))
-    assert os.getpid() in [it["pid"] for it in System().top(100_000)["processes"]]
+    assert os.getpid() in [process["pid"] for process in System().top(100_000)["processes"]]
     assert len(System().top(1)["processes"]) == 1

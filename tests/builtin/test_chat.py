@@ -26,7 +26,7 @@ def test_an_answer_is_recorded_and_replayed_as_it_was(reply):
     with FakeModel([f"<think>hm</think> {reply}\n"]) as fake:
         first, again = (models("fake", fake.url).complete("Say it") for _ in range(2))
     assert first.value == again.value == {"response": reply, "model": "fake"}
-    assert [[it.replayed for it in outcome.calls] for outcome in (first, again)] == [[False], [True]]
+    assert [[call.replayed for call in outcome.calls] for outcome in (first, again)] == [[False], [True]]
     assert fake.prompts == ["Say it"]
 
 
@@ -34,14 +34,14 @@ def test_another_prompt_schema_or_model_is_another_question():
     with FakeModel([{"total": 1}]) as fake:
         for payload in ({}, {"prompt": "b"}, {"schema": TOTAL}, {"model": "other"}, {"model": "fake"}):
             models("fake", fake.url).complete(**{"prompt": "a", **payload})
-    assert [it["model"] for it in fake.requests] == ["fake", "fake", "fake", "other"]
+    assert [request["model"] for request in fake.requests] == ["fake", "fake", "fake", "other"]
 
 
 def test_a_hosted_models_answer_replays_with_no_key_server_or_litellm(workspace):
     key = "sk-0123456789abcdef"
     with FakeModel([f"Hello {key}"]) as fake:
         models("openai/fake", fake.openai_url, environment={"OPENAI_API_KEY": key}).complete("Greet")
-    assert not any(key in it.read_text() for it in (workspace / "recordings").iterdir())
+    assert not any(key in path.read_text() for path in (workspace / "recordings").iterdir())
     script = """
 import sys
 from urirepair_magic.builtin.models import *

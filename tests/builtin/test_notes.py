@@ -44,7 +44,7 @@ def store(workspace):
 
 
 def logged(workspace):
-    return [json.loads(it) for it in (workspace / "run-log.jsonl").read_text(encoding="utf-8").splitlines()]
+    return [json.loads(line) for line in (workspace / "run-log.jsonl").read_text(encoding="utf-8").splitlines()]
 
 
 def test_notes_are_a_plain_readable_object(notes, store):
@@ -164,7 +164,7 @@ def test_a_write_that_finds_no_room_keeps_the_old_bytes(workspace, notes):
     pytest.importorskip("resource")
     notes.put("a", "kept")
     Log(notes.workspace).write("kept")
-    before = {it.name: it.read_bytes() for it in workspace.iterdir() if it.is_file()}
+    before = {path.name: path.read_bytes() for path in workspace.iterdir() if path.is_file()}
     script = """
 import resource
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
@@ -176,7 +176,7 @@ for write in (notes.put, log.write):
 """
     said = subprocess.run([sys.executable, "-B", "-c", PRELUDE + script], capture_output=True, text=True, check=True)
     assert said.stdout.splitlines() == ["RESOURCE_EXHAUSTED True"] * 2
-    assert {it.name: it.read_bytes() for it in workspace.iterdir() if it.is_file()} == before
+    assert {path.name: path.read_bytes() for path in workspace.iterdir() if path.is_file()} == before
 
 
 def test_kernels_that_write_at_once_lose_nothing(workspace, notes):
@@ -193,9 +193,9 @@ for n in range(30):
         kernel.stdout.readline()
     for kernel in kernels:
         kernel.stdin.close()
-    assert [it.wait() for it in kernels] == [0, 0, 0]
+    assert [kernel.wait() for kernel in kernels] == [0, 0, 0]
     wanted = sorted(f"{name}{n}" for name in "abc" for n in range(30))
-    assert sorted(notes.keys()["keys"]) == sorted(it["event"] for it in logged(workspace)) == wanted
+    assert sorted(notes.keys()["keys"]) == sorted(line["event"] for line in logged(workspace)) == wanted
 
 
 def test_the_log_has_one_line_an_event(workspace):

@@ -99,7 +99,7 @@ def test_other_errors_keep_duckdbs_words_and_add_the_tables(sql):
 def test_sql_reaches_nothing_else(sql, workspace, statement):
     (workspace / "private.csv").write_text("a\nsecret\n")
     assert "secret" not in failure(sql, statement).message
-    assert [it.name for it in workspace.iterdir()] == ["private.csv"]
+    assert [path.name for path in workspace.iterdir()] == ["private.csv"]
 
 
 def test_settings_do_not_show_the_environments_proxy(sql, monkeypatch):

@@ -194,8 +194,8 @@ def test_text_in_a_spreadsheet_stays_text(tables, workspace):
     records = [{"=head": text, "n": -1} for text in ("=1+1", "@SUM(A1)", "+1", "-1", "#N/A", "a\r=1")]
     tables.write(records, "t.xlsx")
     cells = [row[0] for row in openpyxl.load_workbook("t.xlsx").active.iter_rows()]
-    assert {it.data_type for it in cells} == {"s"}
-    assert [it.value for it in cells[:3]] == ["=head", "=1+1", "@SUM(A1)"]
+    assert {cell.data_type for cell in cells} == {"s"}
+    assert [cell.value for cell in cells[:3]] == ["=head", "=1+1", "@SUM(A1)"]
     tables.write(records, "t.csv")
     lines = (workspace / "t.csv").read_bytes().decode().split("\r\n")
     assert lines == ["'=head,n", "'=1+1,-1", "'@SUM(A1),-1", "'+1,-1", "'-1,-1", "#N/A,-1", '"a\r=1",-1', ""]
@@ -223,7 +223,7 @@ def test_a_failed_write_keeps_the_old_file(tables, workspace, table, path):
     (workspace / path).write_text("old")
     with pytest.raises(StepError):
         tables.write(table, path)
-    assert [(it.name, it.read_text()) for it in workspace.iterdir()] == [(path, "old")]
+    assert [(path.name, path.read_text()) for path in workspace.iterdir()] == [(path, "old")]
 
 
 @pytest.mark.parametrize("path", ["../t.csv", ".hidden.csv", "notes.json", "run-log.jsonl"])
@@ -258,7 +258,7 @@ import textwrap
 from urirepair_magic.builtin.plots import Plots
 from urirepair_magic.builtin.tables import Tables
 from urirepair_magic.routes.marks import routes_of
-print(len([(it.input_schema, it.output_schema) for it in routes_of(Plots()) + routes_of(Tables(None))]))
+print(len([(route.input_schema, route.output_schema) for route in routes_of(Plots()) + routes_of(Tables(None))]))
 print(*{"pandas", "pydantic", "duckdb", "matplotlib"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["4"]

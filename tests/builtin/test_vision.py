@@ -165,7 +165,7 @@ def test_turned_skewed_and_drawn_images_are_read_on_threads():
     skewed = PAGE.rotate(4, Image.Resampling.BICUBIC, expand=True, fillcolor="white")
     with ThreadPoolExecutor(3) as pool:
         outcomes = pool.map(models().ocr, [sideways("JPEG"), skewed, figure])
-    assert [it.value["response"] for it in outcomes] == [TEXT, TEXT, "Total 99.50"]
+    assert [outcome.value["response"] for outcome in outcomes] == [TEXT, TEXT, "Total 99.50"]
 
 
 def test_a_blank_page_is_no_success():
@@ -192,7 +192,7 @@ def test_ollama_gets_the_very_image():
     with FakeModel(["An invoice"]) as fake:
         outcome = models(base_url=fake.url).ocr("invoice.png", model="fake")
         models("fake", fake.url).complete("Compare", image=sideways(), images=["invoice.png"])
-    first, second = ([base64.b64decode(it) for it in body["messages"][0]["images"]] for body in fake.requests)
+    first, second = ([base64.b64decode(message) for message in body["messages"][0]["images"]] for body in fake.requests)
     assert first == second[1:] == [PNG]
     assert difference(Image.open(io.BytesIO(second[0]))) == 0
     assert outcome.value == {"response": "An invoice", "model": "fake", "pages": ["An invoice"]}
@@ -214,7 +214,7 @@ def test_a_recording_follows_the_content_not_the_name(workspace):
         assert models("fake", fake.url).describe("invoice.png").value["response"] == "second"
     for source in ("renamed.png", FORMS["data URI"]()):
         assert models().describe(source).value["response"] == "first"
-    assert all(it.stat().st_size < 1000 for it in (workspace / "recordings").iterdir())
+    assert all(path.stat().st_size < 1000 for path in (workspace / "recordings").iterdir())
 
 
 def test_the_shipped_flow_stores_the_invoices_text(bench, workspace):
@@ -234,6 +234,6 @@ def test_a_misspelt_image_is_mended_by_code_and_a_bad_one_is_listed(bench, works
          payload: {image_from: item}}
     """
     run = bench.repair(flow=flow, execute=True)
-    assert [it.by for it in run.attempts][:2] == ["author", "fixes"]
-    assert [it["response"] for it in (run.results["one"], *run.results["all"])] == [TEXT, TEXT]
-    assert [bool(it["error"]) for it in run.attempts[-1].steps[-1].pictures] == [False, True]
+    assert [attempt.by for attempt in run.attempts][:2] == ["author", "fixes"]
+    assert [result["response"] for result in (run.results["one"], *run.results["all"])] == [TEXT, TEXT]
+    assert [bool(picture["error"]) for picture in run.attempts[-1].steps[-1].pictures] == [False, True]

@@ -113,7 +113,7 @@ ring.append(ring)
 for _ in range(40):
     wide = [wide, wide]
 flows = [bomb, "#" + "x" * 5_000_001, "- uri: a://b/c\\n" * 10_001, "[" * 100_000, {"steps": ring}, {"steps": wide}]
-print([Workbench().run(it).problems[0].code for it in flows])
+print([Workbench().run(text).problems[0].code for text in flows])
 """
 
 

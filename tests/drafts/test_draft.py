@@ -25,23 +25,23 @@ def disconnect(source, target):
 
 
 def skips(answer):
-    return [it["reason_code"] for it in answer["skipped_items"]]
+    return [skip["reason_code"] for skip in answer["skipped_items"]]
 
 
 def errors(answer):
-    return [(it["block_id"], it["field"], it["code"]) for it in answer["validation_errors"]]
+    return [(error["block_id"], error["field"], error["code"]) for error in answer["validation_errors"]]
 
 
 def edges(draft):
-    return " ".join(sorted(f"{it['source']}>{it['target']}" for it in draft.workflow["connections"]))
+    return " ".join(sorted(f"{edge['source']}>{edge['target']}" for edge in draft.workflow["connections"]))
 
 
 def params(draft, block_id):
-    return next(it["params"] for it in draft.workflow["blocks"] if it["id"] == block_id)
+    return next(block["params"] for block in draft.workflow["blocks"] if block["id"] == block_id)
 
 
 def payloads(draft):
-    return {it["id"]: it.get("payload") for it in yaml.safe_load(draft.flow)["steps"]}
+    return {record["id"]: record.get("payload") for record in yaml.safe_load(draft.flow)["steps"]}
 
 
 LOAD, TIDY, SEND = add("load", "read", path="a"), add("tidy", "read", path="b"), add("send", "mail", text="hi")
@@ -165,8 +165,8 @@ def test_case_14_a_stale_version_changes_nothing(draft):
 
 def test_one_of_many_threads_wins_a_version(draft):
     with ThreadPoolExecutor(8) as pool:
-        futures = [pool.submit(draft.apply, [add(f"b{it}", "read", path="a")], 1) for it in range(20)]
-    assert sum(it.exception() is None for it in futures) == len(draft.blocks) == 1
+        futures = [pool.submit(draft.apply, [add(f"b{number}", "read", path="a")], 1) for number in range(20)]
+    assert sum(future.exception() is None for future in futures) == len(draft.blocks) == 1
 
 
 def test_ok_judges_the_whole_flow_and_a_patch_that_changes_nothing_keeps_the_version(draft):
@@ -317,5 +317,5 @@ def test_a_patch_past_the_limits_is_refused_whole(draft):
 
 
 def test_a_long_chain_needs_no_recursion(draft):
-    chain = [add(f"b{it + 1}", "read", path=f"{{{{b{it}.rows}}}}") for it in range(1500)]
+    chain = [add(f"b{number + 1}", "read", path=f"{{{{b{number}.rows}}}}") for number in range(1500)]
     assert skips(draft.apply([add("b0", "read", path="a"), *chain, connect("b1500", "b0")])) == ["cycle_introduced"]

@@ -30,16 +30,16 @@ OPERATIONS = st.one_of(
 @given(st.lists(st.lists(OPERATIONS, min_size=4, max_size=8), min_size=3, max_size=5))
 def test_no_sequence_of_patches_makes_a_cycle_or_sets_a_hidden_field(patches):
     draft = Draft(policy(), Variables())
-    for ops in [[add(it, "keep") for it in ("a", "b", "trigger")], *patches]:
+    for ops in [[add(name, "keep") for name in ("a", "b", "trigger")], *patches]:
         answer = draft.apply(ops)
         flow = load(draft.flow)
         try:
             check(flow, policy(), Variables({"input": {"rows": "x"}}))
             codes = set()
         except ProblemError as error:
-            codes = {it.code for it in error.problems}
+            codes = {problem.code for problem in error.problems}
         assert "cycle" not in codes
-        assert not any({"key", "key_from"} & set(it.payload) for it in flow.steps if it.uri in (MAIL, KEEP))
+        assert not any({"key", "key_from"} & set(record.payload) for record in flow.steps if record.uri in (MAIL, KEEP))
         if answer["ok"] and "vars.input" not in draft.flow:
             assert not codes
 
@@ -51,7 +51,9 @@ def flows(draw):
     for at, name in enumerate(ids):
         earlier = st.lists(st.sampled_from(ids[:at]), max_size=2, unique=True) if at else st.just([])
         payload = draw(
-            st.sampled_from([{"text": "hi"}, {"text": "007"}, *({"text_from": f"{it}.result"} for it in ids[:at])])
+            st.sampled_from(
+                [{"text": "hi"}, {"text": "007"}, *({"text_from": f"{earlier}.result"} for earlier in ids[:at])]
+            )
         )
         steps.append(
             {"id": name, "uri": draw(st.sampled_from([MAIL, KEEP])), "payload": payload, "depends_on": draw(earlier)}
@@ -62,7 +64,7 @@ def flows(draw):
 @given(st.lists(flows(), min_size=2, max_size=4))
 def test_the_difference_turns_a_draft_into_any_flow(wanted):
     def meaning(flow):
-        return [(it.id, it.uri, it.payload, set(it.depends_on)) for it in flow.steps]
+        return [(record.id, record.uri, record.payload, set(record.depends_on)) for record in flow.steps]
 
     draft = Draft(policy(), Variables())
     for flow in wanted:

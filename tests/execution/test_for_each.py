@@ -19,7 +19,7 @@ def each(uri=LOOK, **options):
 
 
 def sent(spy):
-    return [it["n"] for it in spy.calls]
+    return [call["n"] for call in spy.calls]
 
 
 def test_results_come_in_order_each_mapping_with_its_item():
@@ -82,7 +82,7 @@ def test_items_that_json_cannot_hold_are_known_again_after_a_restart():
     Workbench(routes=[send.route], allow="*").run(each(SEND), True, {"ns": paths})
     send.answer = dict
     assert Workbench(routes=[send.route]).repair(execute=True, variables={"ns": paths[::-1]}).ok
-    assert [it.name for it in sent(send)] == ["a", "b", "b"]
+    assert [payload.name for payload in sent(send)] == ["a", "b", "b"]
 
 
 def test_items_and_independent_chains_overlap():
@@ -90,7 +90,7 @@ def test_items_and_independent_chains_overlap():
     bench = Workbench(routes=[Spy(LOOK, lambda n: together.wait()).route])
     assert bench.run(each(), True, {"ns": range(8)}, jobs=4).ok
     chains = [[step(f"a{n}", LOOK, {"n": n}), step(f"b{n}", LOOK, {"n_from": f"a{n}"})] for n in range(4)]
-    assert bench.run([it for chain in chains for it in chain], True, jobs=4).ok
+    assert bench.run([link for chain in chains for link in chain], True, jobs=4).ok
 
 
 def test_a_command_runs_alone_and_in_order():
@@ -135,7 +135,7 @@ def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_is_killed(work
     (workspace / "kit").mkdir()
     (workspace / "kit" / "tools.py").write_text(TOOLS)
     offset, killed = 1, []
-    local = Route("data://host/rows/query/sum", lambda rows: sum(it["square"] for it in rows) + offset)
+    local = Route("data://host/rows/query/sum", lambda rows: sum(row["square"] for row in rows) + offset)
     steps = [each(), step("sum", local.uri, {"rows_from": "each"}), step("put", PUT, {"key": "k", "value_from": "sum"})]
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster) as client:
@@ -150,8 +150,8 @@ def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_is_killed(work
         bench.connect("kit/tools.py")
         run = bench.run(steps, True, {"ns": range(40)})
     assert (run.ok, len(killed)) == (True, 1)
-    assert [it["square"] for it in run.results["each"]] == [n * n for n in range(40)]
-    assert os.getpid() not in {it["process"] for it in run.results["each"]}
+    assert [result["square"] for result in run.results["each"]] == [n * n for n in range(40)]
+    assert os.getpid() not in {result["process"] for result in run.results["each"]}
     assert notes() == {"k": sum(n * n for n in range(40)) + 1}
 
 

@@ -16,7 +16,7 @@ SPARE = "data://host/spare/query/look"
 
 
 def bench_of(*spies, **options):
-    return Workbench(routes=[it.route for it in spies], **{"allow": "*", **options})
+    return Workbench(routes=[spy.route for spy in spies], **{"allow": "*", **options})
 
 
 def test_the_first_failure_stops_the_flow_and_keeps_the_exception():
@@ -137,8 +137,8 @@ def test_whatever_a_handler_does_gives_valid_json(answer):
     bench = bench_of(Spy(LOOK, answer))
     run = bench.run(step("a", LOOK), execute=True)
     assert run.ok == (answer is not sys.exit)
-    for it in (run, *bench.runs()):
-        assert json.loads(json.dumps(it.to_dict(), allow_nan=False))["status"] == run.status
+    for seen in (run, *bench.runs()):
+        assert json.loads(json.dumps(seen.to_dict(), allow_nan=False))["status"] == run.status
 
 
 def test_an_interrupt_keeps_what_finished_and_starts_no_repair():

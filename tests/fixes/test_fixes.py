@@ -293,7 +293,10 @@ def test_a_value_that_needs_quotes_is_kept_as_typed(typed, value):
 
 def test_a_flow_given_as_data_is_mended():
     flow = [{"id": "a", "uri": "note://host/store/query/get", "payload": {"name": "k"}}] * 2
-    assert [(it.id, it.payload) for it in load(mended(flow)).steps] == [("a", {"key": "k"}), ("a_2", {"key": "k"})]
+    assert [(record.id, record.payload) for record in load(mended(flow)).steps] == [
+        ("a", {"key": "k"}),
+        ("a_2", {"key": "k"}),
+    ]
 
 
 def test_no_fix_reaches_a_denied_route_or_a_withheld_variable():
@@ -336,15 +339,15 @@ def test_no_damage_makes_the_fixes_raise_or_return_broken_yaml(cuts):
     for at, dropped, added in cuts[:3]:
         text = text[:at] + added + text[at + dropped :]
     if better := mended(text):
-        assert "syntax" not in [it.code for it in load(better).problems]
+        assert "syntax" not in [problem.code for problem in load(better).problems]
 
 
 def test_the_benchmark_meets_its_targets_on_the_desk_cases():
     folder = ROOT / "benchmarks"
     command = [sys.executable, folder / "repair.py", folder / "desk.jsonl"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    rows = {cells[1].strip(): cells[2:] for it in report.splitlines() if len(cells := it.split("|")) > 2}
-    flows, right, wrong = (int(it.split()[0]) for it in rows["all that lost nothing"][:3])
+    rows = {cells[1].strip(): cells[2:] for line in report.splitlines() if len(cells := line.split("|")) > 2}
+    flows, right, wrong = (int(row.split()[0]) for row in rows["all that lost nothing"][:3])
     assert right >= 0.95 * flows > 200
     assert wrong == 0
-    assert [int(it.split()[0]) for it in rows["lost"][1:3]] == [0, 0]
+    assert [int(row.split()[0]) for row in rows["lost"][1:3]] == [0, 0]

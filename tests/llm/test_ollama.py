@@ -30,7 +30,7 @@ def test_the_model_plans_a_note_in_each_loop(ollama, workspace, loop):
 
 def test_the_model_mends_a_flow_that_failed_at_run_time(ollama, workspace):
     run = Workbench(model="smol360", base_url=ollama).repair(flow=BLANK_KEY, execute=True)
-    assert [(it.by, it.ok) for it in run.attempts] == [("author", False), ("smol360", True)]
+    assert [(attempt.by, attempt.ok) for attempt in run.attempts] == [("author", False), ("smol360", True)]
     assert "The field 'key' is empty." in run.attempts[1].calls[0].prompt
     assert notes(workspace) == {"report": "ok"}
     assert len((workspace / "run-log.jsonl").read_text().splitlines()) == 1

@@ -106,7 +106,10 @@ def test_a_plain_answer(kind, capfd, recwarn):
         run = chat(bench_for(provider))
     assert run.results["ask"] == {"response": "Hello", "model": kind.model}
     assert (run.usage["input_tokens"], run.usage["output_tokens"], provider.paths) == (11, 7, [kind.path])
-    assert (capfd.readouterr(), [str(it.message) for it in recwarn if it.category is UserWarning]) == (("", ""), [])
+    assert (capfd.readouterr(), [str(warning.message) for warning in recwarn if warning.category is UserWarning]) == (
+        ("", ""),
+        [],
+    )
 
 
 @pytest.mark.parametrize("kind", [kind for kind in ALL if kind is not DeepSeek])
@@ -159,7 +162,9 @@ def test_a_providers_own_variables_are_read_from_dotenv(kind, key, url):
 )
 def test_a_name_with_no_provider_goes_nowhere_but_ollama_and_the_right_one_is_offered(name, variable, meant):
     with Ollama() as ollama, OpenAI() as hosted:
-        urls = "".join(f"{it}_API_BASE={hosted.base_url}\n" for it in ("OPENAI", "AZURE", "ANTHROPIC", "GEMINI"))
+        urls = "".join(
+            f"{provider}_API_BASE={hosted.base_url}\n" for provider in ("OPENAI", "AZURE", "ANTHROPIC", "GEMINI")
+        )
         Path(".env").write_text(f"{variable}={KEY}\nOLLAMA_HOST={ollama.url}\n{urls}")
         [found] = Workbench(model=name).repair(GOAL).problems
     assert (found.code, f" {meant}" in found.hint) == ("model_unavailable", True)

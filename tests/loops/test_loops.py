@@ -27,7 +27,7 @@ def two_notes():
 def test_verify_plans_again_from_what_it_observed():
     planner = Script(put("a"), put("b"))
     run = Workbench(planner=planner).repair("have two notes", execute=True, verify=two_notes)
-    assert (run.ok, [it.observed for it in run.attempts]) == (True, [["a"], ["a", "b"]])
+    assert (run.ok, [attempt.observed for attempt in run.attempts]) == (True, [["a"], ["a", "b"]])
     assert (planner.requests[1].observation, planner.requests[1].problems[0].code) == (["a"], "goal_not_met")
 
 
@@ -70,7 +70,7 @@ def test_the_agent_observes_acts_and_leaves_a_plain_flow():
     run = bench.repair("log the system", execute=True, loop="agent")
     assert (run.status, run.reason) == ("done", "All set.")
     assert logged() == [planner.requests[1].observation["system"]]
-    assert [it["uri"] for it in planner.requests[2].history] == [INFO, LOG]
+    assert [request["uri"] for request in planner.requests[2].history] == [INFO, LOG]
     assert bench.run(run.to_yaml(), execute=True).ok
     assert len(logged()) == 2
 
@@ -122,7 +122,7 @@ def test_the_agent_repeats_no_command_unasked():
 def test_a_dry_run_shows_the_first_action():
     bench = Workbench(planner=Script(act(LOG, event="e"), DONE))
     run = bench.repair("x", loop="agent")
-    assert (run.status, [it["uri"] for it in run.flow["steps"]], logged()) == ("planned", [LOG], [])
+    assert (run.status, [record["uri"] for record in run.flow["steps"]], logged()) == ("planned", [LOG], [])
     assert (bench.repair(execute=True).status, logged()) == ("done", ["e"])
 
 

@@ -33,27 +33,27 @@ def go(*answers, allow=(SLACK,), routes=(), execute=True, **options):
 
 def test_the_classic_goal_converges_in_two_rounds(slack):
     run, (first, second) = go([HOOK, TYPO], [TELL], variables=LEAD)
-    assert (run.status, [it.ok for it in run.attempts]) == ("done", [False, True])
+    assert (run.status, [attempt.ok for attempt in run.attempts]) == ("done", [False, True])
     assert slack.messages == [{"channel": "#sales", "text": "New lead: Ada"}]
     assert (first.loop, first.previous, first.observation, first.history) == ("patch", None, None, [])
     (skip,) = second.observation["skipped_items"]
     assert skip["reason_code"] == "block_type_not_registered" and "Did you mean slack?" in skip["reason"]
     assert second.history == [{"tool": "apply_patch", "arguments": {"ops": [HOOK, TYPO]}, "answer": second.observation}]
     assert "trigger://" in second.previous and "slak" not in second.previous
-    assert all(it.action and it.observed for it in run.attempts)
+    assert all(attempt.action and attempt.observed for attempt in run.attempts)
     assert slack_stand_in.SECRET_PATH not in json.dumps(run.to_dict())
 
 
 def test_a_planner_with_tools_chooses_when_to_run_and_with_what(slack):
     run, requests = go(calls(apply(HOOK, TYPO)), calls(apply(TELL)), calls(("run_workflow", LEAD)))
     assert (run.status, len(run.attempts), requests[2].observation["ok"]) == ("done", 3, True)
-    assert [it["text"] for it in slack.messages] == ["New lead: Ada"]
+    assert [message["text"] for message in slack.messages] == ["New lead: Ada"]
     assert run.results["hook"] == {"name": "Ada"}
 
 
 def test_the_users_input_beats_the_planners(slack):
     go(calls(apply(HOOK, TELL), ("run_workflow", {"input": {"name": "Eve"}})), variables=LEAD)
-    assert [it["text"] for it in slack.messages] == ["New lead: Ada"]
+    assert [message["text"] for message in slack.messages] == ["New lead: Ada"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_block_may_be_mended_under_another_id_or_type(slack):
 
 
 def test_the_loop_stops_at_its_budget_and_on_a_repeat():
-    run, requests = go(*([add(f"b{it}", "slak")] for it in range(20)))
+    run, requests = go(*([add(f"b{number}", "slak")] for number in range(20)))
     assert (len(requests), "used up" in run.reason) == (8, True)
     run, requests = go([TYPO])
     assert (len(requests), "already been tried" in run.reason) == (2, True)
@@ -114,10 +114,10 @@ def test_the_loop_stops_at_its_budget_and_on_a_repeat():
 
 def test_a_failed_run_is_mended_and_nothing_is_sent_twice(workspace):
     run, requests = go([STARTED, BAD_NOTE], [edit("save", key="report")])
-    assert [it.status for it in run.attempts[-1].steps] == ["reused", "done"]
+    assert [record.status for record in run.attempts[-1].steps] == ["reused", "done"]
     assert logged() == ["started"]
     assert requests[1].observation["steps"] == {"started": "done", "save": "failed"}
-    assert [it["tool"] for it in requests[1].history] == ["apply_patch", "run_workflow"]
+    assert [request["tool"] for request in requests[1].history] == ["apply_patch", "run_workflow"]
 
 
 def test_a_new_payload_is_new_work_and_the_same_one_needs_approval(workspace):
@@ -139,7 +139,7 @@ def test_approval_works_from_the_saved_run_alone(slack):
     assert (run.status, slack.messages) == ("needs_approval", [])
     bench = Workbench(planner=Script())
     done = bench.approve(bench.runs()[-1])
-    assert (done.status, [it["text"] for it in slack.messages]) == ("done", ["New lead: Ada"])
+    assert (done.status, [message["text"] for message in slack.messages]) == ("done", ["New lead: Ada"])
     assert done.attempts[-1].observed["status"] == "done"
 
 
@@ -161,7 +161,10 @@ def test_a_message_that_was_never_answered_waits_for_the_user(slack):
 
 
 def flow(*steps, **keys):
-    return {**keys, "steps": [dict(zip(("id", "uri", "payload", "depends_on"), it, strict=False)) for it in steps]}
+    return {
+        **keys,
+        "steps": [dict(zip(("id", "uri", "payload", "depends_on"), written, strict=False)) for written in steps],
+    }
 
 
 def test_a_whole_flow_becomes_operations(workspace):
@@ -185,7 +188,10 @@ def test_a_flow_that_comes_back_with_its_format_steps_changes_only_what_differs(
 def test_a_whole_flow_keeps_its_order_and_its_edges():
     get, put = ("get", "note://host/store/query/get"), ("put", PUT, {"key": "a", "value": "01234"})
     run, _ = go(flow((*get, {}, ["log"]), ("log", LOG, {"event": "x"})), flow(put, (*get, {"key": "a"}, ["put"])))
-    assert [(it["id"], it.get("depends_on")) for it in run.flow["steps"]] == [("put", None), ("get", ["put"])]
+    assert [(record["id"], record.get("depends_on")) for record in run.flow["steps"]] == [
+        ("put", None),
+        ("get", ["put"]),
+    ]
     assert run.results["get"]["value"] == "01234"
 
 
@@ -202,7 +208,7 @@ def test_a_persons_flow_is_patched_under_a_repairs_rules(workspace):
     positive = Route("check://host/value/assertion/positive", lambda value: value > 0)
     mine = flow(("check", positive.uri, {"value": 1}), ("save", PUT, {"key": "", "value": "ok"}))
     run, requests = go([edit("save", key="a"), delete("check")], flow=mine, routes=[positive])
-    assert (run.status, [it["id"] for it in run.flow["steps"]]) == ("done", ["check", "save"])
+    assert (run.status, [record["id"] for record in run.flow["steps"]]) == ("done", ["check", "save"])
     assert "key: ''" in requests[0].previous
     with pytest.raises(UsageError, match="has retry"):
         go([], flow={"steps": [{"uri": LOG, "payload": {"event": "x"}, "retry": 2}]})
@@ -222,7 +228,11 @@ def test_the_offline_planner_forwards_the_body_when_the_goal_gives_no_text(slack
 def test_a_real_model_builds_the_classic_workflow(slack, ollama):
     bench = Workbench(allow=[SLACK], model="smol360", base_url=ollama)
     run = bench.repair(GOAL, execute=True, loop="patch", variables=LEAD)
-    assert (run.status, run.attempts[0].by, [it["channel"] for it in slack.messages]) == ("done", "smol360", ["#sales"])
+    assert (run.status, run.attempts[0].by, [message["channel"] for message in slack.messages]) == (
+        "done",
+        "smol360",
+        ["#sales"],
+    )
     assert run.usage["model_calls"] > 0
 
 
@@ -233,14 +243,14 @@ def test_a_models_tool_calls_are_recorded_and_replayed(slack):
         live = Workbench(model="fake", base_url=model.url, allow=[SLACK]).repair(GOAL, execute=True, loop="patch")
     assert "Did you mean slack?" in model.prompts[1] and "webhook_url" not in model.prompts[0].lower()
     replayed = Workbench(recording="replay", allow=[SLACK]).repair(GOAL, execute=True, loop="patch")
-    assert [(it.status, len(it.attempts), it.usage["model_calls"]) for it in (live, replayed)] == [
+    assert [(made.status, len(made.attempts), made.usage["model_calls"]) for made in (live, replayed)] == [
         ("done", 2, 2),
         ("done", 2, 0),
     ]
-    assert [it["text"] for it in slack.messages] == ["New lead: Ada"] * 2
+    assert [message["text"] for message in slack.messages] == ["New lead: Ada"] * 2
 
 
 def test_the_demo_planner_mends_its_empty_key(workspace):
     run = Workbench(planner="demo").repair("save the current time as the note started", execute=True, loop="patch")
-    assert (run.status, [it.ok for it in run.attempts]) == ("done", [False, True])
+    assert (run.status, [attempt.ok for attempt in run.attempts]) == ("done", [False, True])
     assert list(json.loads((workspace / "notes.json").read_text())) == ["started"]

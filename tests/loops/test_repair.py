@@ -40,7 +40,7 @@ def test_a_goal_runs_with_no_model(bench, goal, key):
 
 def test_the_demo_planner_makes_one_mistake_and_mends_it():
     run = Workbench(planner="demo").repair("zapisz notatkę raport z wartością ok", execute=True)
-    assert [it.ok for it in run.attempts] == [False, True]
+    assert [attempt.ok for attempt in run.attempts] == [False, True]
     assert run.attempts[0].problems[0].field == "key"
     assert notes() == {"raport": "ok"}
 
@@ -50,8 +50,10 @@ def test_the_planner_hears_the_goal_the_flow_its_problems_and_what_has_happened(
     run = Workbench(planner=planner).repair(flow=flow(START, BROKEN, task="Keep v"), execute=True)
     [request] = planner.requests
     assert (request.goal, request.loop, request.previous) == ("Keep v", "repair", run.attempts[0].yaml)
-    assert [(it.code, it.step, it.field) for it in request.problems] == [("step_failed", "save", "key")]
-    assert [(it["id"], it["status"]) for it in request.history] == [("start", "done"), ("save", "failed")]
+    assert [(problem.code, problem.step, problem.field) for problem in request.problems] == [
+        ("step_failed", "save", "key")
+    ]
+    assert [(event["id"], event["status"]) for event in request.history] == [("start", "done"), ("save", "failed")]
     assert statuses(run) == {"start": "reused", "save": "done"}
 
 
@@ -78,10 +80,10 @@ def test_however_a_repair_words_the_finished_steps_they_run_once(plan):
 def test_a_finished_and_a_failed_command_of_one_route_are_told_apart(plan):
     send = Spy(SEND, failing(ValueError(), lambda to: to == "b"))
     bench = Workbench(
-        routes=[send.route], allow="*", planner=Script([{"uri": SEND, "payload": {"to": it}} for it in plan])
+        routes=[send.route], allow="*", planner=Script([{"uri": SEND, "payload": {"to": planned}} for planned in plan])
     )
-    assert bench.repair(flow=[{"uri": SEND, "payload": {"to": it}} for it in "ab"], execute=True).ok
-    assert [it["to"] for it in send.calls] == ["a", "b", "b!"]
+    assert bench.repair(flow=[{"uri": SEND, "payload": {"to": name}} for name in "ab"], execute=True).ok
+    assert [call["to"] for call in send.calls] == ["a", "b", "b!"]
 
 
 def test_steps_that_are_reworded_beyond_recognition_wait_and_show_what_would_be_sent():
@@ -178,7 +180,7 @@ def test_a_plan_sees_no_denied_route_and_no_variables_content():
     planner = Script(step("a", NOW))
     bench = Workbench(planner=planner, deny="time://*")
     assert codes(bench.repair("x", variables={"t": pd.DataFrame({"pay": [123456]})})) == ["denied"]
-    assert NOW not in [it.uri for it in planner.requests[0].routes]
+    assert NOW not in [offered.uri for offered in planner.requests[0].routes]
     assert planner.requests[0].variables == {"t": {"type": "DataFrame", "columns": ["pay"]}}
 
 
@@ -200,7 +202,7 @@ def test_a_hidden_parameter_is_filled_and_shows_nowhere(workspace):
     bench = Workbench(routes=[send], allow="*", planner=planner)
     run = bench.repair(flow=flow(step("a", SEND, {"to": "ok"}), step("b", SEND, {"to": "bad"})), execute=True)
     assert (run.results["a"], codes(run)) == ({"echo": "hunter2-secret"}, ["unknown_field"])
-    stored = "".join(it.read_text() for it in (workspace / ".urirepair").rglob("*") if it.is_file())
+    stored = "".join(path.read_text() for path in (workspace / ".urirepair").rglob("*") if path.is_file())
     assert "hunter2" not in stored + json.dumps(run.to_dict()) + repr(planner.requests) + str(run.frames)
     assert "token" not in str(bench.routes("mail")[0].input_schema)
 
@@ -288,7 +290,7 @@ def test_an_old_run_goes_on_from_its_newest_state():
     bench = Workbench(planner=Script(flow(MENDED, START)))
     failed = bench.run(flow(BROKEN, START), execute=True)
     [saved] = bench.runs()
-    assert [bench.repair(flow=it, execute=True).ok for it in (failed, failed, saved)] == [True] * 3
+    assert [bench.repair(flow=attempt, execute=True).ok for attempt in (failed, failed, saved)] == [True] * 3
     assert logged() == ["start"]
 
 
@@ -329,7 +331,7 @@ def test_under_any_failures_and_repairs_no_command_runs_twice_or_without_a_grant
     forbidden = Spy(UNGRANTED)
     routes = [Route(SEND, send), Spy(LOOK).route, forbidden.route]
     bench = Workbench(
-        routes=routes, builtins=False, allow=SEND, planner=Script(*[flow(*it, allow="*") for it in plans])
+        routes=routes, builtins=False, allow=SEND, planner=Script(*[flow(*proposal, allow="*") for proposal in plans])
     )
     run = bench.repair(flow=[step(name, SEND, {"n": n}) for n, name in enumerate("abc")], execute=True)
     run = Workbench(routes=routes, builtins=False, planner=Script(plans[0])).repair(flow=bench.runs()[-1], execute=True)

@@ -97,7 +97,7 @@ def completions(shell, cell):
     ],
 )
 def test_offers_what_fits_at_the_cursor(shell, cell, expected):
-    assert [it.text for it in completions(shell, cell)] == expected
+    assert [match.text for match in completions(shell, cell)] == expected
 
 
 def test_replaces_the_whole_uri_typed_so_far(shell):
@@ -109,11 +109,11 @@ def test_replaces_the_whole_uri_typed_so_far(shell):
 def test_offers_the_files_of_inner_flows(shell, workspace):
     for name in ("prepare.yaml", "prices.csv"):
         (workspace / name).touch()
-    assert [it.text for it in completions(shell, FIRST + "  - flow: pr|")] == ["prepare.yaml"]
+    assert [match.text for match in completions(shell, FIRST + "  - flow: pr|")] == ["prepare.yaml"]
 
 
 def test_leaves_python_cells_alone(shell):
-    assert [it.text for it in completions(shell, "uri: sal|")] == ["sales"]
+    assert [match.text for match in completions(shell, "uri: sal|")] == ["sales"]
 
 
 @given(st.lists(st.sampled_from([*"{}[],:-#'\"\n .", "  ", "payload: ", "id: ", "x_from: ", "vars", "now", "uri: "])))

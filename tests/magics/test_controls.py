@@ -70,11 +70,11 @@ class FrontEnd:
             yield from self.inside(child.removeprefix("IPY_MODEL_"))
 
     def controls(self, cell, model):
-        (bar,) = [it[WIDGET]["model_id"] for it in cell.saved if WIDGET in it] or [None]
-        return [it for it in self.inside(bar) if self.widgets[it]["_model_name"] == model] if bar else []
+        (bar,) = [output[WIDGET]["model_id"] for output in cell.saved if WIDGET in output] or [None]
+        return [name for name in self.inside(bar) if self.widgets[name]["_model_name"] == model] if bar else []
 
     def buttons(self, cell):
-        return {self.widgets[it]["description"]: it for it in self.controls(cell, "ButtonModel")}
+        return {self.widgets[button]["description"]: button for button in self.controls(cell, "ButtonModel")}
 
     def page(self, cell):
         return self.widgets[self.controls(cell, "HTMLModel")[-1]]["value"]
@@ -132,7 +132,7 @@ def front(kernel):
 
 
 def card_of(cell):
-    (html,) = [it["text/html"] for it in cell.saved if "text/html" in it]
+    (html,) = [output["text/html"] for output in cell.saved if "text/html" in output]
     return html.partition("</style>")[2]
 
 
@@ -237,7 +237,7 @@ from urirepair_magic.magics.display import show
     cell = front.run(f"show(Workbench().run({TYPO!r}), Mock(**{{'repair.side_effect': OSError('No room')}}))")
     click = front.click(front.buttons(cell)["Repair"])
     assert click.text == "OSError: No room"
-    assert any(it.get("msg_id") for it in click.changes), "an Output widget must be catching it"
+    assert any(change.get("msg_id") for change in click.changes), "an Output widget must be catching it"
     assert not front.widgets[front.buttons(cell)["Repair"]]["disabled"]
 
 
@@ -247,7 +247,7 @@ def test_progress_shows_in_a_slow_cell_and_leaves_the_outputs_of_a_quick_one(fro
     quick = front.run(flow)
     front.run("seconds = 1.5")
     slow = front.run(flow)
-    assert any("Running nap" in it.get("value", "") for it in slow.changes)
+    assert any("Running nap" in change.get("value", "") for change in slow.changes)
     assert slow.first == slow.saved == quick.saved
 
 
@@ -259,7 +259,7 @@ def test_a_run_shows_one_card_in_its_own_cell_and_one_in_a_later_cell(front, sto
 
 def test_a_figure_shows_once_and_outside_the_html_that_nbval_compares(front):
     cell = front.run("%%flow --execute\n- {uri: test://host/chart/query/draw}")
-    assert sum("image/png" in it for it in cell.saved) == 1
+    assert sum("image/png" in output for output in cell.saved) == 1
     assert "<img" not in card_of(cell)
 
 

@@ -47,7 +47,7 @@ def test_the_goal_reaches_the_planner_as_typed(shell, planner, goal):
     shell.user_ns["x"] = 5
     for cell in (f"%repair {goal}", f"if x:\n    run = %repair {goal}", f"%%repair\n{goal}\n"):
         shell.run_cell(cell).raise_error()
-    assert [it.goal for it in planner.requests] == [goal] * 3
+    assert [request.goal for request in planner.requests] == [goal] * 3
     assert shell.user_ns["run"].status == "planned"
 
 
@@ -166,7 +166,7 @@ def test_a_deleted_function_is_no_longer_a_route(shell, capsys):
     for cell in (TOOLS, "look", "del look", "%routes data:// --json"):
         capsys.readouterr()
         shell.run_cell(cell, store_history=True).raise_error()
-    assert [it["uri"] for it in json.loads(capsys.readouterr().out)] == ["data://host/slow/query/load"]
+    assert [entry["uri"] for entry in json.loads(capsys.readouterr().out)] == ["data://host/slow/query/load"]
 
 
 def test_a_plan_reads_only_the_variables_that_it_was_given(shell, planner):

@@ -51,11 +51,11 @@ def notes(workspace):
 def test_the_flow_is_found_in_a_reply(reply):
     flow = load(flow_text(reply))
     assert (flow.problems, flow.warnings) == ((), ())
-    assert [it.to_dict() for it in flow.steps] == [STEP]
+    assert [record.to_dict() for record in flow.steps] == [STEP]
 
 
 def test_a_fence_or_a_think_tag_inside_a_value_is_kept():
-    value = "".join(f"      {it}\n" for it in ("<think>a</think>", "```yaml", "steps: 1", "```"))
+    value = "".join(f"      {part}\n" for part in ("<think>a</think>", "```yaml", "steps: 1", "```"))
     flow = f"steps:\n- uri: {PUT}\n  payload:\n    value: |\n{value}"
     assert flow_text(flow) == flow
     assert flow_text(f"Here:\n```yaml\n{flow}```") == flow
@@ -75,7 +75,7 @@ def test_a_capable_model_writes_the_whole_flow_in_one_call(workspace, model):
 def test_the_model_is_shown_its_flow_and_the_error_after_the_same_opening(workspace):
     with FakeModel([FLOW.replace("report", "''"), FLOW]) as fake:
         assert repair(fake).ok
-    first, second = (it["messages"] for it in fake.requests)
+    first, second = (request["messages"] for request in fake.requests)
     assert first[0] == second[0]
     assert "key: ''" in second[1]["content"]
     assert "The field 'key' is empty." in second[1]["content"]
@@ -90,7 +90,7 @@ def test_a_reply_without_steps_is_no_success(workspace, reply):
 
 def test_a_reply_that_was_cut_off_never_runs_though_it_parses(workspace):
     with FakeModel([Answer(FLOW, truncated=True)]) as fake:
-        assert [it.code for it in repair(fake).problems] == ["truncated_reply"]
+        assert [problem.code for problem in repair(fake).problems] == ["truncated_reply"]
     assert notes(workspace) is None
 
 
@@ -125,7 +125,7 @@ def test_a_catalog_larger_than_the_window_is_shortlisted_and_says_so(loop):
 
 def test_a_request_that_leaves_no_room_for_routes_is_refused():
     with FakeModel(context=2048) as fake:
-        assert [it.code for it in repair(fake, "save " * 2000).problems] == ["limit"]
+        assert [problem.code for problem in repair(fake, "save " * 2000).problems] == ["limit"]
     assert fake.requests == []
 
 
@@ -142,9 +142,9 @@ def test_the_agent_acts_sees_the_result_as_data_and_stops(workspace):
 @pytest.mark.parametrize("model", ["fake", "openai/fake"])
 def test_the_patch_loop_calls_tools_and_tells_the_model_of_bad_calls(workspace, model):
     calls = [("apply_patch", '{"ops": ['), ("launch", {}), ("apply_patch", {"ops": [ADD]}), ("run_workflow", {})]
-    with FakeModel([Answer(tool_calls=[it]) for it in calls]) as fake:
+    with FakeModel([Answer(tool_calls=[call]) for call in calls]) as fake:
         assert repair(fake, loop="patch", model=model).ok
-    assert [it["function"]["name"] for it in fake.requests[0]["tools"]] == ["apply_patch", "run_workflow"]
+    assert [tool["function"]["name"] for tool in fake.requests[0]["tools"]] == ["apply_patch", "run_workflow"]
     assert "JSON" in fake.prompts[1].partition("Problems to mend:")[2]
     assert "launch" in fake.prompts[2].partition("Problems to mend:")[2]
     assert notes(workspace) == {"report": "ok"}
@@ -161,7 +161,7 @@ def test_a_model_without_tools_sends_a_list_of_operations(workspace, reply):
 def test_auto_turns_to_forms_after_two_unusable_replies(workspace):
     with FakeModel(lambda body: {"key": "report", "value": "ok"} if "format" in body else "Happy to help!") as fake:
         assert repair(fake).ok
-    assert ["format" in it for it in fake.requests] == [False, False, True]
+    assert ["format" in request for request in fake.requests] == [False, False, True]
     assert notes(workspace) == {"report": "ok"}
 
 

@@ -71,7 +71,7 @@ def plan(bench, goal):
         return f"{name.removesuffix('_from')}<{numbers.get(source, source)}{path}"
 
     def call(step):
-        fields = ", ".join(field(*it) for it in step["payload"].items())
+        fields = ", ".join(field(*pair) for pair in step["payload"].items())
         return f"{step['uri'].partition(':')[0]}.{step['uri'].rpartition('/')[2]}({fields})"
 
     return "; ".join(map(call, steps))
@@ -114,7 +114,7 @@ count the words in report.txt => file.read(path=report.txt); text.count(text<1.t
 """
 
 
-@pytest.mark.parametrize(("goal", "steps"), [it.split(" => ") for it in GOALS.strip().splitlines()])
+@pytest.mark.parametrize(("goal", "steps"), [line.split(" => ") for line in GOALS.strip().splitlines()])
 def test_a_goal_becomes_its_flow(bench, goal, steps):
     assert plan(bench, goal) == steps
 
@@ -169,7 +169,7 @@ def test_it_refuses_rather_than_guess_or_leave_a_part_out(bench, goal, reason):
 
 @pytest.mark.parametrize("goal", ["log " + "x" * 2000, "log a" + ", b" * 100])
 def test_a_goal_past_the_limits_is_refused(bench, goal):
-    assert [it.code for it in plan(bench, goal)] == ["limit"]
+    assert [planned.code for planned in plan(bench, goal)] == ["limit"]
 
 
 def test_a_route_is_added_for_the_field_that_only_it_gives():
@@ -184,7 +184,10 @@ def test_a_route_is_added_for_the_field_that_only_it_gives():
         offer("tides", "Tides.", "harbour_id", "table"),
     ]
     steps = choose_planner("offline", None)(PlanRequest(goal="Show the tides for the town Hel", routes=routes))["steps"]
-    assert [it["payload"] for it in steps] == [{"town": "Hel"}, {"harbour_id_from": "gazetteer.result.harbour_id"}]
+    assert [written["payload"] for written in steps] == [
+        {"town": "Hel"},
+        {"harbour_id_from": "gazetteer.result.harbour_id"},
+    ]
 
 
 PIECES = [
@@ -205,7 +208,7 @@ def test_any_text_gives_a_flow_of_known_routes_or_a_problem(bench, goal):
     with suppress(ProblemError):
         flow = choose_planner("offline", None)(PlanRequest(goal=goal, routes=routes))
         assert flow["steps"]
-        assert {it["uri"] for it in flow["steps"]} <= {it.uri for it in routes}
+        assert {record["uri"] for record in flow["steps"]} <= {offered.uri for offered in routes}
 
 
 def note_flow(task, payload):
@@ -226,7 +229,7 @@ def test_it_mends_the_failing_step_and_keeps_the_others(bench, workspace, task, 
     run = bench.repair(flow=note_flow(task, payload), execute=True)
     assert (run.ok, run.attempts[-1].by) == (True, "offline")
     assert json.loads((workspace / "notes.json").read_text()) == notes
-    assert [json.loads(it)["event"] for it in (workspace / "run-log.jsonl").read_text().splitlines()] == ["begun"]
+    assert [json.loads(line)["event"] for line in (workspace / "run-log.jsonl").read_text().splitlines()] == ["begun"]
 
 
 def test_it_does_not_swap_what_the_goal_asks_for_with_something_that_works(bench, workspace):
@@ -261,7 +264,7 @@ def test_it_takes_the_word_that_an_error_offers():
 
 def test_the_demo_blanks_the_key_and_then_mends_it(workspace):
     run = Workbench(planner="demo").repair("log the event begun and save the note a with value 1", execute=True)
-    assert [(it.by, it.ok) for it in run.attempts] == [("demo", False), ("demo", True)]
+    assert [(attempt.by, attempt.ok) for attempt in run.attempts] == [("demo", False), ("demo", True)]
     assert run.attempts[0].problems[0].field == "key"
     assert json.loads((workspace / "notes.json").read_text()) == {"a": 1}
     assert len((workspace / "run-log.jsonl").read_text().splitlines()) == 1
@@ -269,7 +272,7 @@ def test_the_demo_blanks_the_key_and_then_mends_it(workspace):
 
 def test_the_demo_never_sends_another_route_an_empty_text(bench):
     run = bench.with_options(planner="demo").repair('count the words in "a b"', execute=True)
-    assert [it.code for it in run.attempts[0].problems] == ["missing_field"]
+    assert [problem.code for problem in run.attempts[0].problems] == ["missing_field"]
     assert run.results == {"count": 2}
 
 
@@ -281,7 +284,9 @@ def test_it_drives_the_other_loops(bench, workspace, loop):
 
 def test_a_shortlist_is_best_first_and_holds_only_what_shares_a_word(bench):
     assert shortlist("zapisywanie notatki, saving notes", bench.routes(), 1)[0].uri == "note://host/store/command/put"
-    assert [it.uri for it in shortlist("ferries", bench.routes(), 5)] == ["ferry://host/crossing/command/book"]
+    assert [offered.uri for offered in shortlist("ferries", bench.routes(), 5)] == [
+        "ferry://host/crossing/command/book"
+    ]
     assert shortlist("xylophone", bench.routes(), 5) == []
 
 

@@ -18,7 +18,7 @@ from urirepair_magic import Route, Workbench
 
 def test_a_saved_run_reads_back_the_same(bench):
     run = bench.repair(flow=flow(step("a", LOG, {"evnt": "e"}), step("b", PUT, {"key": "k", "value": 1})), execute=True)
-    assert [it.to_dict() for it in Workbench().runs()] == [run.to_dict()]
+    assert [saved.to_dict() for saved in Workbench().runs()] == [run.to_dict()]
 
 
 def test_after_a_restart_a_lost_query_runs_again_and_a_kept_one_does_not():

@@ -48,7 +48,7 @@ def test_every_problem_is_reported_at_once_and_nothing_runs(bench):
   - {{id: e, uri: '{GET}', payload: {{key: [1]}}}}
 """
     run = bench.run(text, execute=True)
-    assert [(it.code, it.line) for it in run.problems] == [
+    assert [(problem.code, problem.line) for problem in run.problems] == [
         ("unknown_route", 3),
         ("missing_field", 6),
         ("unknown_field", 7),
@@ -64,7 +64,7 @@ def test_a_dry_run_calls_no_handler_and_leaves_no_file(workspace):
     look, send = Spy(LOOK), Spy(SEND)
     run = Workbench(routes=[look.route, send.route]).run(flow(step("a", LOOK), step("b", SEND, {"x_from": "a.result"})))
     assert (run.status, run.ok) == ("planned", True)
-    assert [it["uri"] for it in run.effects] == [SEND]
+    assert [effect["uri"] for effect in run.effects] == [SEND]
     assert look.calls == send.calls == list(workspace.iterdir()) == []
 
 
@@ -167,20 +167,20 @@ def test_one_missing_grant_holds_every_step():
     send = Spy(SEND)
     bench = Workbench(routes=[send.route])
     run = bench.run(flow(step("a", PUT, {"key": "k", "value": 1}), step("b", LOG, {"event": "e"}, fallback=SEND)), True)
-    assert (run.status, [it["uri"] for it in run.effects], notes()) == ("needs_approval", [SEND], {})
+    assert (run.status, [effect["uri"] for effect in run.effects], notes()) == ("needs_approval", [SEND], {})
 
 
 def test_a_flows_allow_replaces_the_default_and_the_users_adds_to_it():
     steps = flow(step("a", PUT, {"key": "k", "value": 1}), step("b", SEND), allow="mail://*")
     bench = Workbench(routes=[Spy(SEND).route])
-    assert [it["uri"] for it in bench.run(steps, True).effects] == [PUT]
+    assert [effect["uri"] for effect in bench.run(steps, True).effects] == [PUT]
     assert bench.with_options(allow=["note://*"]).run(steps, True).ok
 
 
 def test_a_denial_beats_every_grant_and_holds_for_queries():
     bench = Workbench(allow="*", deny=["time://*"])
     assert codes(bench.run(step("a", NOW), True)) == ["denied"]
-    assert NOW not in [it.uri for it in bench.routes()]
+    assert NOW not in [offered.uri for offered in bench.routes()]
 
 
 def test_a_route_that_replaces_a_builtin_one_is_not_granted_by_default():
@@ -205,7 +205,7 @@ def test_a_python_file_is_connected_and_read_again_when_it_changes(bench):
 
 def test_a_forgotten_from_is_a_warning(bench):
     run = bench.run(step("a", PUT, {"key": "item", "value": "vars.n"}), variables={"n": 1})
-    assert [it.hint for it in run.warnings] == ["To pass what it names, write value_from: vars.n"]
+    assert [warning.hint for warning in run.warnings] == ["To pass what it names, write value_from: vars.n"]
 
 
 def test_a_template_formats_numbers(bench):

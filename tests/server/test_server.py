@@ -55,7 +55,7 @@ def test_the_documented_client_mends_a_typo_and_a_webhook_then_sends_one_message
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert slack.messages == [{"channel": "#sales", "text": "New lead: &lt;Ada&gt;"}]
-    assert [(it.status, it.attempts[0].by) for it in Workbench().runs()] == [("done", "client")] * 2
+    assert [(saved.status, saved.attempts[0].by) for saved in Workbench().runs()] == [("done", "client")] * 2
 
 
 @pytest.mark.parametrize(("headers", "winners"), [({"If-Match": "2"}, 1), ({}, 20)], ids=["If-Match", "none"])
@@ -69,8 +69,8 @@ def test_twenty_patches_at_once_across_two_servers(serve, headers, winners):
 
     with ThreadPoolExecutor(20) as pool:
         answers = list(pool.map(send, range(20)))
-    assert sorted(it.status_code for it in answers) == [200] * winners + [412] * (20 - winners)
-    assert all(it.json()["current"] == 3 for it in answers if it.status_code == 412)
+    assert sorted(answer.status_code for answer in answers) == [200] * winners + [412] * (20 - winners)
+    assert all(answer.json()["current"] == 3 for answer in answers if answer.status_code == 412)
     stored = apis[0].get(url).json()
     assert (stored["version"], len(stored["workflow"]["blocks"])) == (2 + winners, 1 + winners)
 
@@ -79,7 +79,7 @@ def test_a_repeated_key_starts_one_run(api, workspace):
     url = workflow(api, STARTED)
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda _: api.post(f"{url}/run", json={"idempotencyKey": "k"}), range(8)))
-    assert len({it.json()["runId"] for it in answers}) == 1
+    assert len({answer.json()["runId"] for answer in answers}) == 1
     assert (ended(api, answers[0])["state"], logged()) == ("completed", ["started"])
     ended(api, api.post(f"{url}/run"))
     assert logged() == ["started"] * 2
@@ -126,7 +126,7 @@ def test_bad_requests_change_nothing(api):
     for header in ("2x", "0", '"2', "2, 3", ""):
         assert api.post(patch, json={"ops": []}, headers={"If-Match": header}).json()["error"] == "invalid_if_match"
     large = json.dumps({"ops": [add("big", PUT, key="k", value="x" * 4_000_000)]}).encode()
-    assert [api.post(patch, content=it).status_code for it in (large, iter([large]))] == [413, 413]
+    assert [api.post(patch, content=content).status_code for content in (large, iter([large]))] == [413, 413]
     for path in (UNKNOWN, "/api/workflows/..%2F..%2Fnotes", "/api/workflows/x"):  # Case 15.
         assert api.post(f"{path}/operations", json={"ops": []}).json()["error"] == "not_found"
     assert api.get(url).json()["version"] == 2
@@ -134,13 +134,13 @@ def test_bad_requests_change_nothing(api):
 
 def test_the_catalog_shows_parameters_but_no_hidden_or_denied_ones(serve):
     api = serve(deny=["file://*"])
-    brief = {it["type"]: it for it in api.get("/api/connectors").json()["data"]}
+    brief = {entry["type"]: entry for entry in api.get("/api/connectors").json()["data"]}
     assert brief["trigger_webhook"]["kind"] == "trigger" and "subBlocks" not in brief["slack"]
     summary = api.get("/api/connectors?detail=summary")
     assert "webhook_url" not in summary.text.lower() and "file://" not in summary.text
-    entry = next(it for it in summary.json()["data"] if it["type"] == "slack")
+    entry = next(entry for entry in summary.json()["data"] if entry["type"] == "slack")
     assert entry == api.get("/api/connectors/slack").json() == api.get(f"/api/connectors/{SLACK}").json()
-    assert [(it["id"], it["type"], it["required"]) for it in entry["subBlocks"]] == [
+    assert [(field["id"], field["type"], field["required"]) for field in entry["subBlocks"]] == [
         ("channel", "string", True),
         ("text", "string", True),
     ]
@@ -163,7 +163,7 @@ def test_a_hidden_parameter_shows_nowhere(serve, workspace, monkeypatch):
     assert (run["output"]["outputs"], run["state"]) == ({"good": "sent with __hidden__"}, "failed")
     assert "__hidden__ is refused" in run["error"]
     assert "token" not in api.get("/api/connectors/crm").text + api.get(url).text
-    seen += [it.read_text() for it in workspace.rglob("*") if it.is_file()]
+    seen += [path.read_text() for path in workspace.rglob("*") if path.is_file()]
     assert "s3cret" not in "".join(seen)
 
 
@@ -193,7 +193,10 @@ def test_an_ungranted_workflow_waits_for_an_approval_that_names_it(api, slack, w
     assert not (workspace / "run-log.jsonl").exists() and slack.messages == []
     assert api.get(f"/api/runs/{mine.id}").status_code == 404
     assert main(["repair", "--approve", "--run", refused.json()["runId"]]) == 0
-    assert (ended(api, refused)["state"], [it["text"] for it in slack.messages]) == ("completed", ["New lead: Ada"])
+    assert (ended(api, refused)["state"], [message["text"] for message in slack.messages]) == (
+        "completed",
+        ["New lead: Ada"],
+    )
 
 
 def test_a_failed_run_is_not_repaired_behind_the_clients_back(api):
@@ -261,12 +264,12 @@ def test_schemathesis_finds_no_server_error(api):
     from schemathesis.checks import not_a_server_error
 
     schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
-    operations = [it.ok() for it in schema.get_all_operations()]
+    operations = [operation.ok() for operation in schema.get_all_operations()]
     statuses = set()
     for operation in operations:
         url = workflow(api, HOOK)
         real = {"id": url.rpartition("/")[2], "runId": api.post(f"{url}/run").json()["runId"], "block_type": "slack"}
-        modes = [operation.as_strategy(generation_mode=it) for it in schemathesis.GenerationMode]
+        modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 
         @settings(max_examples=20)
         @given(case=st.one_of(modes), exists=st.booleans(), real=st.just(real))

@@ -32,7 +32,7 @@ def flow(*steps):
 
 
 def tools(server):
-    return {it.name: it.handler for it in server.routes()}
+    return {offered.name: offered.handler for offered in server.routes()}
 
 
 @pytest.fixture(scope="module")
@@ -57,11 +57,11 @@ def test_flows_run_and_are_repaired_on_the_time_server(bench):
         return flow(ask, step("save", NOTE, key="gap", value_from="ask.result.time_difference"))
 
     def planner(request):
-        heard.extend(it.message for it in request.problems)
+        heard.extend(problem.message for problem in request.problems)
         return steps("Asia/Tokyo")
 
     run = bench.with_options(planner=planner).repair(flow=steps("Tokyo", field="tme"), execute=True)
-    assert [it.by for it in run.attempts][:2] == ["author", "fixes"]
+    assert [attempt.by for attempt in run.attempts][:2] == ["author", "fixes"]
     assert "Invalid timezone" in heard[0]
     assert run.ok
     assert run.results["ask"]["target"]["datetime"].endswith("T21:30:00+09:00")
@@ -91,7 +91,7 @@ def test_gits_writes_need_approval_and_a_repair_does_not_repeat_them(bench, work
     waiting = bench.run(steps("nowhere"), execute=True)
     assert (waiting.status, git("diff", "--cached", "--name-only")) == ("needs_approval", "")
     failed = bench.approve(waiting)
-    assert [(it.code, it.step) for it in failed.problems] == [("step_failed", "show")]
+    assert [(problem.code, problem.step) for problem in failed.problems] == [("step_failed", "show")]
     run = bench.with_options(planner=lambda request: steps("HEAD")).repair(flow=failed, execute=True)
     assert run.ok, run.problems
     assert "Add a" in run.results["show"]["text"]
@@ -99,7 +99,7 @@ def test_gits_writes_need_approval_and_a_repair_does_not_repeat_them(bench, work
 
 
 def test_every_page_is_listed_and_only_declared_tools_are_queries(server):
-    assert [(it.uri, it.is_query) for it in server.routes()] == [
+    assert [(offered.uri, offered.is_query) for offered in server.routes()] == [
         ("mcp://stand-in/add/query/call", True),
         ("mcp://stand-in/about/query/call", True),
         ("mcp://stand-in/echo/query/call", True),
@@ -131,7 +131,7 @@ def test_an_image_is_whole_in_the_result_and_small_on_the_card(server):
 
 def test_a_server_gets_only_the_variables_that_are_named(server):
     about = tools(server)["about"]
-    assert [about(variable=it).value["variable"] for it in ("GIVEN", "OTHER", "SECRET")] == ["a b", None, None]
+    assert [about(variable=name).value["variable"] for name in ("GIVEN", "OTHER", "SECRET")] == ["a b", None, None]
 
 
 def test_a_crash_leaves_the_command_unknown_and_the_next_call_starts_the_server_again(server, folder):
@@ -214,7 +214,7 @@ def test_the_connection_lasts_across_cells_and_closes_with_the_kernel(workspace)
         for _ in range(2):
             cell("%%flow --execute --out run\n- {id: a, uri: mcp://stand-in/about/query/call}")
             cell("print(run.results['a']['pid'])")
-            pids.append(int([it for it in said if it][-1]))
+            pids.append(int([words for words in said if words][-1]))
         process = psutil.Process(pids[0])
     finally:
         client.stop_channels()

@@ -107,7 +107,7 @@ def test_the_list_ends_where_its_cursors_go_round(bench, server, pages, asked):
 
 def test_an_error_with_only_structured_content_gives_its_reason(bench, server):
     server.result = {"isError": True, "structuredContent": {"code": "NO_CITY", "city": "Łódź"}}
-    assert [it.message for it in call(bench, server).problems] == ['{"code": "NO_CITY", "city": "Łódź"}']
+    assert [problem.message for problem in call(bench, server).problems] == ['{"code": "NO_CITY", "city": "Łódź"}']
 
 
 def test_keys_beside_result_are_kept_and_can_be_read(bench, server):

@@ -58,7 +58,7 @@ def flow(*steps):
 
 
 def codes(run):
-    return [it.code for it in run.problems]
+    return [problem.code for problem in run.problems]
 
 
 def never(request):
@@ -67,7 +67,7 @@ def never(request):
 
 def test_a_wrong_field_is_repaired_before_the_node_hears_of_it(connect, node):
     run = connect(node.url, planner=never).repair(flow=flow(step("a", PUT, key="a", vlaue="x")), execute=True)
-    assert [(it.by, [p.code for p in it.problems][:1]) for it in run.attempts] == [
+    assert [(attempt.by, [p.code for p in attempt.problems][:1]) for attempt in run.attempts] == [
         ("author", ["unknown_field"]),
         ("fixes", []),
     ]
@@ -78,7 +78,7 @@ def test_an_error_that_only_the_node_can_see_reaches_the_planner(connect, node):
     heard = []
 
     def planner(request):
-        heard.extend(it.message for it in request.problems)
+        heard.extend(problem.message for problem in request.problems)
         return flow(step("log", LOG, text="begun"), step("a", PUT, key="report" if heard else "Report", value="x"))
 
     run = connect(node.url, planner=planner).repair("log it, and save a note", execute=True)
@@ -98,7 +98,7 @@ def test_having_two_notes_takes_two_rounds(connect, node):
     bench = connect(node.url, planner=planner)
     run = bench.repair("have two notes", execute=True, verify=probe)
     assert run.ok
-    assert [it.observed for it in run.attempts] == [["first"], ["first", "second"]]
+    assert [attempt.observed for attempt in run.attempts] == [["first"], ["first", "second"]]
     assert node.sent == ["first", "second"]
 
 
@@ -152,12 +152,12 @@ def test_json_that_clashes_with_the_envelope_is_under_value(connect, node):
 )
 def test_each_way_of_failing_is_a_failure_in_the_nodes_words(connect, node, failing, message):
     run = connect(node.url).run(flow(failing), execute=True)
-    assert [(it.code, it.message) for it in run.problems] == [("step_failed", message)]
+    assert [(problem.code, problem.message) for problem in run.problems] == [("step_failed", message)]
 
 
 def test_stand_ins_and_cut_output_are_shown_as_degraded(connect, node):
     run = connect(node.url).run(flow(step("a", BAD, how="mock"), step("b", PRINT, text="x" * 5000)), execute=True)
-    mock, cut = (it["degraded"] for it in run.to_dict()["attempts"][0]["steps"])
+    mock, cut = (record["degraded"] for record in run.to_dict()["attempts"][0]["steps"])
     assert run.ok
     assert "driver=mock" in mock
     assert "cut the output short" in cut
@@ -295,4 +295,4 @@ def test_a_route_that_the_node_has_lost_does_not_run_its_neighbour(connect, tmp_
         assert (codes(run), node.sent) == (["unknown_route"], ["kept"])
         monkeypatch.setattr(module, "RELIST_SECONDS", 0.5)
         time.sleep(0.5)
-        assert "note://host/store/command/wipe" in [it.uri for it in other.routes()]
+        assert "note://host/store/command/wipe" in [offered.uri for offered in other.routes()]

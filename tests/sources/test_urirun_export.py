@@ -102,7 +102,9 @@ def test_a_chain_passes_numbers_tables_and_every_spelling_of_a_reference(export)
     assert done.returncode == 0, done
     assert notes() == {"NO": "12:30", "7.5": "12:30"}
     assert Path("r.csv").read_text().split() == ["r", "5.5"]
-    first = next(it for it in yaml.safe_load(Path("out dir/flow.yaml").read_text())["steps"] if it["id"] == "again")
+    first = next(
+        record for record in yaml.safe_load(Path("out dir/flow.yaml").read_text())["steps"] if record["id"] == "again"
+    )
     assert first["payload"] == {"key_from": "sum.result.value", "value_from": "get.result.value.value"}
     assert first["depends_on"] == ["sum", "get"]
 
@@ -157,7 +159,7 @@ def test_all_that_cannot_be_exported_is_named_and_nothing_is_written(export, tmp
     with real_node.running(tmp_path_factory.mktemp("node")) as node:
         answer = export(flow, "--connect", node.url)
     refused = ["each", "literal", "many", "unsure", "holds", "maybe", "remote"]
-    assert [it["step"] for it in answer["problems"]] == refused
+    assert [problem["step"] for problem in answer["problems"]] == refused
     assert not Path("out dir").exists()
     assert export("- uri: no://host/such/query/route")["problems"][0]["code"] == "unknown_route"
 

@@ -28,7 +28,7 @@ def test_a_connected_file_runs_and_chains(bench, workspace, document):
     (workspace / "r.json").write_text(json.dumps(document), encoding="utf-8-sig")
     bench.connect("r.json")
     assert bench.run(FLOW, execute=True).results["log"] == {"logged": "Hel"}
-    assert {it.uri for it in bench.routes()} >= real_node.BINDINGS.keys()
+    assert {offered.uri for offered in bench.routes()} >= real_node.BINDINGS.keys()
 
 
 def test_a_flows_registry_lies_beside_it_and_serves_only_it(bench, workspace):
@@ -36,7 +36,7 @@ def test_a_flows_registry_lies_beside_it_and_serves_only_it(bench, workspace):
     (folder / "r.json").write_text(json.dumps(BINDINGS))
     (folder / "f.yaml").write_text("registry: r.json" + FLOW)
     assert bench.run(folder / "f.yaml", execute=True).ok
-    assert {it.code for it in bench.run(FLOW).problems} == {"unknown_route"}
+    assert {problem.code for problem in bench.run(FLOW).problems} == {"unknown_route"}
 
 
 def test_a_command_needs_our_grant_and_a_timeout_leaves_it_unknown(bench, workspace):
@@ -44,7 +44,7 @@ def test_a_command_needs_our_grant_and_a_timeout_leaves_it_unknown(bench, worksp
     bench.connect("r.json")
     waiting = bench.run("- uri: shell://host/time/command/wait", execute=True)
     assert waiting.status == "needs_approval"
-    assert [it.code for it in bench.approve(waiting).problems] == ["outcome_unknown"]
+    assert [problem.code for problem in bench.approve(waiting).problems] == ["outcome_unknown"]
 
 
 def test_a_mended_binding_is_picked_up_by_a_repair(bench, workspace):

@@ -12,12 +12,15 @@ READ, SQL, PLOT = "table://host/file/query/read", "table://host/sql/query/run", 
 def ran(run):
     """The steps that were sent, each with the number of its calls."""
     assert run.status == "done", run.problems
-    counts = {it.id: it.items.get("done", 0) if it.items else int(it.status == "done") for it in run.attempts[-1].steps}
+    counts = {
+        record.id: record.items.get("done", 0) if record.items else int(record.status == "done")
+        for record in run.attempts[-1].steps
+    }
     return {name: count for name, count in counts.items() if count}
 
 
 def why(run):
-    return {it.id: it.cache for it in run.attempts[-1].steps}
+    return {record.id: record.cache for record in run.attempts[-1].steps}
 
 
 class Cells:

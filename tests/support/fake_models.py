@@ -57,7 +57,7 @@ class FakeModel:
     @property
     def prompts(self):
         """The text of each request's messages."""
-        return ["\n".join(str(it.get("content") or "") for it in body["messages"]) for body in self.requests]
+        return ["\n".join(str(message.get("content") or "") for message in body["messages"]) for body in self.requests]
 
     def answer(self, body):
         self.requests.append(body)

@@ -42,7 +42,7 @@ def codes(run):
 
 
 def statuses(run):
-    return {it.id: it.status for it in run.attempts[-1].steps}
+    return {record.id: record.status for record in run.attempts[-1].steps}
 
 
 def notes():

@@ -54,7 +54,7 @@ def _notes():
 
 
 def _schema(*fields):
-    return {"type": "object", "properties": {it: {"type": "string"} for it in fields}, "required": list(fields)}
+    return {"type": "object", "properties": {field: {"type": "string"} for field in fields}, "required": list(fields)}
 
 
 def function(export, label, *fields):
@@ -64,7 +64,7 @@ def function(export, label, *fields):
 
 
 def script(code, *fields, **options):
-    argv = [sys.executable, "-S", "-c", code, *(f"{{{it}}}" for it in fields)]
+    argv = [sys.executable, "-S", "-c", code, *(f"{{{field}}}" for field in fields)]
     return {"argv": argv, "inputSchema": _schema(*fields), **options}
 
 
@@ -86,8 +86,8 @@ class Nodes:
 
     def __init__(self, folder, process):
         self.folder, self.process = folder, process
-        line = next(it for it in process.stdout if it.startswith("ports "))
-        self.url, self.dry, self.locked, self.strict = (f"http://127.0.0.1:{it}" for it in line.split()[1:])
+        line = next(line for line in process.stdout if line.startswith("ports "))
+        self.url, self.dry, self.locked, self.strict = (f"http://127.0.0.1:{pair}" for pair in line.split()[1:])
 
     @property
     def sent(self):
@@ -127,10 +127,12 @@ def main():
 
     registry = urirun.compile_registry({"version": "urirun.bindings.v2", "bindings": BINDINGS})
     kinds = [{}, {"execute": False}, {"admin_token": TOKEN, "require_run_auth": True}, {"allow": ["*/query/*"]}]
-    servers = [serve_node("one", registry, "127.0.0.1", 0, **{"execute": True, "allow": ["*"], **it}) for it in kinds]
+    servers = [
+        serve_node("one", registry, "127.0.0.1", 0, **{"execute": True, "allow": ["*"], **kind}) for kind in kinds
+    ]
     for server in servers:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-    print("ports", *(it.server_port for it in servers), flush=True)
+    print("ports", *(server.server_port for server in servers), flush=True)
     sys.stdout = sys.stderr
     sys.stdin.read()
 

@@ -92,7 +92,7 @@ def test_a_problem_is_marked_on_its_line_with_its_hint(bench):
 
 def test_a_repair_shows_its_diff_and_folds_the_earlier_attempt(bench):
     page = Page(card(bench.repair(flow=TYPO, execute=True)))
-    assert ["open" in it for it in page.all("details") if it["class"] == "fc-attempt"] == [False]
+    assert ["open" in element for element in page.all("details") if element["class"] == "fc-attempt"] == [False]
     assert ("Attempt 1" in page.text("summary"), "Attempt 2" in page.text("summary")) == (True, False)
     assert "Attempt 2 mended by code" in page.text()
     assert (page.text("fc-removed", "fc-del"), page.text("fc-added", "fc-ins")) == ("kye", "key")
@@ -106,7 +106,7 @@ def test_a_folded_turn_of_the_agent_loop_names_its_action():
 
 def test_a_new_layout_is_no_change():
     after = f"task:\n  title: Keep it\nsteps:\n- id: save\n  uri: {PUT}\n  payload: {{key: a, value: b}}\n"
-    changed = [it for it in diff(TYPO, after) if it[0] in "+-"]
+    changed = [line for line in diff(TYPO, after) if line[0] in "+-"]
     assert changed == ["-  payload: {kye: a, value: b}", "+  payload: {key: a, value: b}"]
 
 
@@ -216,7 +216,7 @@ def test_of_many_pictures_the_failed_and_the_doubtful_are_shown():
     ]
     step = StepRecord("read", "llm://host/vision/command/ocr", "failed", pictures=pictures)
     page = Page(card(Run(attempts=[Attempt(attempt=1, by="author", yaml="", steps=[step])])))
-    assert [it["alt"] for it in page.all("img")] == ["torn", "smudged"]
+    assert [element["alt"] for element in page.all("img")] == ["torn", "smudged"]
     assert "and 5 more pictures" in page.text()
 
 

@@ -42,7 +42,9 @@ class _Traffic:
     def ending(self) -> str | None:
         """Why the reply ended, in Anthropic's or Gemini's own word."""
         candidate = (self.response.get("candidates") or [{}])[0]
-        return self.response.get("stop_reason") or candidate.get("finishReason")  # type: ignore[no-any-return]
+        blocked = (self.response.get("promptFeedback") or {}).get("blockReason")
+        ending: str | None = self.response.get("stop_reason") or blocked or candidate.get("finishReason")
+        return ending
 
     def dropped(self, image: bytes) -> bool:
         """For a provider that takes only text, litellm sends the text alone and says nothing."""
@@ -189,7 +191,7 @@ def _reply(response: Any, choice: Any, traffic: _Traffic) -> Reply:
         raise ServerError(503, f"The reply broke off ({ending}).")
     refusal = getattr(message, "refusal", None) or extras.get("refusal")
     if not refusal and (choice.finish_reason == "content_filter" or ending == "refusal"):
-        refusal = f"its content filter stopped the reply ({extras.get('block_reason', ending)})"
+        refusal = f"its content filter stopped the reply ({ending})"
     calls = [call.function for call in message.tool_calls or ()]
     thought_tokens = getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", 0)
     return Reply(

@@ -54,7 +54,7 @@ def test_a_new_title_runs_one_step_and_a_new_point_one_fit_also_in_a_new_kernel(
     Path("plants.csv").write_text("\n".join(["width,kind,day", ",a,2026-01-01", *rows]))
 
     def sent(kernel, cell):
-        asked = {"sent": "[it.id for it in run.attempts[-1].steps if it.status == 'done']"}
+        asked = {"sent": "[step.id for step in run.attempts[-1].steps if step.status == 'done']"}
         reply = kernel.execute_interactive(cell, user_expressions=asked, output_hook=lambda _: None, timeout=120)
         return reply["content"]["user_expressions"]["sent"]["data"]["text/plain"]
 
@@ -268,7 +268,7 @@ def test_a_dask_cluster_is_sent_only_the_items_that_the_cache_lacks():
         def sent(count):
             before = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
             run = bench.run(step("a", LOOK, {"n_from": "item"}, for_each=list(range(count))), True)
-            assert os.getpid() not in {it["process"] for it in run.results["a"]}
+            assert os.getpid() not in {result["process"] for result in run.results["a"]}
             after = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
             return after - before, run.results["a"][-1]["square"]
 

@@ -103,7 +103,9 @@ def test_a_secret_never_reaches_the_disk(monkeypatch):
 def test_a_full_disk_costs_a_note_and_no_result():
     limit = "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN)\n"
     limit += "resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))\n"
-    report = "print([it.code for it in sweep([1, 2, 3]).warnings], sweep([1, 2, 3]).attempts[0].steps[0].status)"
+    report = (
+        "print([warning.code for warning in sweep([1, 2, 3]).warnings], sweep([1, 2, 3]).attempts[0].steps[0].status)"
+    )
     assert python(WORKER + limit + report).communicate()[0] == "['no_cache'] reused\n"
     assert python(WORKER + report).communicate()[0] == "[] reused\n"
 
