@@ -5,19 +5,23 @@ import dataclasses
 import datetime
 import enum
 import functools
+import json
 import os
 import sys
 import uuid
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Literal, NotRequired, Optional, TypedDict, Unpack
+from typing import Annotated, Literal, NewType, NotRequired, Optional, TypedDict, TypeVar, Unpack
+from zoneinfo import ZoneInfo
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, validate_call
 
 from flows import LOOK, SEND, codes, step
 from urirepair_magic import Route, Workbench
@@ -110,6 +114,12 @@ def test_a_decimal_is_a_decimal():
         ),
         (list[Order], "[{day: 2026-01-02, price: 2}]", [{"day": DAY, "price": Decimal(2)}]),
         (Tree, "{day: 2026-01-02, below: [{day: 2026-01-02}]}", {"day": DAY, "below": [{"day": DAY}]}),
+        (float | Literal["auto"], "1e-3", 0.001),
+        (tuple[Decimal, int], "[12345678901234567.89, 1]", (Decimal("12345678901234567.89"), 1)),
+        (TypeVar("Amount", bound=Decimal), "1.10", Decimal("1.10")),
+        (Iterable[Decimal], "[1, 2]", [Decimal(1), Decimal(2)]),
+        (npt.ArrayLike, "[1, 2]", [1, 2]),
+        (Study | None, "null", None),
         (Options, "{rate: 0.10}", Options(rate=Decimal("0.10"))),
     ],
 )
@@ -126,6 +136,8 @@ def test_a_literal_is_built(hint, written, value):
         (Order, "{day: 2026-01-02}", "missing_field"),
         (Order, "{day: 2026-01-02, price: 1, szie: small}", "unknown_field"),
         (Options, "{detph: 9}", "unknown_field"),
+        (Options, "{rates: 9}", "unknown_field"),
+        (datetime.datetime, "20260102", "invalid_value"),
         (Annotated[int, Field(gt=0)], "0", "invalid_value"),
     ],
 )
@@ -143,6 +155,12 @@ def test_a_wrong_literal_is_refused_by_the_check(hint, written, code):
         (list[int], [1, 2]),
         (list[float], [1, None]),
         (list[float], np.ones(2)),
+        (Annotated[list[float], Field(min_length=1)], np.ones(2)),
+        (NewType("Vector", list[float]), np.ones(2)),
+        (list[list[float]], [np.ones(2)]),
+        (dict[int, float], pd.Series([0.5])),
+        (datetime.datetime, datetime.datetime(2026, 3, 28, tzinfo=ZoneInfo("Europe/Oslo"))),
+        (Study | None, Study(FRAME, DAY)),
         (dict[str, str], {"loosely": 1}),
         (set[int], {1}),
         (collections.Counter[str], collections.Counter("aa")),
@@ -165,8 +183,9 @@ def test_text_in_a_list_of_numbers_never_reaches_the_function():
     assert run.problems[0].message.startswith("prices.1 is not valid: Input should be a valid number")
 
 
-def test_a_record_may_hold_a_table():
-    [study] = result(taking(Study), "{value: {table_from: vars.frame, day: 2026-01-02}}", frame=FRAME)
+@pytest.mark.parametrize("hint", [Study, Study | None])
+def test_a_record_may_hold_a_table(hint):
+    [study] = result(taking(hint), "{value: {table_from: vars.frame, day: 2026-01-02}}", frame=FRAME)
     assert (type(study), study.day) == (Study, DAY)
     assert study.table is FRAME
 
@@ -241,12 +260,47 @@ def test_a_partial_has_the_description_of_its_function():
 
 
 def test_a_hidden_parameter_is_built_too(monkeypatch):
-    def send(token: SecretStr):
-        return len(token.get_secret_value())
+    def send(token: SecretStr, is_live: bool):
+        return [len(token.get_secret_value()), is_live]
 
     monkeypatch.setenv("MAIL_TOKEN", "a-long-enough-secret")
-    bench = Workbench(routes=[Route(SEND, send, hidden={"token": "MAIL_TOKEN"})], allow=SEND)
-    assert bench.run(step("a", SEND), execute=True).results["a"] == 20
+    monkeypatch.setenv("LIVE", "false")
+    bench = Workbench(routes=[Route(SEND, send, hidden={"token": "MAIL_TOKEN", "is_live": "LIVE"})], allow=SEND)
+    assert bench.run(step("a", SEND), execute=True).results["a"] == [20, False]
+
+
+def test_a_function_that_validates_itself_is_not_validated_twice():
+    @validate_call
+    def share(percent: Annotated[float, AfterValidator(lambda number: number / 100)]):
+        return percent
+
+    assert result(share, "{percent: 50}") == 0.5
+
+
+def test_one_table_is_not_taken_apart_for_args():
+    def count(*tables: pd.DataFrame):
+        return [len(table) for table in tables]
+
+    assert result(count, "{tables_from: [vars.frame]}", frame=FRAME) == [1]
+    assert "Put its reference in brackets" in call(count, "{tables_from: vars.frame}", frame=FRAME).problems[0].message
+
+
+def test_a_result_may_be_a_typed_dict_with_a_table():
+    class Fit(TypedDict):
+        table: pd.DataFrame
+
+    def fit() -> Fit:
+        return {"table": FRAME}
+
+    assert Route(LOOK, fit).output_schema == {"x-python": "Fit"}
+    assert result(fit)["table"] is FRAME
+
+
+def test_an_input_that_would_lose_digits_is_refused():
+    bench = Workbench(routes=[Route(LOOK, taking(Decimal))])
+    text = f"inputs: {{price: %s}}\nsteps: [{{id: a, uri: '{LOOK}', payload: {{value_from: vars.price}}}}]"
+    assert bench.run(text % "19.90", execute=True).results["a"] == [Decimal("19.9")]
+    assert bench.run(text % "12345678901234567.89").problems[0].hint == "Write it in quotes: '12345678901234567.89'."
 
 
 SHOP = f"""
@@ -310,6 +364,33 @@ def test_an_object_of_a_class_whose_cell_has_run_again(shell):
         point + f"from urirepair_magic import route\n@route({LOOK!r})\ndef look(at: Point):\n    return at.x"
     )
     assert run_in(shell, "{at_from: vars.old}").results == {"a": 4}
+
+
+def test_a_member_of_an_enum_whose_cell_has_run_again(shell):
+    kind = "import enum\nclass Kind(enum.StrEnum):\n    tea = 'tea'\n"
+    shell.run_cell(kind + "old = Kind.tea\nfrom urirepair_magic import route")
+    shell.run_cell(kind + f"@route({LOOK!r})\ndef look(kind: Kind):\n    return kind is Kind.tea")
+    assert run_in(shell, "{kind_from: vars.old}").results == {"a": True}
+
+
+def test_a_repair_notices_a_changed_hint(shell):
+    define = f"@route({LOOK!r})\ndef look(price: %s):\n    return price * 2"
+    shell.run_cell("from decimal import Decimal\nfrom urirepair_magic import route\n" + define % "str")
+    steps = [step("a", LOOK, {"price": "1.10"}), step("b", "file://host/text/query/read", {"path": "late.txt"})]
+    shell.run_cell(f"%%flow --execute --no-raise --out run\n{json.dumps(steps)}")
+    Path("late.txt").write_text("here")
+    shell.run_cell(define % "Decimal")
+    shell.run_cell("%repair").raise_error()
+    assert shell.user_ns["run"].results["a"] == Decimal("2.20")
+
+
+def test_the_cache_sees_the_items_of_a_list_that_has_a_route(shell):
+    method = f"    @route({LOOK!r})\n    def total(self):\n        return sum(self)\n"
+    shell.run_cell(f"from urirepair_magic import route\nclass Basket(list):\n{method}basket = Basket([1])")
+    shell.run_cell("%config FlowMagics.cache = True")
+    assert run_in(shell, "{}").results == {"a": 1}
+    shell.run_cell("basket.append(5)")
+    assert run_in(shell, "{}").results == {"a": 6}
 
 
 @pytest.mark.parametrize(

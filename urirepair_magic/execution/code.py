@@ -99,7 +99,7 @@ class CodeHasher(Hasher):
         owner, function = method.__self__, method.__func__
         if not (isinstance(function, FunctionType) and is_users(function)):
             return function, owner
-        return self.seen_before((id(owner), function)) or (function, self.members(owner, function))
+        return self.seen_before((id(owner), function)) or (function, self.members(owner, function), _items(owner))
 
 
 class _Search(CodeHasher):
@@ -121,6 +121,11 @@ def imports_of(function: FunctionType) -> Iterator[str]:
         with suppress(ImportError):
             parts = resolve_name(name, function.__globals__.get("__package__")).split(".")
             yield from (".".join(parts[: count + 1]) for count in range(len(parts)))
+
+
+def _items(owner: Any) -> Any:
+    """What an object holds as a list, a dict or a set, which none of its attributes shows."""
+    return next((kind(owner) for kind in (list, tuple, dict, set) if isinstance(owner, kind)), None)
 
 
 def _class(kind: type) -> list[Any]:

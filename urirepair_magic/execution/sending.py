@@ -80,12 +80,14 @@ class Sender:
             error.unanswered = error.unanswered and route.runs_once  # Anything else is safe to send again.
             return error
 
-    def _hidden(self, route: Route) -> dict[str, str]:
+    def _hidden(self, route: Route) -> dict[str, Any]:
         for name in route.hidden.values():
             if not self.environment.get(name):
                 hint = "Set it in the environment or in .env, then run %repair."
                 raise StepError(f"{route.uri} needs {name}, which is not set.", hint, stuck=True)
-        return {parameter: self.environment[name] for parameter, name in route.hidden.items()}
+        return {
+            parameter: route.typed_hidden(parameter, self.environment[name]) for parameter, name in route.hidden.items()
+        }
 
 
 def _is_retryable(error: StepError, wanted: list[str] | None) -> bool:

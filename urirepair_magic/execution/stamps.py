@@ -105,7 +105,7 @@ class Stamps:
     def _take(self, name: str) -> str:
         if name.startswith("code:"):
             route = self._space.find(name.removeprefix("code:"))
-            return code_digest(route.handler) if route else MISSING
+            return code_digest([route.handler, route.hints]) if route else MISSING
         if not name.startswith("vars"):
             return stamp(name, self._root)
         try:

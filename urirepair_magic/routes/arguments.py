@@ -16,6 +16,7 @@ from urirepair_magic.routes.reads import LIBRARIES
 from urirepair_magic.routes.route import Route
 from urirepair_magic.routes.schemas import is_scalar, json_type, types_of
 
+_MOMENTS = ("date", "date-time")
 _MOST_VALIDATED = 1000
 """A longer list passes by reference with only its own type checked, as walking it would cost more than the step."""
 
@@ -71,8 +72,8 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
         raise StepError(message, "Pass the object itself, not its name or path.", link.field, "invalid_value")
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         return conform(value.item(), link)
-    if link.is_built and isinstance(value, Decimal) and {"number", "string"} <= types:
-        return value  # A float would lose digits.
+    if link.is_built and (is_exact_number(link) if isinstance(value, Decimal) else _is_moment(value, link)):
+        return value  # A float would lose digits, and a text the zone.
     if isinstance(value, int | float | Decimal | PurePath | datetime.date) and type(value) is not bool:
         if "number" in types and isinstance(value, int | float | Decimal):
             return float(value)
@@ -94,6 +95,15 @@ def conform(value: Any, link: Link, *, convert: bool = True) -> Any:
         column = value.name or "COLUMN"
         hint = f"For a column's name, write {link.field}: {column}. For its first value, add .0 to the reference."
     raise StepError(mismatch(link.field, value, types), hint, link.field, "invalid_value")
+
+
+def is_exact_number(link: Link) -> bool:
+    """Whether the field is a `Decimal`, which takes a number as text too."""
+    return link.is_built and {"number", "string"} <= (types_of(link.options) or set())
+
+
+def _is_moment(value: Any, link: Link) -> bool:
+    return isinstance(value, datetime.date) and any(option.get("format") in _MOMENTS for option in link.options)
 
 
 def _is_wrong_class(value: Any, link: Link) -> bool:

@@ -19,7 +19,7 @@ class Hints:
         self.names: list[str] = []
         """The globals that it has looked up."""
         self.classes: list[type] = []
-        """The classes with fields that it has met."""
+        """The classes that it has met."""
         self._copies: dict[Any, Any] = {}
 
     def resolve(self, hint: Any, around: tuple[Any, ...] = ()) -> Any:
@@ -29,7 +29,9 @@ class Hints:
             return Any
         if isinstance(hint, str):
             return self.resolve(self._look_up(hint), (*around, hint))
-        if isinstance(hint, type) and "__annotations__" in vars(hint):
+        if (meant := _stands_for(hint)) is not None:
+            return self.resolve(meant, (*around, hint))
+        if isinstance(hint, type) and hint.__module__ != "builtins" and not issubclass(hint, Unknown):
             self.classes.append(hint)
         if typing.is_typeddict(hint) and sys.version_info < (3, 12):
             return self._for_pydantic(hint)
@@ -81,3 +83,14 @@ class Hints:
             for key, (hint, is_required) in self.keys_of(typed_dict).items():
                 twin.__annotations__[key] = Required[hint] if is_required else hint
         return self._copies[typed_dict]
+
+
+def _stands_for(hint: Any) -> Any:
+    """What a `NewType`, a bound type variable or a `type` statement names. None for any other hint."""
+    attribute = {"NewType": "__supertype__", "TypeVar": "__bound__", "TypeAliasType": "__value__"}.get(
+        type(hint).__name__
+    )
+    try:
+        return getattr(hint, attribute) if attribute else None
+    except NameError:  # These are worked out only now.
+        return None

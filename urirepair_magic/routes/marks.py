@@ -1,9 +1,10 @@
 """The `@route` mark, and finding what bears it in a notebook, a module or an object."""
 
 import copy
+import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
-from types import FunctionType, MethodType
+from types import MethodType
 from typing import Any, TypeVar, cast
 
 from urirepair_magic.routes.route import Route
@@ -15,6 +16,8 @@ _MARK = "__urirepair_routes__"
 _UNBOUND = (staticmethod, classmethod)
 _OUTPUT_CACHE = re.compile(r"_+|_\d+")
 """The names under which IPython keeps past outputs, and with them deleted functions."""
+_marking_modules: set[str | None] = set()
+"""Only their classes can have marked methods. A notebook may hold thousands of others."""
 
 
 def route(uri: str, **options: Any) -> Callable[[Function], Function]:
@@ -26,6 +29,7 @@ def route(uri: str, **options: Any) -> Callable[[Function], Function]:
         inherited = [marked for marked in marked_routes(function) if marked.uri != uri]
         setattr(function, _MARK, (*inherited, Route(uri, function, **options)))
         setattr(function, DEFINITION, function)
+        _marking_modules.add(getattr(function, "__module__", None))
         return function
 
     return mark
@@ -56,18 +60,22 @@ def routes_of(owner: object) -> list[Route]:
     """The routes of an object's marked methods, or of a class's static and class methods."""
     is_class = issubclass(type(owner), type)  # Not isinstance, which would wake a lazy proxy.
     kind = cast(type, owner) if is_class else type(owner)
-    methods = _UNBOUND if is_class else (FunctionType, *_UNBOUND)
-    members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
+    bases = [base for base in reversed(kind.__mro__) if base.__module__ in _marking_modules]
+    marked_names = {name: None for base in bases for name, member in vars(base).items() if _is_marked(member)}
     routes: list[Route] = []
-    for member in members.values():
-        if type(member) in methods and _is_marked(member):
+    for name in marked_names:
+        member = inspect.getattr_static(kind, name)  # A subclass may have replaced it.
+        is_unbound = issubclass(type(member), _UNBOUND)
+        if _is_marked(member) and (is_unbound or not is_class):
             method = member.__get__(None if is_class else owner, kind)
             routes += marked_routes(method) or marked_routes(member)
     return routes
 
 
 def _is_marked(member: Any) -> bool:
-    return _MARK in vars(member) or (type(member) in _UNBOUND and hasattr(member.__func__, _MARK))
+    """Whether a class's member is a marked method."""
+    function = member.__func__ if issubclass(type(member), _UNBOUND) else member
+    return bool(marked_routes(member) or marked_routes(function)) and hasattr(type(member), "__get__")
 
 
 def routes_in(namespace: Mapping[str, Any]) -> list[Route]:

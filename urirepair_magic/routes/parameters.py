@@ -4,13 +4,13 @@ import dataclasses
 import inspect
 import sys
 from collections import abc
-from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
+from itertools import compress
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
+from urirepair_magic.routes.building import Builder, build_numbers, build_unless_object, build_value
 from urirepair_magic.routes.hints import Unknown
 
 OBJECT = "x-python"
@@ -23,8 +23,6 @@ _ANYTHING = (inspect.Parameter.empty, Any, object)
 _UNIONS = (Union, UnionType)
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable, abc.Iterator, abc.Generator)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
-
-Builder = Callable[[Any], Any]
 
 
 class Described(NamedTuple):
@@ -51,8 +49,8 @@ def describe(hint: Any, mode: Any = "validation") -> Described:
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation):
         return _describe_object(hint, mode)
     if not _is_json(hint):
-        return Described(schema, partial(_build, adapter, getattr(hint, "__qualname__", None)))
-    return Described(schema, partial(_build_numbers, adapter) if _lists_numbers(hint) else None)
+        return Described(schema, partial(build_value, adapter, getattr(hint, "__qualname__", None)))
+    return Described(schema, partial(build_numbers, adapter) if _wants_numbers(hint) else None)
 
 
 def split_field(hint: Any, default: Any) -> tuple[Any, Any]:
@@ -73,14 +71,7 @@ def split_field(hint: Any, default: Any) -> tuple[Any, Any]:
 def _describe_object(hint: Any, mode: Any) -> Described:
     """For a hint that JSON Schema cannot hold, in whole or in part."""
     if get_origin(hint) in _UNIONS:
-        options = {option: describe(option, mode) for option in get_args(hint)}
-        known = tuple(option for option, described in options.items() if OBJECT not in described.schema)
-        builder = describe(Union[known], mode).builder if known else None  # noqa: UP007
-        schema: dict[str, Any] = {"anyOf": [described.schema for described in options.values()]}
-        definitions = {name: part for option in schema["anyOf"] for name, part in option.pop("$defs", {}).items()}
-        if definitions:
-            schema["$defs"] = definitions
-        return Described(schema, partial(_if_json, builder) if builder else None)
+        return _describe_union(get_args(hint), mode)
     if mode == "validation" and (record := _describe_record(hint)):
         return record
     kind = get_args(hint)[0] if get_origin(hint) is Annotated else hint
@@ -88,6 +79,18 @@ def _describe_object(hint: Any, mode: Any) -> Described:
     if _is_concrete_class(get_origin(kind) or kind):
         by_reference[MODULE] = kind.__module__.partition(".")[0]
     return Described(by_reference)
+
+
+def _describe_union(hints: tuple[Any, ...], mode: Any) -> Described:
+    """One that has an object among its options."""
+    options = [describe(hint, mode) for hint in hints]
+    has_object = [OBJECT in str(option.schema) for option in options]
+    plain = tuple(hint for hint, is_object in zip(hints, has_object, strict=True) if not is_object)
+    for_plain = describe(Union[plain], mode).builder if plain and any(has_object) else None  # noqa: UP007
+    for_record = next((option.builder for option in compress(options, has_object) if option.builder), None)
+    definitions = {name: part for option in options for name, part in option.schema.pop("$defs", {}).items()}
+    schema = {"anyOf": [option.schema for option in options], **({"$defs": definitions} if definitions else {})}
+    return Described(schema, partial(build_unless_object, for_plain, for_record) if for_plain or for_record else None)
 
 
 def _describe_record(hint: Any) -> Described | None:
@@ -102,7 +105,7 @@ def _describe_record(hint: Any) -> Described | None:
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation):
         return None
     schema["anyOf"] = [schema["anyOf"][0], {OBJECT: hint.__name__, MODULE: hint.__module__.partition(".")[0]}]
-    return Described(schema, partial(_if_json, partial(_build, adapter, None)))
+    return Described(schema, partial(build_unless_object, None, partial(build_value, adapter, None)))
 
 
 @cache
@@ -116,57 +119,39 @@ def _schema_with_objects() -> Any:
     return WithObjects
 
 
-def _build(adapter: Any, class_name: str | None, value: Any) -> Any:
-    if type(value).__qualname__ == class_name and type(value).__module__ == "__main__":
-        return value  # Its class's cell may have been run again since.
-    built = adapter.validate_python(value)
-    if isinstance(value, abc.MutableSequence | abc.MutableMapping | abc.MutableSet):
-        with suppress(ValueError):  # One that needed no change stays the same object, which the function may fill.
-            if built == value and adapter.validate_python(value, strict=True) == value:
-                return value
-    return built
-
-
-def _build_numbers(adapter: Any, value: Any) -> Any:
-    """Text among the numbers is converted or refused. Hints are often loose about the rest, such as None."""
-    import pydantic
-
-    if type(value) is not list:
-        return value
-    try:
-        built = adapter.validate_python(value)
-    except pydantic.ValidationError as error:
-        if any(isinstance(item, str) for item in [*value, *(detail["input"] for detail in error.errors())]):
-            raise
-        return value
-    return value if not isinstance(built, list) or built == value else built
-
-
-def _if_json(builder: Builder, value: Any) -> Any:
-    return builder(value) if type(value) in (*SCALAR_TYPES, list, dict) else value
-
-
 def _is_json(hint: Any) -> bool:
     """Whether it names only JSON's own types. Such a list or mapping is handed over as it is, uncopied."""
     kind, parts = get_origin(hint) or hint, get_args(hint)
     if kind is Annotated:
-        return _is_json(parts[0]) and all(isinstance(note, str) for note in parts[1:])
+        return _is_json(parts[0]) and not any(map(_changes_values, parts[1:]))
     if kind in _MAPPINGS:
-        return not parts or (parts[0] in (str, *_ANYTHING) and _is_json(parts[1]))
+        return not parts or (parts[0] in (str, int, float, *_ANYTHING) and _is_json(parts[1]))
     if kind in (*_UNIONS, *_LISTS):
         return all(map(_is_json, parts))
     return hint in (*_ANYTHING, *SCALAR_TYPES) or isinstance(hint, TypeVar)
 
 
-def _lists_numbers(hint: Any, *, is_item: bool = False) -> bool:
+def _changes_values(note: Any) -> bool:
+    """Whether a part of an `Annotated` is more than a remark, or a rule that the schema has too."""
+    if type(note).__name__ == "FieldInfo":
+        return any(map(_changes_values, note.metadata))
+    return hasattr(note, "__get_pydantic_core_schema__") or type(note).__name__ in ("StringConstraints", "Predicate")
+
+
+def _wants_numbers(hint: Any, *, is_item: bool = False) -> bool:
+    """Whether it is a list of numbers, or a mapping by numbers."""
     kind, parts = get_origin(hint), [part for part in get_args(hint) if part is not NoneType]
+    if kind is Annotated:
+        return _wants_numbers(parts[0], is_item=is_item)
+    if kind in _MAPPINGS and parts:
+        return parts[0] in (int, float)
     if kind in (*_UNIONS, list, abc.Sequence) and parts:
-        return all(_lists_numbers(part, is_item=is_item or kind not in _UNIONS) for part in parts)
+        return all(_wants_numbers(part, is_item=is_item or kind not in _UNIONS) for part in parts)
     return is_item and hint in (int, float)
 
 
 def _is_concrete_class(hint: Any) -> bool:
-    if not isinstance(hint, type) or getattr(hint, "_is_protocol", False):
+    if not isinstance(hint, type) or getattr(hint, "_is_protocol", False) or hasattr(hint, "__required_keys__"):
         return False
     return not any(issubclass(plain, hint) or issubclass(hint, plain) for plain in (str, bytes, Path))
 

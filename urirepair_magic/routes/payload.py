@@ -4,6 +4,7 @@ import json
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, repeat
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,7 +15,7 @@ from urirepair_magic.document.scalars import Braces, Plain, as_boolean, as_numbe
 from urirepair_magic.document.spelling import match_in_data, suggest
 from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route, Schema
-from urirepair_magic.routes.schemas import branch_for, branches, is_plain, json_type, types_of
+from urirepair_magic.routes.schemas import allowed_values, branch_for, branches, is_plain, json_type, types_of
 
 _WORDS = {"string": "text", "integer": "a whole number", "number": "a number", "boolean": "true or false"}
 _WORDS |= {"array": "a list", "object": "a mapping", "null": "null", OBJECT: "a Python object"}
@@ -68,7 +69,7 @@ class Payload:
                 self._report("bad_reference", prefix + name, f"{name} and {name}{SUFFIX} are both given.", "Keep one.")
             unused = [] if name in declared else [field for field in declared if not _is_given(field, mapping)]
             # A model ignores a key that it does not know, so a typo would leave its default in silence.
-            is_typo = bool(prefix and unused) and self._is_built(prefix) and _is_typo(name, unused)
+            is_typo = bool(prefix and unused) and self._is_built(prefix) and match_in_data(name, unused) is not None
             if (name not in declared and (is_typo or not others)) or (not prefix and name in self._route.hidden):
                 free = [field + key[len(name) :] for field in unused]
                 hint = suggest(key, free or declared, "other fields" if free else "fields")
@@ -114,12 +115,16 @@ class Payload:
         if isinstance(value, str):
             if value.startswith(("${", "{{")) and self._is_template(value, field):
                 return str(value), str(value)
-            written = settled = _typed(value, types) if type(value) is Plain else value
+            written = settled = _typed(value, _types_for(value, options)) if type(value) is Plain else value
         elif isinstance(value, dict):
             written, settled = self._mapping(value, branch_for("object", options), f"{field}.")
         elif isinstance(value, list):
-            inner = branches(branch_for("array", options).get("items"), self._root)
-            pairs = [self._value(item, inner, f"{field}.{index}") for index, item in enumerate(value)]
+            array = branch_for("array", options)
+            schemas = chain(array.get("prefixItems", ()), repeat(array.get("items")))
+            pairs = [
+                self._value(item, branches(next(schemas), self._root), f"{field}.{index}")
+                for index, item in enumerate(value)
+            ]
             written, settled = [item for item, _ in pairs], [item for _, item in pairs]
         else:
             written = settled = value
@@ -148,9 +153,12 @@ def _is_given(field: str, mapping: dict[str, Any]) -> bool:
     return field in mapping or field + SUFFIX in mapping
 
 
-def _is_typo(name: str, fields: list[str]) -> bool:
-    match = match_in_data(name, fields)
-    return match is not None and match.sure
+def _types_for(scalar: Plain, options: list[Schema]) -> set[str] | None:
+    """In a field that takes a number or "auto", 1e-3 is no text."""
+    others = [
+        option for option in options if option.get("type") != "string" or scalar in (allowed_values(option) or [scalar])
+    ]
+    return types_of(others or options)
 
 
 def _typed(scalar: Plain, types: set[str] | None) -> Any:

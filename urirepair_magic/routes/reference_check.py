@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from urirepair_magic.document.flow import Step
@@ -9,7 +10,7 @@ from urirepair_magic.document.references import EACH, PathError, Reference, chil
 from urirepair_magic.document.scalars import loses_digits, untyped
 from urirepair_magic.document.spelling import MOST_HINTS, near_matches, suggest
 from urirepair_magic.document.sweep import Sweep
-from urirepair_magic.routes.arguments import conform
+from urirepair_magic.routes.arguments import conform, is_exact_number
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.payload import Link
 from urirepair_magic.routes.schemas import is_scalar, item_schema, result_schema, schema_child, types_of
@@ -115,6 +116,12 @@ class ReferenceCheck:
 
 def _require_all_digits(typed: Any, link: Link) -> None:
     """An input or a listed item has no schema, so 1.10 is a number there, even on its way into a text field."""
-    if loses_digits(typed) and (types_of(link.options) or set()) - {"null"} == {"string"}:
-        message = f"{link.field} takes text, and {typed} would arrive as {typed.value}."
+    if not loses_digits(typed):
+        return
+    takes_text = (types_of(link.options) or set()) - {"null"} == {"string"}
+    is_rounded = is_exact_number(link) and Decimal(typed) != Decimal(str(typed.value))
+    if takes_text or is_rounded:
+        message = (
+            f"{link.field} takes {'text' if takes_text else 'every digit'}, and {typed} would arrive as {typed.value}."
+        )
         raise StepError(message, f"Write it in quotes: '{typed}'.", code="invalid_value")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal
 
-from urirepair_magic.routes.parameters import Builder
+from urirepair_magic.routes.building import Builder
 from urirepair_magic.routes.signature import Signature, read_signature
 
 Schema = dict[str, Any]
@@ -132,6 +132,21 @@ class Route:
     def defaults(self) -> dict[str, Callable[[], Any]]:
         """What makes the defaults that Python would not fill in by itself."""
         return self._signature.defaults if self._input_schema is None else {}
+
+    def typed_hidden(self, parameter: str, text: str) -> Any:
+        """A hidden parameter's text as the number or the switch that its hint asks for."""
+        fields = self._signature.inputs["properties"] if self._input_schema is None else {}
+        kinds = {"integer": int, "number": float, "boolean": bool}
+        if kind := kinds.get(str(fields.get(parameter, {}).get("type"))):
+            from pydantic import TypeAdapter
+
+            return TypeAdapter(kind).validate_python(text)
+        return text
+
+    @property
+    def hints(self) -> list[Any]:
+        """What decides how its arguments are built, beside the handler's own code."""
+        return [self.input_schema, self._signature.classes] if self._input_schema is None else []
 
     @property
     def by_name(self) -> Callable[..., Any]:

@@ -11,8 +11,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from urirepair_magic.document.problem import UsageError
+from urirepair_magic.routes.building import Builder, build_each, only_check
 from urirepair_magic.routes.hints import Hints
-from urirepair_magic.routes.parameters import SCALAR_TYPES, Builder, describe, split_field
+from urirepair_magic.routes.parameters import SCALAR_TYPES, describe, split_field
 
 DEFINITION = "__urirepair_definition__"
 """The attribute by which a marked function names itself. `%autoreload` copies it over, and may leave the old hints."""
@@ -49,12 +50,13 @@ class Signature:
         doc = docstring_parser.parse(_docstring(handler))
         notes = {param.arg_name: " ".join((param.description or "").split()) for param in doc.params}
         hints = Hints(_scope_of(handler))
+        self._builds_its_own = hasattr(handler, "raw_function")  # As under pydantic's @validate_call.
         for parameter in _fields(signature, hints):
             self._add(parameter, notes.get(parameter.name))
         self.summary = " ".join((doc.short_description or "").split())
         self.output = describe(hints.resolve(signature.return_annotation), "serialization").schema or None
         self._by_position = _by_position(signature, self.inputs["properties"])
-        self._names, self._classes = hints.names, hints.classes
+        self._names, self.classes = hints.names, hints.classes
         self._read_from = self._sources(handler)
 
     def builder(self, name: str) -> Builder | None:
@@ -71,7 +73,7 @@ class Signature:
     def _sources(self, handler: Callable[..., Any]) -> list[Any]:
         function = _function_behind(handler)
         parts = [getattr(function, part, None) for part in _FUNCTION_PARTS]
-        fields = [vars(kind).get("__annotations__") for kind in self._classes]
+        fields = [vars(kind).get("__annotations__") for kind in self.classes]
         return [*parts, *fields, *map(_scope_of(handler).get, self._names)]
 
     def _add(self, parameter: Parameter, note: str | None) -> None:
@@ -81,13 +83,19 @@ class Signature:
         if definitions := schema.pop("$defs", None):
             self.inputs.setdefault("$defs", {}).update(definitions)
         is_any_field = parameter.kind is parameter.VAR_KEYWORD
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            builder, default = partial(build_each, builder), ()
+        if builder and self._builds_its_own:
+            builder = partial(only_check, builder)
         if builder:
             self._builders[None if is_any_field else name] = builder
         if is_any_field:
             self.inputs["additionalProperties"] = schema or True
             return
         if field and not field.is_required():
-            default, self.defaults[name] = field.default, partial(field.get_default, call_default_factory=True)
+            default = field.default
+            if not self._builds_its_own:
+                self.defaults[name] = partial(field.get_default, call_default_factory=True)
         if note := note or (field and field.description):
             schema["description"] = note
         if field.is_required() if field else default is parameter.empty:
@@ -103,7 +111,7 @@ def _fields(signature: inspect.Signature, hints: Hints) -> Iterator[Parameter]:
         is_unpacked, hint = hints.unpacked(parameter.annotation)
         if parameter.kind is parameter.VAR_POSITIONAL:
             if hint not in (parameter.empty, Any, object) and not is_unpacked:
-                yield Parameter(parameter.name, Parameter.KEYWORD_ONLY, default=(), annotation=list[hint])  # type: ignore[valid-type]
+                yield parameter.replace(annotation=list[hint])  # type: ignore[valid-type]
         elif is_unpacked and hasattr(hint, "__required_keys__"):
             for key, (key_hint, is_required) in hints.keys_of(hint).items():
                 default = Parameter.empty if is_required else ...
@@ -121,10 +129,12 @@ def _by_position(signature: inspect.Signature, fields: dict[str, Any]) -> list[P
 
 
 def _call_by_position(handler: Callable[..., Any], parameters: list[Parameter], /, **payload: Any) -> Any:
+    if parameters[-1].kind is Parameter.VAR_POSITIONAL and parameters[-1].name not in payload:
+        parameters = [parameter for parameter in parameters if parameter.kind is parameter.POSITIONAL_ONLY]
     values: list[Any] = []
     for parameter in parameters:
         if parameter.kind is parameter.VAR_POSITIONAL:
-            values.extend(payload.pop(parameter.name, ()))
+            values.extend(payload.pop(parameter.name))
         else:
             values.append(payload.pop(parameter.name, parameter.default))
     return handler(*values, **payload)
