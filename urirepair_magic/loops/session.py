@@ -223,6 +223,8 @@ class Session:
             return True
         try:
             checked = check(self.reread(attempt), self.policy, self.readable)
+            if self.run.journal.is_empty:
+                foresee(checked)
         except ProblemError:
             return bool(attempt.steps)
         if attempt.stamps is None:

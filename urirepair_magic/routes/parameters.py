@@ -113,6 +113,8 @@ def _schema_with_objects() -> Any:
     from pydantic.json_schema import GenerateJsonSchema
 
     class WithObjects(GenerateJsonSchema):
+        ignored_warning_kinds = {*GenerateJsonSchema.ignored_warning_kinds, "non-serializable-default"}  # noqa: RUF012
+
         def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
             return {OBJECT: getattr(schema.get("cls"), "__name__", "object")}
 
