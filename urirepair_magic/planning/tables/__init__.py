@@ -4,7 +4,8 @@
 2. `tagging` turns the goal into tags, with `lexicon` for the grammar's words and `naming` for the columns'.
 3. `reading` rewrites the tags: `saving` takes the files, `compounds` and `idioms` tidy the rest, and then come
    `filters`, `text_filters`, `joining`, `terms` and `ordering`. `leftovers` judges what remains.
-4. `questions` and `charts` make a `query` of them, `doubts` says how else it could be read, and `steps` makes a flow.
+4. `questions` and `charts` make a `query` of them, `doubts` says how else it could be read, with `counting` to see
+   whether that matters, and `steps` makes a flow.
 
 `grammar` does all that for a goal, `editing` for a change to the last one, and `planner` is the way in. Where the
 grammar cannot read a goal, `small_model` asks for SQL and `sql_check` holds it against the goal's words. `facts` is

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
+from urirepair_magic.planning.tables.counting import repeats
 from urirepair_magic.planning.tables.lexicon import phrases
 from urirepair_magic.planning.tables.query import Term
 from urirepair_magic.planning.tables.questions import shows_groups
@@ -22,6 +23,8 @@ def doubts(reading: Reading) -> Iterator[str]:
             yield f"{term} holds text, so it is sorted as text, with 10 before 9."
     if query.chart:
         yield from _about_a_chart(reading)
+        if query.order and not query.is_grouped:
+            yield from _about_a_ranking(reading)
     elif query.is_grouped:
         if query.groups and ("across", "all") in pairwise(reading.words):
             yield "“across all” was taken to mean for each."
@@ -69,8 +72,10 @@ def _about_a_chart(reading: Reading) -> Iterator[str]:
 def _about_a_ranking(reading: Reading) -> Iterator[str]:
     query = reading.query
     measure = query.order[0][0]
-    is_one_time = any(one.term.is_time and isinstance(one.expression, exp.EQ) for one in query.filters)
-    if (reading.all("which") or query.limit) and shows_groups(reading, measure) and not is_one_time:
+    picks_some = reading.all("which") or query.limit or query.keeps_ties
+    groups = [term for term in query.terms if term != measure]
+    # In one year a country has one row, which is also its total. A continent still has many.
+    if picks_some and shows_groups(reading, measure) and repeats(query, groups):
         yield f"Single rows were ranked by {measure}, and not a total or an average of them."
 
 
