@@ -7,7 +7,7 @@ from typing import Any
 from urirepair_magic.document.load import load
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.planning.tables.grammar import best_candidate, read_answer, read_conditions
-from urirepair_magic.planning.tables.joining import are_apart
+from urirepair_magic.planning.tables.joining import are_apart, refuse_mixed_periods
 from urirepair_magic.planning.tables.query import Filter, Term
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.steps import steps_of
@@ -60,6 +60,7 @@ def _merge_conditions(reading: Reading, change: Reading) -> None:
     if new.filters and change.all("instead") and query.filters and kept == query.filters:
         raise UnreadableError("It is not clear which condition that should replace.")
     query.filters = kept + new.filters
+    refuse_mixed_periods(query.filters)
     query.chart |= new.chart
     if new.path or new.note:
         query.path, query.note = new.path, new.note

@@ -16,6 +16,7 @@ from urirepair_magic.planning.tables.conditions import (
 )
 from urirepair_magic.planning.tables.groups import named_groups, restore_groups
 from urirepair_magic.planning.tables.lexicon import OWNING
+from urirepair_magic.planning.tables.months import read_months
 from urirepair_magic.planning.tables.query import ROWS, Filter, Term, identifier, literal
 from urirepair_magic.planning.tables.reading import Match, Reading, UnreadableError
 from urirepair_magic.planning.tables.table import Column
@@ -32,7 +33,7 @@ def read_filters(reading: Reading) -> None:
     groups = named_groups(reading)
     read_patterns(reading)
     reading.rewrite("number orMore | number (column | table | rows) orMore", _or_more)
-    reading.rewrite("month number", _month_of_year)
+    read_months(reading)
     reading.rewrite("between (number | date) and (number | date) | between? (number number | date date)", _range)
     reading.rewrite("not compare", _opposite)
     reading.rewrite("(column | term)? compare (aggregate | term)", _against_average)
@@ -54,14 +55,6 @@ def read_filters(reading: Reading) -> None:
 def _or_more(_: Reading, match: Match) -> list[Tag]:
     sign = Tag("compare", (match["orMore"].value, ""), match["orMore"].text, match["number"].lead)
     return [sign, *match.tags[:-1]]
-
-
-def _month_of_year(reading: Reading, match: Match) -> Tag | None:
-    dates = [column for column in reading.table.columns if column.kind == "date"]
-    if not (dates and is_year(match["number"].value)) or match.before.kind in ("compare", "between", "and"):
-        return None
-    term, first = Term(reading.one_of(dates, match.text), "month"), date(match["number"].value, match["month"].value, 1)
-    return Tag("filter", among(term, [first])._replace(words=f"{term} is {match.text}"))
 
 
 def _range(_: Reading, match: Match) -> Tag | None:

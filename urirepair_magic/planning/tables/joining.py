@@ -14,6 +14,7 @@ from urirepair_magic.planning.tables.tagging import Tag
 
 def join_filters(reading: Reading) -> None:
     """Move the filters from the tags to the query."""
+    reading.rewrite("filter filter", lambda _, match: _pair(reading, match) if "to" in match.tags[1].lead else None)
     reading.rewrite("filter (comma? (and | or | versus stop?) | comma)? table? which? filter", _pair)
     reading.rewrite("missing table filter", _no_row)
     reading.rewrite("not table? filter", _not)
@@ -21,6 +22,7 @@ def join_filters(reading: Reading) -> None:
     reading.query.filters += [tag.value for tag in reading.all("filter")]
     for first, second in permutations(reading.query.filters, 2):
         _refuse_contradiction(first, second)
+    refuse_mixed_periods(reading.query.filters)
     reading.rewrite(
         "(and | comma | both | between)* which? filter | both table filter", lambda _, match: match.all("table")
     )
@@ -67,10 +69,20 @@ def _refuse_contradiction(first: Filter, second: Filter) -> None:
         raise UnreadableError(f"No row has both: {first.words}, and {second.words}. Ask for each by itself.")
 
 
+def refuse_mixed_periods(conditions: list[Filter]) -> None:
+    """As in "from March 2024 to May" and "in 2020 and from 2022 to 2024", where neither narrows the other."""
+    periods = [one for one in conditions if one.term.is_time and (_values(one) or one.expression.key == "between")]
+    for first, second in permutations(periods, 2):
+        is_fixed = first.term.function in ("day", "month") and _values(first)
+        if first.term.column is second.term.column and (is_fixed or first.term == second.term):
+            message = f"It is not clear how these go together: {first.words}, and {second.words}."
+            raise UnreadableError(f"{message} Give each month its year, and join periods with “or”.")
+
+
 def _from_to(first: Filter, second: Filter, match: Match) -> Tag:
     """As in "from March to June"."""
     (low, *others), high = _values(first), _values(second)[0]
-    if others or first.term.kind == "text" or low.to_py() > high.to_py():
+    if others or len(_values(second)) > 1 or first.term.kind == "text" or low.to_py() > high.to_py():
         raise UnreadableError(f"It is not clear what lies in the range “{match.text}”.")
     words = f"{first.words.replace(' is ', ' is from ', 1)} to {second.words.partition(' is ')[2]}"
     return Tag("filter", Filter(first.term, exp.Between(this=first.expression.this, low=low, high=high), words))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from urirepair_magic.planning.tables.lexicon import FILLERS, MONTHS, OFTEN_COLUMNS, SEXES, homelands, phrases
+from urirepair_magic.planning.tables.lexicon import FILLERS, MONTH_NUMBERS, OFTEN_COLUMNS, SEXES, homelands, phrases
 from urirepair_magic.planning.tables.naming import EXACT, hints_at_table, misspelt, names_table, naming, singular
 from urirepair_magic.planning.tables.table import Column, Table
 from urirepair_magic.planning.tables.tokens import Token, tokens_of
@@ -13,7 +13,6 @@ from urirepair_magic.planning.tables.values import Found, Values
 _LONGEST_PHRASE = 7
 _FILLERS = frozenset(FILLERS.split())
 _MARKS = {",": "comma", ".": "stop", ";": "stop", "?": "stop", "!": "stop"}
-_MONTHS = {word: number for number, name in enumerate(MONTHS.split(), 1) for word in (name, name[:3])}
 _PEOPLES = ("ese", "ian", "an", "ish", "n")
 """Endings as in Japanese and European."""
 
@@ -126,8 +125,8 @@ class Tagger:
             return 0.9, Tag(token.kind, token.value, text)
         if token.word in _MARKS:
             return 0.5, Tag(_MARKS[token.word], None, text)
-        if token.word in _MONTHS and (token.word != "may" or text == "May"):
-            return 0.9, Tag("month", _MONTHS[token.word], text)
+        if token.word in MONTH_NUMBERS and (token.word != "may" or text == "May"):
+            return 0.9, Tag("month", MONTH_NUMBERS[token.word], text)
         is_letter = text in ("A", "I") and token is not self._tokens[0] and self.words[-2:].count(token.word)
         if token.word in _FILLERS and not is_letter:
             return 0.5, Tag("filler", token.word)

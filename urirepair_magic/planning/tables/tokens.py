@@ -6,7 +6,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from urirepair_magic.planning.tables.lexicon import NUMBER_WORDS, phrases
+from urirepair_magic.planning.tables.lexicon import MONTH_NUMBERS, NUMBER_WORDS, phrases
 from urirepair_magic.planning.words import fold
 
 _TEXTS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
@@ -42,7 +42,15 @@ class Token:
 
 
 def tokens_of(goal: str) -> list[Token]:
-    return [_token(found) for found in _TOKEN.finditer(re.sub(r'^"(?=[^"]*$)', " ", goal))]
+    tokens: list[Token] = []
+    for found in _TOKEN.finditer(re.sub(r'^"(?=[^"]*$)', " ", goal)):
+        token = _token(found)
+        # As in "March-May" and "March 2024 - May 2024".
+        is_later_month = token.word in MONTH_NUMBERS and any(earlier.word in MONTH_NUMBERS for earlier in tokens[-2:])
+        if is_later_month and goal[tokens[-1].end : token.start].strip() in ("-", "–"):
+            tokens.append(Token("word", "to", tokens[-1].end, token.start))
+        tokens.append(token)
+    return tokens
 
 
 def sources_in(goal: str) -> list[str]:

@@ -1,0 +1,69 @@
+"""Ranges and lists of months, and the two things that "month" can mean."""
+
+import pandas as pd
+import pytest
+
+from orders import ask, rows
+
+
+def diary():
+    dates = pd.date_range("2021-01-01", "2023-12-31")
+    return {"diary": pd.DataFrame({"date": dates, "rain": dates.month + (dates.year == 2022) * 0.5})}
+
+
+DAYS = {
+    "from March to May 2021": 92,
+    "from March to May of 2021": 92,
+    "from March to May in 2021": 92,
+    "in 2021 from March to May": 92,
+    "from March through May 2021": 92,
+    "in March-May 2021": 92,
+    "in Mar 2021 - May 2021": 92,
+    "between March and May 2021": 92,
+    "between March and May": 276,
+    "between November 2021 and February 2022": 120,
+    "from November 2021 to February 2022": 120,
+    "in March or May 2021": 62,
+    "in March and May 2021": 62,
+    "in February, April and June 2021": 88,
+    "in March 2021 and February 2022": 59,
+    "in November and December 2021 and January 2022": 92,
+    "in February 2021 and 2022": 56,
+    "in February from 2021 to 2023": 84,
+    "from March to May in 2021 and 2022": 184,
+    "not in March or May 2021": 1033,
+    "from January to March 2021 or from June to July 2022": 151,
+    "in 2021 except March 2021": 334,
+}
+
+
+@pytest.mark.parametrize(("period", "days"), DAYS.items())
+def test_months_share_a_year(period, days):
+    assert rows(ask(f"how many days {period} in diary", diary())) == [(days,)]
+
+
+@pytest.mark.parametrize(
+    "period",
+    [
+        "from November to February 2022",
+        "in December and January 2022",
+        "from March 2021 to May",
+        "from March 2021 to 2023",
+        "from 2021 to March 2022",
+        "from 2021-03-05 to May 2021",
+        "from March 5 to May 10, 2021",
+        "from March to May 10, 2021",
+        "in 2021 and March 2022",
+        "in 2021 and from 2022 to 2023",
+        "from January to March and June",
+        "from January to March and June 2021",
+        "from January to March 2021 and June 2022",
+        "from January to March 2021 and from June to July 2021",
+    ],
+)
+def test_a_period_that_is_not_clear_is_refused(period):
+    assert [problem.code for problem in ask(f"how many days {period} in diary", diary()).problems] == ["no_route"]
+
+
+def test_an_edit_does_not_ask_for_two_months_at_once():
+    assert ask("now April", edit=ask("how many days in March 2021 in diary", diary())).problems[0].code == "no_route"
