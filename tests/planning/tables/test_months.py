@@ -67,3 +67,38 @@ def test_a_period_that_is_not_clear_is_refused(period):
 
 def test_an_edit_does_not_ask_for_two_months_at_once():
     assert ask("now April", edit=ask("how many days in March 2021 in diary", diary())).problems[0].code == "no_route"
+
+
+@pytest.mark.parametrize("goal", ["which month has the highest average rain", "average rain by month"])
+def test_a_month_of_several_years_is_a_guess(goal):
+    run = ask(goal, diary())
+    assert "“calendar month”" in run.unsure
+    assert "for each year and month of date" in run.reading.understood
+
+
+@pytest.mark.parametrize(
+    ("goal", "count"),
+    [
+        ("monthly average rain", 36),
+        ("average rain per month", 36),
+        ("average rain by year and month", 36),
+        ("average rain by month in 2022", 12),
+        ("average rain by month from November 2021 to February 2022", 4),
+        ("average rain by month of the year", 12),
+        ("bar chart of average rain by calendar month", 12),
+    ],
+)
+def test_a_month_that_has_one_meaning_is_sure(goal, count):
+    run = ask(goal, diary())
+    assert (len(rows(run)), run.unsure) == (count, None)
+
+
+def test_a_calendar_month_pools_the_years():
+    run = ask("which calendar month has the highest average rain", diary())
+    assert (rows(run), run.unsure) == ([(12, pytest.approx(12 + 0.5 / 3))], None)
+    assert "for each calendar month of date" in run.reading.understood
+
+
+def test_a_column_of_months_is_the_calendar_month():
+    table = pd.DataFrame({"year": [2021, 2022, 2022], "month": [1, 1, 2], "rain": [1.5, 2.5, 4.0]})
+    assert rows(ask("total rain by month of the year", {"df": table})) == [(1, 4.0), (2, 4.0)]

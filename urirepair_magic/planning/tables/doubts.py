@@ -18,6 +18,7 @@ def doubts(reading: Reading) -> Iterator[str]:
     query = reading.query
     yield from _about_conditions(reading)
     yield from _about_a_total_row(reading)
+    yield from _about_months(reading)
     for term, _ in query.order:
         if term.column and term.kind == "text" and term.column.sample.astype(str).str.fullmatch(_FIGURE).all():
             yield f"{term} holds text, so it is sorted as text, with 10 before 9."
@@ -56,6 +57,21 @@ def _about_a_total_row(reading: Reading) -> Iterator[str]:
     is_spoken_of = any(value.name == label for one in query.filters for value in one.expression.find_all(exp.Literal))
     if not is_spoken_of:
         yield f"The last row, “{label}”, looks like a total, and was taken as one more row. Drop it if it is one."
+
+
+def _about_months(reading: Reading) -> Iterator[str]:
+    """Over several years, the wettest month may be December 2015, or November."""
+    query = reading.query
+    month = next((term for term in query.groups if term.function == "month"), None)
+    if month is None:
+        return
+    year = Term(month.column, "year")
+    is_series = "monthly" in reading.words or ("per", "month") in pairwise(reading.words)
+    is_series |= any(tag.kind == "time" for tag in reading.first_tags)
+    has_year = any(term.is_time and term != month for term in query.groups)
+    is_one_year = any(one.term == year and one.expression.key == "eq" for one in query.filters)
+    if not (is_series or has_year or is_one_year) and repeats(query, [Term(month.column, "month_number")], year):
+        yield "Each year's months were kept apart. Say “calendar month” to pool the years, or “per month” if not."
 
 
 def _about_a_chart(reading: Reading) -> Iterator[str]:

@@ -178,6 +178,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "year": "year, years, yearly, annual, annually",
         "quarter": "quarter, quarters, quarterly",
         "month": "month, months, monthly",
+        "month_number": "calendar month, calendar months, month of the year, months of the year, month of year",
         "week": "week, weeks, weekly",
         "day": "day, days, daily",
         "weekday": "weekday, weekdays, day of week, day of the week",

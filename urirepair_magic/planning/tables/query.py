@@ -23,6 +23,7 @@ AGGREGATES = {
     "count": "number",
 }
 _DATE_PARTS = {"year": "year", "weekday": "dayname", "hour": "hour", "month_number": "month"}
+_PERIODS = {"month": "year and month", "month_number": "calendar month"}
 _CHARTS = {"barh": "horizontal bar chart", "hist": "histogram", "scatter": "scatter plot", "box": "box plot"}
 
 
@@ -77,7 +78,8 @@ class Term:
             return f"the number of different {self.column.name}"
         if self.is_aggregate:
             return f"the {AGGREGATES[self.function]} {self.column.name}"
-        return f"{self.function.partition('_')[0]} of {self.column.name}" if self.function else self.column.name
+        period = _PERIODS.get(self.function, self.function)
+        return f"{period} of {self.column.name}" if period else self.column.name
 
 
 ROWS = Term(None, "count")

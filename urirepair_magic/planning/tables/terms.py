@@ -144,8 +144,10 @@ def _period_of_column(reading: Reading, match: Match) -> Tag | None:
 
 def _period(reading: Reading, match: Match) -> list[Tag]:
     period = match["period"]
-    years = [column for column in reading.table.columns if column.is_year and period.value == "year"]
-    dates = [column for column in reading.table.columns if column.kind == "date"]
-    term = Term(reading.one_of(years or dates, period.text), "" if years else period.value)
+    columns = reading.table.columns
+    ready_made = [column for column in columns if column.is_year and period.value == "year"]
+    ready_made += [column for column in columns if column.words == ("month",) and period.value == "month_number"]
+    dates = [column for column in columns if column.kind == "date"]
+    term = Term(reading.one_of(ready_made or dates, period.text), "" if ready_made else period.value)
     is_group = period.text.lower().endswith(("ly", "al"))
     return [*[Tag("by", "by")] * is_group, replace(period, kind="term", value=term)]
