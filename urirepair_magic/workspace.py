@@ -14,6 +14,7 @@ NOTES = "notes.json"
 LOG = "run-log.jsonl"
 _CODE = (".py", ".pyc", ".pyw", ".pth", ".ipynb")
 _FLOWS = (".yaml", ".yml")
+_HOW_TO_ALLOW = 'Run %config FlowMagics.read_roots = ["FOLDER"] to let flows read its folder'
 
 
 class PathRefusedError(PermissionError):
@@ -46,13 +47,16 @@ class Workspace:
         typed = os.fspath(path)
         if not typed.strip() or "\0" in typed or re.match(r"\w\w+://", typed):
             raise PathRefusedError(f"{typed!r} is not a file's path. Name a file in the workspace.")
-        real = Path(os.path.realpath(self.root / Path(typed).expanduser()))
+        try:
+            real = Path(os.path.realpath(self.root / Path(typed).expanduser()))
+        except RuntimeError:
+            raise PathRefusedError(f"{typed!r} starts in a home folder that does not exist.") from None
         roots = [self.root] if writing else [self.root, *self.read_roots]
         holding = [folder for folder in roots if real.is_relative_to(folder)]
         root = max(holding, key=lambda folder: len(folder.parts), default=None)
         suffix = real.suffix.lower()
         if root is None:
-            reason = "is outside the workspace" + ("" if writing else ". To read it, add its folder to read_roots")
+            reason = "is outside the workspace" + ("" if writing else f". {_HOW_TO_ALLOW}")
         elif any(part.startswith(".") for part in real.relative_to(root).parts):
             reason = "is hidden, and flows cannot touch dotfiles"
         elif self._is_store(real):
