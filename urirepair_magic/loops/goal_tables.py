@@ -4,21 +4,27 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from urirepair_magic.builtin.tables import has_data
+from urirepair_magic.builtin.disk import may_read
+from urirepair_magic.builtin.tables import has_data, require_data
+from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import PathError, Reference
+from urirepair_magic.document.spelling import near_matches
+from urirepair_magic.planning.tables.file_names import must_exist, with_quoted_names
 from urirepair_magic.planning.tables.table import Table
 from urirepair_magic.planning.tables.tokens import TABLE_ENDINGS, sources_in
 from urirepair_magic.records.values import is_table
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.routes.variables import Variables
-from urirepair_magic.workspace import Workspace
+from urirepair_magic.workspace import PathRefusedError, Workspace
 
 _ROWS_OF_A_FILE = 10_000
 _LARGEST_WHOLE_PARQUET = 50_000_000
+_NEEDED = ("duckdb", "pyarrow", "sqlglot")
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,18 @@ class GoalTables:
     workspace: Workspace
 
     def readable(self) -> list[Table]:
-        visible = {route.name for route in self.policy.visible() if route.origin == "builtin"}
-        if "sql" not in visible or not has_data("duckdb", "pyarrow", "sqlglot"):
+        if not (self._may_use("sql") and has_data(*_NEEDED)):
             return []
-        tables = [*self._in_variables(), *(self._in_files() if "read_table" in visible else ())]
+        tables = [*self._in_variables(), *(file for file in self._files.values() if isinstance(file, Table))]
         return [table for table in tables if len(table.frame.columns)]
+
+    def unreadable(self) -> dict[str, Problem]:
+        """The table files that the goal names and that cannot be read, each with the reason."""
+        problems = {path: file for path, file in self._files.items() if isinstance(file, Problem)}
+        return {path: problem for path, problem in problems.items() if must_exist(path, self.goal)}
+
+    def with_quoted_names(self, goal: str) -> str:
+        return with_quoted_names(goal, self._is_file) if self._may_use("read_table") else goal
 
     def not_passed(self) -> list[str]:
         """The notebook's tables that the goal names, and a plan may not read."""
@@ -52,13 +65,48 @@ class GoalTables:
                 if is_records or is_table(value):
                     yield Table(path, _frame(value))
 
-    def _in_files(self) -> Iterator[Table]:
-        for path in dict.fromkeys(sources_in(self.goal)):
-            with suppress(StepError, OSError):  # The step that reads it will say why.
-                file = self.workspace.readable(path)
-                if path.lower().endswith(TABLE_ENDINGS) and file.is_file():
-                    frame, is_whole = _start_of(file)
-                    yield Table(path, _frame(frame), is_file=True, is_whole=is_whole)
+    def _may_use(self, name: str) -> bool:
+        return any(route.name == name and route.origin == "builtin" for route in self.policy.visible())
+
+    @cached_property
+    def _files(self) -> dict[str, Table | Problem]:
+        if not (self._may_use("sql") and self._may_use("read_table")):
+            return {}
+        paths = dict.fromkeys(sources_in(self.with_quoted_names(self.goal)))
+        return {path: self._read(path) for path in paths if path.lower().endswith(TABLE_ENDINGS)}
+
+    def _read(self, path: str) -> Table | Problem:
+        try:
+            file = self.workspace.readable(path)
+            if not file.is_file():
+                raise StepError(f"There is no file {path!r}.", self._hint_at_name(path))
+            require_data(*_NEEDED)
+            frame, is_whole = _start_of(file)
+            return Table(path, _frame(frame), is_file=True, is_whole=is_whole)
+        except StepError as error:
+            return Problem(code="no_route", message=error.message, hint=error.hint)
+        except PathRefusedError as error:
+            return Problem(code="no_route", message=str(error))
+        except OSError as error:
+            return Problem(code="no_route", message=f"Cannot read {path!r}: {error.strerror or error}.")
+
+    def _is_file(self, path: str) -> bool:
+        try:
+            return self.workspace.readable(path).is_file()
+        except OSError:
+            return False
+
+    def _hint_at_name(self, path: str) -> str:
+        folder = self.workspace.readable(path).parent
+        files = folder.glob("*") if may_read(self.workspace, folder) else ()
+        tables = [file for file in files if file.name.lower().endswith(TABLE_ENDINGS)]
+        names = [file.name for file in tables if may_read(self.workspace, file)]
+        # A name with spaces, typed in another case, was cut to its last word.
+        typed = Path(path).name
+        longer = [name for name in names if name.lower().endswith(f" {typed.lower()}")]
+        if near := near_matches(typed, names, 0.8) or longer:
+            return f'Did you mean "{Path(path).with_name(near[0]).as_posix()}"?'
+        return "A relative path starts at the workspace. Put a path that has spaces in quotes."
 
 
 def _frame(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The planner's boundary: a request goes in and a proposal comes out, from a recording where there is one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
@@ -30,6 +30,10 @@ class Tables(Protocol):
     def readable(self) -> Sequence[Table]: ...
 
     def not_passed(self) -> Sequence[str]: ...
+
+    def unreadable(self) -> Mapping[str, Problem]: ...
+
+    def with_quoted_names(self, goal: str) -> str: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,23 +137,32 @@ class PlannerClient:
                 value["by_code"] = True
         except ProblemError as error:
             # None of these is the model's answer, and a recording of one would outlast its remedy.
-            if tables.not_passed() or any(problem.code in ("model_unavailable", "limit") for problem in error.problems):
+            is_about_setup = any(problem.code in ("model_unavailable", "limit") for problem in error.problems)
+            if is_about_setup or tables.not_passed() or error.problems[0] in tables.unreadable().values():
                 raise
             value = {"problems": [problem.to_dict() for problem in error.problems]}
         return Answer(self.model.name, value, self.model.calls[first_call:])
 
     def _plan(self, choice: str, model: Model | None, request: PlanRequest, tables: Tables) -> Any:
         from urirepair_magic.planning.planners import choose_planner
+        from urirepair_magic.planning.tables.file_names import names_own_route, needs_the_table
 
-        readable = tables.readable()
+        readable, request = tables.readable(), _with_quoted_names(request, tables)
+        # Once there is a flow, its own steps say what is wrong with a file.
+        unreadable = {} if request.previous or request.history else tables.unreadable()
         if model:
             request = self._for_a_model(request, readable)
         try:
             answer = choose_planner(choice, model, readable)(request)
         except ProblemError as error:
+            if error.problems[0].code == "no_route" and unreadable and not (readable or names_own_route(request)):
+                raise ProblemError(*unreadable.values()) from None
             if error.problems[0].code == "no_route" and (names := tables.not_passed()):
                 raise _not_passed(names[0]) from None
             raise
+        for path, problem in unreadable.items():
+            if isinstance(answer, Plan) and needs_the_table(answer, path, request):
+                raise ProblemError(problem)
         # "Top 5 cars" is about the notebook's cars, whatever else its other words might be taken for.
         if isinstance(answer, Plan) and (names := tables.not_passed()):
             unread = " ".join(answer.unread).lower()
@@ -164,6 +177,11 @@ class PlannerClient:
             facts = {table.place: facts_of(table, request.goals, share_values=self.share_values) for table in tables}
             request = replace(request, tables=facts)
         return request if self.share_values else without_values(request)
+
+
+def _with_quoted_names(request: PlanRequest, tables: Tables) -> PlanRequest:
+    edit = request.edit and {**request.edit, "goals": list(map(tables.with_quoted_names, request.edit["goals"]))}
+    return replace(request, goal=tables.with_quoted_names(request.goal), edit=edit)
 
 
 def _met_a_limit(answer: Answer) -> bool:

@@ -41,11 +41,14 @@ SHAPES = {
     "number": NUMBER,
 }
 _WHOLE = re.compile("|".join(f"(?P<{kind}>{shape})" for kind, shape in SHAPES.items() if kind != "quoted"))
+_PATH_WITH_SPACES = re.compile(rf"(?:[A-Za-z]:\\|\.{{0,2}}/|~/).+\.(?i:{'|'.join(ENDINGS)})")
 
 
 def shape_of(text: str) -> str | None:
     found = _WHOLE.fullmatch(text) if len(text) < 200 else None
-    return found.lastgroup if found else None
+    if found:
+        return found.lastgroup
+    return "path" if _PATH_WITH_SPACES.fullmatch(text) else None
 
 
 def file_kind(path: str) -> str | None:

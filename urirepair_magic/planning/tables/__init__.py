@@ -9,5 +9,5 @@
 
 `grammar` does all that for a goal, `editing` for a change to the last one, and `planner` is the way in. Where the
 grammar cannot read a goal, `small_model` asks for SQL and `sql_check` holds it against the goal's words. `facts` is
-all that a model is told of a table.
+all that a model is told of a table. Before any of it, `file_names` finds the whole names of the goal's files.
 """
