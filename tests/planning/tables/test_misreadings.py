@@ -210,3 +210,43 @@ def test_a_row_of_totals_that_the_goal_leaves_out_is_no_doubt():
 def test_a_value_that_other_rows_have_too_is_no_row_of_totals():
     run = ask("sum of units", {"sales": pd.concat([with_a_total("All")] * 2)})
     assert (rows(run), run.unsure) == ([(28,)], None)
+
+
+def birds():
+    sizes = {"Body Mass (g)": [3500.0, 4200.0, 5100.0], "wing_mm": [180.0, 205.0, 230.0]}
+    return {"bird_survey_2020": pd.DataFrame(sizes)}
+
+
+@pytest.mark.parametrize(
+    ("condition", "count"),
+    [("body mass over 4 kg", 2), ("body mass under 3.6 kilograms", 1), ("wing at least 20.5 cm", 2)],
+)
+def test_an_amount_is_converted_to_the_columns_unit(condition, count):
+    run = ask(f"how many birds have {condition}", birds())
+    assert (rows(run), run.unsure) == ([(count,)], None)
+
+
+@pytest.mark.parametrize("condition", ["body mass between 4 and 5 kg", "body mass of 4 kg or more"])
+def test_an_amount_that_is_not_converted_is_refused(condition):
+    assert "is not in kg" in ask(f"how many birds have {condition}", birds()).problems[0].message
+
+
+def test_a_word_of_the_tables_name_need_not_be_its_rows():
+    run = ask("how many customers have units over 3", {"customer_orders": orders()[["units"]]})
+    assert "taken for the rows" in run.unsure
+
+
+def test_listed_measures_are_lines_over_time():
+    chart = payload(ask("line chart of rain and temp_max in 2024", tables()), "plot")
+    assert chart == {"kind": "line", "x": "date", "y": ["rain", "temp_max"]}
+    assert payload(ask("line chart of rain vs temp_max", tables()), "plot")["x"] == "temp_max"
+
+
+def test_the_rows_of_several_values_are_told_apart():
+    assert rows(ask("tip of Ed and Bo", tables())) == [("Ed", 5), ("Bo", 2)]
+
+
+@pytest.mark.parametrize("joint", ["vs", "and"])
+def test_a_flag_against_its_opposite_is_a_group(joint):
+    run = ask(f"average tip for smokers {joint} non-smokers", tables())
+    assert (rows(run), run.unsure) == ([("No", 4.5), ("Yes", 1.5)], None)

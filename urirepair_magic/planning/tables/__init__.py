@@ -2,8 +2,8 @@
 
 1. `table` says what each column holds, and `values` finds the goal's words among the values.
 2. `tagging` turns the goal into tags, with `lexicon` for the grammar's words and `naming` for the columns'.
-3. `reading` rewrites the tags: `saving` takes the files, `compounds` and `idioms` tidy the rest, and then come
-   `filters`, `months`, `text_filters`, `joining`, `terms` and `ordering`. `leftovers` judges what remains.
+3. `reading` rewrites the tags: `saving` takes the files, `compounds`, `units` and `idioms` tidy the rest, and then
+   come `filters`, `months`, `text_filters`, `joining`, `terms` and `ordering`. `leftovers` judges what remains.
 4. `questions` and `charts` make a `query` of them, `doubts` says how else it could be read, with `counting` to see
    whether that matters, and `steps` makes a flow.
 

@@ -46,8 +46,10 @@ def read_chart(reading: Reading) -> None:
         terms = terms if len(terms) > 1 or not reading.table.label else [Term(reading.table.label), ranked]
     if not terms:
         raise UnreadableError("It is not clear which columns to draw.")
-    if kinds & {"line", "area"} and len(terms) == 1 and terms[0].is_measure:
-        terms.append(Term(reading.one_of([one for one in reading.table.columns if one.is_time], "line")))
+    times = [column for column in reading.table.columns if column.is_time]
+    are_series = bool(times and reading.all("and", "comma")) and not reading.all("versus", "between", "axis", "by")
+    if kinds & {"line", "area"} and (len(terms) == 1 or are_series) and all(term.is_measure for term in terms):
+        terms.append(Term(reading.one_of(times, "line")))
     terms += [term for term in _compared(reading) if term not in terms]
     _Chart(reading, terms, next(iter(kinds), ""), pinned).lay_out()
     reading.take(*_SIGNS, "between")

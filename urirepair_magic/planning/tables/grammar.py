@@ -12,12 +12,13 @@ from urirepair_magic.planning.tables.joining import join_filters
 from urirepair_magic.planning.tables.leftovers import guess_what_rows_are, pass_over_unknown, refuse_leftovers
 from urirepair_magic.planning.tables.ordering import read_order
 from urirepair_magic.planning.tables.query import Query
-from urirepair_magic.planning.tables.questions import read_question
+from urirepair_magic.planning.tables.questions import label_rows, read_question
 from urirepair_magic.planning.tables.reading import Reading, UnreadableError
 from urirepair_magic.planning.tables.saving import read_files
 from urirepair_magic.planning.tables.table import Table
 from urirepair_magic.planning.tables.tagging import Tag
 from urirepair_magic.planning.tables.terms import read_aggregates, read_terms
+from urirepair_magic.planning.tables.units import convert_units
 from urirepair_magic.planning.words import listed
 
 _OF_A_TABLE = ("table", "column", "value")
@@ -90,6 +91,7 @@ def read_conditions(reading: Reading) -> bool:
     read_files(reading)
     guess_what_rows_are(reading)
     tidy_names(reading)
+    convert_units(reading)
     rewrite_idioms(reading)
     is_chart = asks_for_chart(reading)
     read_bins(reading)
@@ -109,6 +111,7 @@ def read_answer(reading: Reading, *, is_chart: bool) -> None:
     if not is_chart:
         read_question(reading)
     reading.guesses += doubts(reading)
+    label_rows(reading.query)
 
 
 def _candidate(reading: Reading, everyone: list[Reading]) -> Candidate:

@@ -37,6 +37,7 @@ def rewrite_idioms(reading: Reading) -> None:
     reading.rewrite("column chart", _on_an_axis)
     reading.rewrite("and (value | text | number)", _all_but)
     reading.rewrite("and missing column", _with_and_without)
+    reading.rewrite("between? column (versus stop? | and) not column", _yes_against_no)
     reading.rewrite("extreme column compare number", _bounded_extreme)
     reading.rewrite("column by column", _refuse_a_ratio)
     _when_or_where(reading)
@@ -195,6 +196,13 @@ def _with_and_without(_: Reading, match: Match) -> list[Tag] | None:
     if column.value.yes is None:
         raise UnreadableError(f"It cannot split the rows into those with and without {column.text}.")
     return [Tag("by", "by"), column]
+
+
+def _yes_against_no(_: Reading, match: Match) -> list[Tag] | None:
+    """As in "smokers vs non-smokers"."""
+    first, second = match.all("column")
+    is_one_flag = first.value is second.value and first.value.yes is not None
+    return [Tag("by", "by"), replace(first, lead=())] if is_one_flag else None
 
 
 def _bounded_extreme(reading: Reading, match: Match) -> list[Tag] | None:

@@ -10,6 +10,8 @@ from urirepair_magic.planning.tables.tagging import Tag
 _MOST_UNREAD = 3
 _ASKING = {"do", "does", "did"}
 _UNITS = {"meter", "metre", "km", "mile", "kg", "kilogram", "pound", "minute", "dollar", "euro", "people", "point"}
+_COLLECTIONS = {"survey", "list", "register", "dataset", "table"}
+"""The rows of a bird survey are birds, while those of customer orders are not customers."""
 _NOUNS = ("table", "rows", "column", "term")
 _WANT_A_COLUMN = ("aggregate", "by", "sort", "color", "facet", "versus", "extreme", "not", "count", "top", "axis")
 _HARMLESS = ("term", "table", "rows", "ranked", "by", "distinct", "which", "and", "comma", "stop", "file", "instead")
@@ -30,7 +32,9 @@ def _rows(reading: Reading, match: Match) -> list[Tag] | None:
     is_placed = (len(match.tags) > 1 and not word.lead) or (is_subject and match.before.kind in ("column", "nothing"))
     if not is_known and (has_other or not (is_plural and is_placed)):
         return None
-    reading.guesses.append(f"“{word.text}” was taken for the rows of {reading.table.source}.")
+    subject = [singular(own) for own in reading.table.words if not own.isdigit() and own not in _COLLECTIONS]
+    if subject != [singular(word.value)]:
+        reading.guesses.append(f"“{word.text}” was taken for the rows of {reading.table.source}.")
     return [*match.tags[:-1], replace(word, kind="table")]
 
 

@@ -38,6 +38,14 @@ def read_question(reading: Reading) -> None:
     _refuse_nonsense(reading, groups, ranked)
 
 
+def label_rows(query: Query) -> None:
+    """In "the population of Chad and Mali", bare numbers would not say which is whose."""
+    is_listing = not (query.is_grouped or query.is_distinct or query.chart or query.path)
+    if is_listing and query.terms and all(term.column and term.column.is_quantity for term in query.terms):
+        chosen = [one.term for one in query.filters if one.has_several_values]
+        query.terms = list(dict.fromkeys([*(term for term in chosen if term not in query.terms), *query.terms]))
+
+
 def grouping_terms(reading: Reading) -> list[Term]:
     """Those after "by" or "each"."""
     groups, is_after_by = [], False
