@@ -7,7 +7,7 @@ from functools import partial
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX
 from urirepair_magic.document.spelling import match_in_data
-from urirepair_magic.document.sql import SQL_COMMENT, SQL_TEXT
+from urirepair_magic.document.sql import SQL_COMMENT, SQL_TEXT, quoted
 from urirepair_magic.fixes.candidate import Candidate
 from urirepair_magic.fixes.places import Edit, Place
 
@@ -43,11 +43,10 @@ def _replace(word: str, name: str, text: str, *, is_sql: bool) -> str:
         return name
     if f"{{{word}}}" in text:
         return text.replace(f"{{{word}}}", f"{{{name}}}")
-    quoted = '"' + name.replace('"', '""') + '"'
-    bare = quoted if is_sql and not name.isidentifier() else name
+    bare = quoted(name) if is_sql and not name.isidentifier() else name
 
     def replace(found: re.Match[str]) -> str:
-        return bare if found["bare"] else quoted if found["quoted"] else found[0]
+        return bare if found["bare"] else quoted(name) if found["quoted"] else found[0]
 
     pattern = re.escape(word)
     kept = f"{SQL_TEXT}|{SQL_COMMENT}" if is_sql else SQL_TEXT

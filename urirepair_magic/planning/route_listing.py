@@ -12,7 +12,7 @@ from urirepair_magic.planning.ranking import shortlist
 from urirepair_magic.planning.request import PlanRequest
 from urirepair_magic.routes.parameters import OBJECT
 from urirepair_magic.routes.route import Route, Schema
-from urirepair_magic.routes.schemas import branches
+from urirepair_magic.routes.schemas import allowed_values, branches
 
 _LONGEST_NOTE = 300
 
@@ -81,7 +81,7 @@ def shape(schema: Any, root: Schema, depth: int = 0) -> str:
     shapes: list[str] = []
     for option in branches(schema, root):
         kind = option.get("type") or option.get(OBJECT) or "any"
-        if values := option.get("enum") or ([option["const"]] if "const" in option else None):
+        if values := allowed_values(option):
             shapes += [json.dumps(value, ensure_ascii=False, default=str) for value in values]
         elif option.get("properties") and depth < 3:
             optional = option["properties"].keys() - option.get("required", option["properties"])

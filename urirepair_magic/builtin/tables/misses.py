@@ -15,7 +15,7 @@ import pandas as pd
 from sqlglot import exp
 
 from urirepair_magic.builtin.tables.lineage import parsed
-from urirepair_magic.builtin.tables.parameters import quoted
+from urirepair_magic.document.sql import quoted
 from urirepair_magic.versions import function_name
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike, exp.SimilarTo, exp.RegexpLike)

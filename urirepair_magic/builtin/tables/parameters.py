@@ -21,11 +21,6 @@ def without_quotes(sql: str) -> str:
     return _NO_CODE.sub(" ", sql)
 
 
-def quoted(name: str) -> str:
-    """A table's or a column's name, as SQL spells it."""
-    return '"' + name.replace('"', '""') + '"'
-
-
 def parameter_names(sql: str) -> list[str]:
     """In small letters, as DuckDB ignores their case."""
     return list(dict.fromkeys(name.lower() for name in _PARAMETER.findall(without_quotes(sql))))

@@ -13,9 +13,10 @@ import pandas as pd
 from urirepair_magic.builtin.tables import zones
 from urirepair_magic.builtin.tables.frames import as_frame
 from urirepair_magic.builtin.tables.objects import ObjectColumn, object_columns, restored
-from urirepair_magic.builtin.tables.parameters import quoted, split_fields, without_quotes
+from urirepair_magic.builtin.tables.parameters import split_fields, without_quotes
 from urirepair_magic.builtin.tables.sql_errors import cause_of, explain
 from urirepair_magic.document.references import is_instance
+from urirepair_magic.document.sql import quoted
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.reads import watch_world
 from urirepair_magic.versions import for_duckdb, old_duckdb_remarks

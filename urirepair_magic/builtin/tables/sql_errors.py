@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from urirepair_magic.builtin.tables.frames import no_such
-from urirepair_magic.builtin.tables.parameters import quoted
+from urirepair_magic.document.sql import quoted
 from urirepair_magic.routes.outcome import StepError
 
 _WRONG_COLUMN = re.compile(r'[Cc]olumn (?:named )?"(.+?)"(?: in \w+ list)?(?: not found| does not exist|$)', re.M)

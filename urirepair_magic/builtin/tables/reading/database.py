@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from urirepair_magic.builtin.tables.frames import from_records, no_such
-from urirepair_magic.builtin.tables.parameters import quoted
 from urirepair_magic.builtin.tables.reading import limits
+from urirepair_magic.document.sql import quoted
 from urirepair_magic.routes.outcome import StepError
 
 # Not views, since one is a query of the file's own that may never end.
