@@ -18,9 +18,9 @@ test: .venv/has-test
 	$(BIN)/pytest $(TWO_AT_ONCE)
 	$(BIN)/pytest $(TWO_AT_ONCE) --nbval notebooks
 
-# Without CI, a test skips if it lacks Ollama or another extra.
+# IPython 7 warns if another environment is activated.
 test-colab: .venv-colab/has-package
-	env -u CI .venv-colab/bin/pytest $(TWO_AT_ONCE) $(COLAB_TESTS)
+	env -u VIRTUAL_ENV ONLY_DATA_EXTRA=true .venv-colab/bin/pytest $(TWO_AT_ONCE) $(COLAB_TESTS)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

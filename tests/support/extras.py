@@ -15,4 +15,7 @@ def require(found, reason):
 
 def require_extra(extra, module):
     """`make test-colab` installs only the data extra."""
-    require(find_spec(module), f"needs {module}, from the {extra} extra")
+    reason = f"needs {module}, from the {extra} extra"
+    if os.environ.get("ONLY_DATA_EXTRA") and not find_spec(module):
+        pytest.skip(reason)
+    require(find_spec(module), reason)
