@@ -1,18 +1,29 @@
-"""What the first release showed in its manual keeps working, and so does a workspace in each stored format."""
+"""What each release showed in its manual keeps working, and so does a workspace in each stored format."""
 
+import json
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
+from extras import require_extra
 from flows import FIXTURES, codes, logged, notes, run_examples
 from urirepair_magic import Workbench
+from urirepair_magic.records.schema import RUN
 
 RELEASE = FIXTURES / "release-1"
 
 
-@pytest.mark.parametrize("page", sorted((RELEASE / "examples").iterdir()), ids=lambda page: page.stem)
+EXTRAS = {"connect": ("mcp", "mcp"), "scans": ("ocr", "rapidocr")}
+
+
+@pytest.mark.parametrize(
+    "page", sorted(FIXTURES.glob("release-*/examples/*")), ids=lambda page: f"{page.parts[-3]} {page.stem}"
+)
 def test_the_examples_of_its_manual_run(bare_shell, page):
+    if page.stem in EXTRAS:
+        require_extra(*EXTRAS[page.stem])
     run_examples(bare_shell, page.read_text(encoding="utf-8"))
 
 
@@ -78,3 +89,49 @@ def test_its_workflow_opens_as_a_cell(workspace, bare_shell):
     bare_shell.run_cell(f"%load_ext urirepair_magic\n%flow --execute --workflow {stored.stem}").raise_error()
     bare_shell.run_cell(bare_shell.rl_next_input.replace("input={}", 'input={"name":"Ada"}')).raise_error()
     assert notes() == {"lead": "Ada"}
+
+
+@pytest.fixture
+def second(workspace):
+    unpack(FIXTURES / "release-2" / "workspace")
+    return {run.goal: run for run in Workbench().runs()}
+
+
+@pytest.mark.parametrize(
+    ("line", "sent"),
+    [
+        ("--approve abd580a2", ["ann@example.org: 12"]),
+        ("--assume-done abd580a2", []),
+        ("--assume-done 461dcabb", ["bank@example.org: Hello"]),
+        ("--approve 4ee57ef1", ["dan@example.org: Hello"]),
+        ("--approve c7c9f2ca", ["eli@example.org: Hello"]),
+    ],
+    ids=["out of date", "let stand", "an assertion that held", "an agent's action", "a patch"],
+)
+def test_the_line_on_a_card_of_the_second_release_still_works(second, bare_shell, line, sent):
+    before = outbox()
+    bare_shell.user_ns["finished"] = lambda request: {"done": True}
+    bare_shell.run_cell("%load_ext urirepair_magic\n%config FlowMagics.planner = finished").raise_error()
+    bare_shell.run_cell(f"%repair {line}").raise_error()
+    assert outbox() == [*before, *sent]
+
+
+def test_an_agents_recordings_of_the_second_release_replay(second):
+    run = Workbench(recording="replay").repair("look at sales.csv", execute=True, loop="agent")
+    assert (run.status, [attempt.replayed for attempt in run.attempts]) == ("done", [True, True])
+
+
+def test_a_migrated_run_is_stored_whole(second):
+    def assert_stored(record, data):
+        live = {"results", "exception", "journal", "live", "redact"}
+        assert len({field.name for field in fields(record)} - live) == len(data), type(record)
+
+    for run in second.values():
+        data = json.loads(json.dumps(RUN.write(run)))
+        again = RUN.read(data)
+        assert (again.attempts, again.approval, again.flags) == (run.attempts, run.approval, run.flags)
+        assert_stored(run, data)
+        for name in ("approval", "flags", "rights"):
+            assert_stored(getattr(run, name), data[name])
+        assert_stored(run.attempts[0], data["attempts"][0])
+        assert_stored(run.attempts[0].steps[0], data["attempts"][0]["steps"][0])

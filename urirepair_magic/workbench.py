@@ -27,6 +27,7 @@ from urirepair_magic.loops.rights import widened
 from urirepair_magic.loops.session import Session
 from urirepair_magic.loops.unattended import fail_untried, reason_to_ask, restore_delivery
 from urirepair_magic.loops.verify import find_probe
+from urirepair_magic.records.approval import Consent
 from urirepair_magic.records.corrections import Corrections
 from urirepair_magic.records.deliveries import Delivery, DeliveryStore, LostSecretError
 from urirepair_magic.records.run import Flags, Run
@@ -155,10 +156,8 @@ class Workbench:
                 return old
             require_approvable(old, run, assume_done=assume_done)
             run = continuation(old, None, {"execute": True})
-            run.approved_plans += (old.plan_name,)
             with self._session(run, variables, execute=True, claimed=True) as session:
-                session.assume_done = assume_done
-                _loop(session).go(approved=True)
+                _loop(session).approve(Consent.ASSUME_DONE if assume_done else Consent.APPROVE)
         return run
 
     def connect(self, source: str | Path) -> None:
@@ -264,9 +263,9 @@ class Workbench:
         """The waiting run whose card has this name: the latest if that is one, and else the newest."""
         live = self._latest.get(self.settings.workspace)
         for run in chain([current(live, self.store)] if live else [], self.store.newest_first()):
-            if (run.waits or run.has_doubts) and run.plan_name == plan_name:
+            if run.takes_approval and run.plan_name == plan_name:
                 return run
-            if plan_name in run.approved_plans:  # An older run of the same plan is not what was meant.
+            if plan_name in run.approval.spent_plans:  # An older run of the same plan is not what was meant.
                 break
         raise UsageError(f"No plan named {plan_name} waits: it has run, or has changed. %repair shows what waits now.")
 

@@ -1,7 +1,8 @@
 """What waits for a person, and what their approval covers: the commands that the card listed, with those values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +11,9 @@ from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.ledger import Doubt, place_of, version_of
 from urirepair_magic.execution.report import UNKNOWN_HINT, Report
 from urirepair_magic.execution.stamps import Stamps
+from urirepair_magic.records.approval import Scope, Shown
 from urirepair_magic.records.content import is_partial, text_digest
 from urirepair_magic.records.journal import Entry, Journal
-from urirepair_magic.records.run import Shown
 from urirepair_magic.records.values import is_table
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.outcome import StepError
@@ -36,16 +37,16 @@ _DOUBTS = {
 }
 
 
-def cut_off_commands(journal: Journal) -> dict[str, Shown]:
+def cut_off_commands(journal: Journal) -> Mapping[str, Shown]:
     """What an approval says of the commands that were never answered, where no card has shown newer values."""
-    shown: dict[str, Shown] = {}
+    shown: dict[str, dict[str, str]] = {}
     for entry in journal.cut_off():
-        shown.setdefault(f"doubt {entry.step}", {})[place_of(entry)] = version_of(entry)
+        shown.setdefault(entry.step, {})[place_of(entry)] = version_of(entry)
     return shown
 
 
-class Approvals:
-    """For one attempt. `given` is what the person has approved, and `asked` what they will be asked to."""
+class Gate:
+    """For one attempt: lets through what a grant or the `given` approval covers, and lists the rest as `asked`."""
 
     def __init__(
         self,
@@ -55,12 +56,14 @@ class Approvals:
         inputs: Inputs,
         stamps: Stamps,
         report: Report,
-        given: dict[str, Shown],
+        given: Scope,
     ) -> None:
         self._flow, self._policy, self._journal = flow, policy, journal
         self._inputs, self._stamps, self._report = inputs, stamps, report
-        self.given = given
-        self.asked: dict[str, Shown] = {}
+        self._given = given
+        self.unsent = dict(given.sends)
+        """The approved commands that have not gone yet."""
+        self.asked = Scope()
         self.effects: list[dict[str, Any]] = []
 
     def pending(self) -> list[CheckedStep]:
@@ -71,43 +74,48 @@ class Approvals:
 
     def may_send(self, step: CheckedStep) -> bool:
         """Whether it is granted or approved, and has the values that were approved, if any were."""
-        if f"send {step.step.id}" in self.given:
+        if step.step.id in self.unsent:
             return self.is_as_shown(step)
-        return f"doubt {step.step.id}" in self.given or all(map(self._policy.grants, step.routes))
+        return step.step.id in self._given.repeats or all(map(self._policy.grants, step.routes))
 
     def is_as_shown(self, step: CheckedStep) -> bool:
-        shown = self.given.get(f"send {step.step.id}")
+        shown = self.unsent.get(step.step.id)
         if not shown:
             return True
         now = self._digests(step)
         return all(now.get(name, digest) == digest for name, digest in shown.items())
 
     def covers(self, step: CheckedStep, doubt: Doubt, *, any_version: bool) -> bool:
-        version = self.given.get(f"doubt {step.step.id}", {}).get(doubt.place)
+        version = self._given.repeats.get(step.step.id, {}).get(doubt.place)
         return version is not None and (any_version or version in (doubt.version, ""))
 
     def use_up(self, step: CheckedStep) -> None:
-        self.given.pop(f"send {step.step.id}", None)
+        self.unsent.pop(step.step.id, None)
 
     def ask_to_send(self, steps: Iterable[CheckedStep]) -> None:
         """List these commands, and say why for each that has no grant or whose values have changed."""
+        sends = dict(self.asked.sends)
         for step in steps:
-            name = f"send {step.step.id}"
             ungranted = [route for route in step.routes if not self._policy.grants(route)]
             if not self.is_as_shown(step):
                 message = "A value has changed since this command was shown."
                 self._report.problems.append(step.step.problem("needs_approval", message, "Look at it again."))
-            self.asked[name] = self._digests(step)
-            if f"doubt {step.step.id}" in self.asked:
+            sends[step.step.id] = self._digests(step)
+            if step.step.id in self.asked.repeats:
                 continue
             for route in ungranted:
                 message, hint = f"The command {route.uri} has no grant.", f"Approve it, or add --allow '{route.uri}'."
                 self._report.problems.append(step.step.problem("needs_approval", message, hint))
             self.effects += [self._effect(step, route.uri) for route in ungranted or [step.route]]
+        self.asked = replace(self.asked, sends=sends)
+
+    def ask_to_waive(self, steps: Iterable[str]) -> None:
+        self.asked = replace(self.asked, waivers=tuple(steps))
 
     def ask_about(self, step: CheckedStep, doubts: Sequence[Doubt], *, explained: bool = False) -> None:
         """List a command that only a person can settle. With `explained`, the report already says why."""
-        self.asked[f"doubt {step.step.id}"] = {doubt.place: doubt.version for doubt in doubts}
+        versions = {doubt.place: doubt.version for doubt in doubts}
+        self.asked = replace(self.asked, repeats={**self.asked.repeats, step.step.id: versions})
         sends = []
         for doubt in doubts[:_MOST_NAMED]:
             label = doubt.call.label if doubt.call else doubt.earlier and doubt.earlier.label
@@ -129,7 +137,7 @@ class Approvals:
             entries.setdefault(entry.step, []).append(entry)
         for step in self._flow.steps if entries else ():
             name = step.step.id
-            if name in entries and f"doubt {name}" not in self.asked:
+            if name in entries and name not in self.asked.repeats:
                 doubts = [Doubt("cut_off", None, entry, place_of(entry), version_of(entry)) for entry in entries[name]]
                 is_told = explained and self._report.steps[name].status == "unknown"
                 self.ask_about(step, doubts, explained=is_told)

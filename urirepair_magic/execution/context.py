@@ -5,9 +5,9 @@ from pathlib import Path
 
 from urirepair_magic.execution.ledger import Twins
 from urirepair_magic.execution.sending import Sender
+from urirepair_magic.records.approval import Scope
 from urirepair_magic.records.journal import Journal
 from urirepair_magic.records.progress import Listener
-from urirepair_magic.records.run import Shown
 from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.policy import Policy
 from urirepair_magic.workspace import Workspace
@@ -33,7 +33,7 @@ class Context:
     journal: Journal = field(default_factory=Journal)
     attempt: int = 0
     jobs: int = 1
-    approved: dict[str, Shown] = field(default_factory=dict)
+    approved: Scope = field(default_factory=Scope)
     assume_done: bool = False
     fresh: bool = False
     cache: CacheSettings | None = None

@@ -56,7 +56,7 @@ class Endings:
     def leave_out(self, step: CheckedStep, reason: str) -> None:
         """Skip a step for a condition. A command that has been sent cannot be, so a person must say that it stands."""
         name, journal = step.step.id, self.context.journal
-        if journal.has_effect(name) and f"held {name}" not in self.context.approved:
+        if journal.has_effect(name) and name not in self.context.approved.waivers:
             self.held_before.append(name)
             message = f"This command has been sent, but would be skipped now. {reason}"
             self.fail(step, StepError(message, "If that is fine, --assume-done goes on.", "when"))
@@ -131,7 +131,7 @@ class Endings:
         later = dropwhile(lambda other: other is not step, self.flow.steps)
         if not any(self.context.journal.has_effect(other.step.id) for other in later):
             return False
-        if f"held {step.step.id}" not in self.context.approved:
+        if step.step.id not in self.context.approved.waivers:
             self.held_before.append(step.step.id)
             error.hint = "It held before the commands after it began. If they are the cause, --assume-done goes on."
             return False

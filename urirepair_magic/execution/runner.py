@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from urirepair_magic.document.problem import Problem
-from urirepair_magic.execution.approval import Approvals
+from urirepair_magic.execution.approval import Gate
 from urirepair_magic.execution.context import Context
 from urirepair_magic.execution.dispatch import Dispatcher
 from urirepair_magic.execution.endings import Endings, whole_step
@@ -23,7 +23,7 @@ from urirepair_magic.routes.outcome import StepError
 
 
 class Runner:
-    """Fills in `report`, and in `approvals` whatever waits for a person."""
+    """Fills in `report`, and in `gate` whatever waits for a person."""
 
     def __init__(self, flow: CheckedFlow, context: Context) -> None:
         self._flow, self._context, self._journal = flow, context, context.journal
@@ -34,7 +34,7 @@ class Runner:
         self._stamps = Stamps(self._journal, context.policy.space, flow.variables, context.workspace)
         parts = self._journal, self._inputs, self._stamps
         self._ledger = Ledger(*parts, context.attempt, context.are_twins)
-        self.approvals = Approvals(flow, context.policy, *parts, self.report, context.approved)
+        self.gate = Gate(flow, context.policy, *parts, self.report, context.approved)
         pending = {step.step.id for step in flow.steps if step.changes_things and self._may_be_sent(step)}
         self._reuse = Reuse(flow, *parts, pending, context.settled)
         if context.fresh:
@@ -95,17 +95,17 @@ class Runner:
 
     def list_waiting(self, *, all_commands: bool) -> None:
         """Run nothing, and list the commands that need approval or, for a plan that does, all that it would send."""
-        approvals = self.approvals
+        gate = self.gate
         for name, record in self.report.steps.items():
             if not record.left_out:
                 record.status = "reused" if self._journal.is_sent(name) else "planned"
-        approvals.ask_about_cut_off(explained=False)
-        approvals.ask_to_send(step for step in approvals.pending() if all_commands or not approvals.may_send(step))
+        gate.ask_about_cut_off(explained=False)
+        gate.ask_to_send(step for step in gate.pending() if all_commands or not gate.may_send(step))
 
     def _may_be_sent(self, step: CheckedStep) -> bool:
         name, context = step.step.id, self._context
-        is_resent = f"doubt {name}" in context.approved and not context.assume_done
-        return is_resent or f"send {name}" in context.approved or self._journal.whole(name) is None
+        is_resent = name in context.approved.repeats and not context.assume_done
+        return is_resent or name in context.approved.sends or self._journal.whole(name) is None
 
     def _run_steps(self) -> None:
         if self._context.fresh:
@@ -172,8 +172,8 @@ class Runner:
         if not is_settled or step.is_query or task.reused == len(task.calls):
             return is_settled
         # The first command asks for all of them, so that a flow does not stop halfway for want of a grant.
-        others = [] if self._has_sent else self.approvals.pending()
-        self._has_sent = not self._waiting and all(map(self.approvals.may_send, [step, *others]))
+        others = [] if self._has_sent else self.gate.pending()
+        self._has_sent = not self._waiting and all(map(self.gate.may_send, [step, *others]))
         return self._has_sent
 
     def _take_earlier(self, call: Call) -> None:
@@ -190,8 +190,8 @@ class Runner:
         step, assume_done = task.step, self._context.assume_done
         doubts = self._ledger.review(task, doubts_new_items=self._reuse.has_reused_assertion)
         any_version = assume_done and self._reuse.has_regained
-        if not all(self.approvals.covers(step, doubt, any_version=any_version) for doubt in doubts):
-            self.approvals.ask_about(step, doubts)
+        if not all(self.gate.covers(step, doubt, any_version=any_version) for doubt in doubts):
+            self.gate.ask_about(step, doubts)
             if any(doubt.reason == "cut_off" for doubt in doubts):
                 self.report.steps[step.step.id].status = "unknown"
             return False
@@ -206,7 +206,7 @@ class Runner:
         """The answer about a cut-off command counts even if the flow has failed before it came to that one."""
         still_cut_off = self._journal.cut_off() if self._context.assume_done else []
         for entry in (entry for entry in still_cut_off if entry in cut_off_before):
-            if f"doubt {entry.step}" not in self.approvals.asked:
+            if entry.step not in self.gate.asked.repeats:
                 self._journal.note(replace(entry, state="done"))
 
     def _hand_out(self, task: Task) -> None:
@@ -264,7 +264,7 @@ class Runner:
         self._stamps.after_command(task.files_before)
         self._reuse.passed_change(self._journal.order)
         if step.runs_once or task.errors:
-            self.approvals.use_up(step)
+            self.gate.use_up(step)
         if step.runs_once and step.for_each:
             self._journal.note(replace(whole_step(step), state="failed"))
 
@@ -279,14 +279,14 @@ class Runner:
 
     def _ask(self) -> None:
         """List all that waits for a person, so that one answer settles it."""
-        self.approvals.ask_about_cut_off(explained=True)
+        self.gate.ask_about_cut_off(explained=True)
         self.report.stuck |= bool(self._endings.held_before)
-        if not (self._waiting or self.approvals.asked):
+        if not (self._waiting or self.gate.asked.repeats):
             # Only by itself, so that an answer about a command never waives an assertion too.
-            self.approvals.asked.update({f"held {name}": {} for name in self._endings.held_before})
+            self.gate.ask_to_waive(self._endings.held_before)
             return
-        commands = {step.step.id: step for step in [*self._waiting, *self.approvals.pending()]}
-        self.approvals.ask_to_send(step for step in commands.values() if not self.approvals.may_send(step))
+        commands = {step.step.id: step for step in [*self._waiting, *self.gate.pending()]}
+        self.gate.ask_to_send(step for step in commands.values() if not self.gate.may_send(step))
         for record in self.report.steps.values() if self._waiting else ():
             if record.status == "skipped" and not record.left_out:
                 record.status = "planned"

@@ -34,7 +34,7 @@ class AgentLoop(Loop):
 
     default_tries = 8
 
-    def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
+    def go(self, start: Flow | None = None) -> None:
         owed, start = obligations(self.session), start and self.session.inner_flows.expand(start)
         persons = (
             views_of(start.steps, self.session.space) if start else {name: owed.steps[name] for name in owed.persons}
@@ -43,7 +43,7 @@ class AgentLoop(Loop):
             if step.is_assertion or step.step.when:
                 guard = "is an assertion" if step.is_assertion else "has a condition"
                 raise UsageError(f"The step {step.id!r} {guard}, which an agent could pass by. Use the repair loop.")
-        super().go(start, approved=approved)
+        super().go(start)
 
     def claims_done(self) -> bool:
         return bool((self.run.attempts[-1].action or {}).get("done"))

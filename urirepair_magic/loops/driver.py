@@ -1,11 +1,25 @@
 """The one answer to "try again?". A loop says only what its next turn is."""
 
+from enum import Enum, auto
+
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.loops.obligations.done import settle
 from urirepair_magic.loops.session import Session
+from urirepair_magic.records.approval import Consent
 from urirepair_magic.records.run import Attempt
 
 TRIES_USED_UP = "The planner's tries are used up. Run %repair for more, or raise --tries."
+
+
+class State(Enum):
+    """Where one call of a loop stands. Trying a flow leads from the first two to `TRIED`."""
+
+    UNTRIED = auto()
+    DECLINED = auto()
+    """A guess or a plan waited, and the person goes on without approving it."""
+    APPROVED = auto()
+    """The person has approved the plan that waited. That lets it run, and asks no planner for another."""
+    TRIED = auto()
 
 
 class Loop:
@@ -16,25 +30,35 @@ class Loop:
     def __init__(self, session: Session) -> None:
         self.session, self.run = session, session.run
         self.tries = self.run.flags.tries or self.default_tries
-        self.has_tried = False
-        self.was_approved = False
         last = session.last_with_flow
-        self.declined = last if last and last.steps and last.questions else None
-        """A guess or plan that waited, and that the user goes on from without approving it."""
+        self.state = State.DECLINED if last and last.steps and last.questions else State.UNTRIED
 
-    def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
+    @property
+    def has_tried(self) -> bool:
+        return self.state in (State.APPROVED, State.TRIED)
+
+    def go(self, start: Flow | None = None) -> None:
         """Start from a person's flow, from the goal, or from where the run stands."""
-        session, self.was_approved = self.session, approved
+        waiting = self.session.last_with_flow
         if start:
             self.try_flow(start, Attempt(by="author"))
-        elif earlier := session.last_with_flow if approved else self.worth_another_try():
-            self.try_again(earlier, approved=approved)
+        elif earlier := self.worth_another_try():
+            self.try_again(earlier)
         # The offline planner would have nothing new to say.
-        if self.has_tried or not (self.declined and session.planner.name == "offline"):
-            while not (self.has_tried and (self.run.ok or session.halted)) and self.turn():
-                pass
-        if self.declined and not self.has_tried and self.run.status != "interrupted":
-            self.try_again(self.declined)  # Nothing better has come, so it is offered again.
+        if not (self.state is State.DECLINED and self.session.planner.name == "offline"):
+            self._take_turns()
+        if waiting and self.state is State.DECLINED and self.run.status != "interrupted":
+            self.try_again(waiting)  # Nothing better has come, so it is offered again.
+
+    def approve(self, consent: Consent) -> None:
+        if waiting := self.session.last_with_flow:
+            self.try_again(waiting, consent)
+            self.state = State.APPROVED
+            self._take_turns()
+
+    def _take_turns(self) -> None:
+        while not (self.has_tried and (self.run.ok or self.session.halted)) and self.turn():
+            pass
 
     def turn(self) -> bool:
         """Propose and try one more thing. False if there is nothing more to try."""
@@ -61,12 +85,13 @@ class Loop:
         self.session.attempt(flow, attempt, settled=settled)
         self.tried()
 
-    def try_again(self, earlier: Attempt, *, approved: bool = False) -> None:
-        self.session.again(earlier, approved=approved)
+    def try_again(self, earlier: Attempt, consent: Consent | None = None) -> None:
+        self.session.again(earlier, consent)
         self.tried()
 
     def tried(self) -> None:
-        self.has_tried = True
+        if not self.has_tried:
+            self.state = State.TRIED
         if self.claims_done():
             settle(self.session)
 

@@ -12,7 +12,7 @@ from urirepair_magic.document.scalars import untyped
 from urirepair_magic.drafts.difference import difference
 from urirepair_magic.drafts.draft import INPUT, Draft, TooLargeError
 from urirepair_magic.drafts.tools import APPLY, RUN, ToolCall, is_patch, skipped_problem
-from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
+from urirepair_magic.loops.driver import TRIES_USED_UP, Loop, State
 from urirepair_magic.loops.editing import title_of
 from urirepair_magic.loops.history import last_problems
 from urirepair_magic.loops.obligations.blocks import dropped_blocks, unsound_blocks
@@ -23,6 +23,7 @@ from urirepair_magic.loops.rights import foreign_models
 from urirepair_magic.loops.session import Session
 from urirepair_magic.loops.step_view import views_of
 from urirepair_magic.planning.proposals import as_flow, done_reason
+from urirepair_magic.records.approval import Consent
 from urirepair_magic.records.run import Attempt
 from urirepair_magic.records.values import to_json
 from urirepair_magic.redaction import MASK
@@ -59,8 +60,8 @@ class PatchLoop(Loop):
             self.session.execute = True  # For want of a grant it then waits, as needs_approval.
             self.try_again(self.run.attempts[-1])
 
-    def go(self, start: Flow | None = None, *, approved: bool = False) -> None:
-        super().go(start and _require_blocks(start), approved=approved)
+    def go(self, start: Flow | None = None) -> None:
+        super().go(start and _require_blocks(start))
 
     def worth_another_try(self) -> Attempt | None:
         with self._input(self._last_input()):
@@ -68,11 +69,11 @@ class PatchLoop(Loop):
         drafted = (earlier for earlier in reversed(self.run.attempts) if earlier.yaml and not earlier.questions)
         return attempt if attempt is next(drafted, None) else None
 
-    def try_again(self, earlier: Attempt, *, approved: bool = False) -> None:
+    def try_again(self, earlier: Attempt, consent: Consent | None = None) -> None:
         given = earlier.patch[INPUT] if earlier.patch else None
         self._draft = self._restored(earlier.patch) if earlier.patch else self._draft
         with self._input(given):
-            super().try_again(earlier, approved=approved)
+            super().try_again(earlier, consent)
         attempt = self.run.attempts[-1]
         if earlier.patch:
             # Where the new attempt took the old one's place, it takes over its patches too.
@@ -82,7 +83,7 @@ class PatchLoop(Loop):
 
     def turn(self) -> bool:
         session, run = self.session, self.run
-        if self.was_approved or not self._adopt():
+        if self.state is State.APPROVED or not self._adopt():
             return False
         if not self.tries:
             if not run.problems:

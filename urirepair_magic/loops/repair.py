@@ -9,7 +9,7 @@ from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.loops.driver import TRIES_USED_UP, Loop
+from urirepair_magic.loops.driver import TRIES_USED_UP, Loop, State
 from urirepair_magic.loops.editing import title_of
 from urirepair_magic.loops.history import history
 from urirepair_magic.loops.obligations.owed import obligations, this_round
@@ -34,10 +34,11 @@ class RepairLoop(Loop):
 
     def turn(self) -> bool:
         last = self.session.last_attempt
-        if self.was_approved and not (last and last.has("goal_not_met")):  # An approval lets no planner in.
+        if self.state is State.APPROVED and last and last.has("goal_not_met"):  # The plan has run, and a round begins.
+            self.state = State.TRIED
+        if self.state is State.APPROVED:
             return self.run.flags.repairs and (self._fix() or self._fix(may_guess=True))
-        self.was_approved = False
-        if self.declined and not self.has_tried:
+        if self.state is State.DECLINED:
             return self._plan()
         if self._fix() or (self.run.authored and self._fix(may_guess=True)) or self._plan():
             return True

@@ -28,16 +28,16 @@ def current(run: Run, store: RunStore) -> Run:
 def require_approvable(run: Run, seen: Run, *, assume_done: bool) -> None:
     if run.revision != seen.revision:
         raise UsageError("This run has moved on since that plan was shown. Run %repair to see what waits now.")
-    if not (run.waits or run.status == "planned" or (assume_done and run.has_doubts)):
+    if not (run.waits or run.status == "planned" or (assume_done and run.can_assume_done)):
         raise UsageError(f"Nothing waits for approval: the run is {run.status}. Run %repair to go on with it.")
-    if assume_done and not run.has_doubts:
+    if assume_done and not run.can_assume_done:
         raise UsageError("No command was cut off or is out of date, so none can be assumed done. Use --approve.")
 
 
 def continuation(old: Run, goal: str | None, flags: dict[str, Any]) -> Run:
     """A copy to go on with, so that a `Run` never changes once it has been returned."""
     attempts = [replace(attempt) for attempt in old.attempts]
-    run = replace(old, attempts=attempts, warnings=list(old.warnings), approved=dict(old.approved))
+    run = replace(old, attempts=attempts, warnings=list(old.warnings))
     run.goal, run.flags = goal or old.goal, replace(old.flags, **flags)
     return run
 

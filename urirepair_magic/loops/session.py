@@ -29,6 +29,7 @@ from urirepair_magic.loops.saving import RunSaver
 from urirepair_magic.loops.sent_commands import TwinFinder, edited_commands
 from urirepair_magic.planning.asking import PlannerClient, Proposal
 from urirepair_magic.planning.request import PlanRequest
+from urirepair_magic.records.approval import Consent, Scope
 from urirepair_magic.records.progress import Listener, Progress
 from urirepair_magic.records.run import Attempt, Run, RunStatus
 from urirepair_magic.records.values import describe
@@ -70,7 +71,6 @@ class Session:
     notices: list[Problem] = field(default_factory=list)
     probe: Callable[[], bool] | None = None
     """Says whether the goal is met, and if it is not, concludes the attempt."""
-    assume_done: bool = False
 
     @property
     def workspace(self) -> Path:
@@ -170,52 +170,59 @@ class Session:
         self.run.exception = exception
         self.run.frames = self.run.redact(user_frames(exception)) if exception else None
 
-    def attempt(self, flow: Flow, attempt: Attempt, *, approved: bool = False, settled: bool = False) -> None:
+    def attempt(self, flow: Flow, attempt: Attempt, *, consent: Consent | None = None, settled: bool = False) -> None:
         """Check a flow and, if it may, run it. For `settled`, see `Reuse`."""
         run = self.run
         # An approval outlives sure fixes only, so that a flow with two typos asks once.
-        if not (approved or (attempt.by == "fixes" and not attempt.questions)):
-            run.approved = {}
+        if not (consent or (attempt.by == "fixes" and not attempt.questions)):
+            run.approval = run.approval.withdrawn()
         flow = self.inner_flows.expand(flow)
         checked = self._check(flow, attempt)
         if checked is None:
             return
-        context = self.context(attempt=attempt.attempt, approved=run.approved, settled=approved or settled)
-        are_twins = TwinFinder(flow, self.space, self._flow_run_in)
-        runner = Runner(checked, replace(context, journal=run.journal, are_twins=are_twins, cache=self.cache))
-        approvals = runner.approvals
-        if approved and all(map(approvals.is_as_shown, approvals.pending())):
+        context = self.context(
+            attempt=attempt.attempt,
+            journal=run.journal,
+            cache=self.cache,
+            approved=run.approval.given,
+            assume_done=consent is Consent.ASSUME_DONE,
+            settled=bool(consent) or settled,
+            are_twins=TwinFinder(flow, self.space, self._flow_run_in),
+        )
+        runner = Runner(checked, context)
+        gate = runner.gate
+        if consent and all(map(gate.is_as_shown, gate.pending())):
             attempt.questions = []
-        is_unapproved = any(f"send {step.step.id}" not in run.approved for step in approvals.pending())
+        is_unapproved = any(step.step.id not in gate.unsent for step in gate.pending())
         if run.unsure and self.execute and is_unapproved and _UNSURE not in attempt.questions:
             attempt.questions = [*attempt.questions, _UNSURE]
         # Once something has run, so do the queries before a command that waits, and its card shows their values.
-        may_start = not run.journal.is_empty or all(map(approvals.may_send, approvals.pending()))
+        may_start = not run.journal.is_empty or all(map(gate.may_send, gate.pending()))
         if self.execute and may_start and not attempt.questions:
             self._execute(checked, runner)
         else:
             self._hold(runner, flow)
-        run.effects, run.asked = run.redact(approvals.effects), approvals.asked
-        run.approved = {name: shown for name, shown in run.approved.items() if not name.startswith("doubt ")}
-        self.assume_done = False
+        run.approval = run.approval.after_attempt(gate.unsent).asking(gate.asked, run.redact(gate.effects))
 
-    def again(self, earlier: Attempt, *, approved: bool = False) -> None:
+    def again(self, earlier: Attempt, consent: Consent | None = None) -> None:
         """Try an attempt's flow unchanged. If it only waited, the new attempt takes its place."""
         run, flow = self.run, self.reread(earlier)
+        if consent:
+            run.approval = run.approval.agreed(run.plan_name, consent, cut_off_commands(run.journal))
         if earlier.inlined and self._inlined(flow) != earlier.inlined:
-            approved = False
+            consent = None
             ran = next((attempt for attempt in reversed(run.attempts) if attempt.steps), None)
             if ran and not flow.problems:
                 flow = replace(flow, problems=tuple(edited_commands(self.flow_of(ran), flow, run.journal, self.space)))
+        if not consent:
+            run.approval = run.approval.withdrawn()
         attempt = Attempt(by=earlier.by, action=earlier.action, questions=earlier.questions)
         attempt.understood, attempt.unsure = earlier.understood, earlier.unsure
-        asked = {name: shown for name, shown in run.asked.items() if self.assume_done or not name.startswith("held ")}
-        run.approved = {**run.approved, **cut_off_commands(run.journal), **asked} if approved else {}
         has_tried = any(record.was_tried for record in earlier.steps)
         if earlier is self.last_attempt and earlier.steps and not has_tried:
             run.attempts.pop()
             attempt.calls, attempt.replayed = list(earlier.calls), earlier.replayed
-        self.attempt(flow, attempt, approved=approved)
+        self.attempt(flow, attempt, consent=consent)
 
     def inputs_have_changed(self, attempt: Attempt) -> bool:
         """Whether the user has since mended, or may have, a function, variable or file that the attempt's flow uses."""
@@ -250,7 +257,6 @@ class Session:
             redact=self.run.redact,
             progress=self.progress,
             jobs=_EXECUTOR_JOBS if self.has_executor and jobs == 1 else jobs,
-            assume_done=self.assume_done,
             fresh=self.fresh,
             **options,
         )
@@ -331,7 +337,7 @@ class Session:
         run = self.run
         attempt.attempt = len(run.attempts) + 1
         run.attempts.append(attempt)
-        run.effects, run.asked, run.reason = [], {}, None
+        run.approval, run.reason = run.approval.asking(Scope(), []), None
 
     def _described_variables(self) -> Iterator[tuple[str, dict[str, Any]]]:
         for path in self.run.rights.variables:

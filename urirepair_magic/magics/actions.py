@@ -48,7 +48,7 @@ def actions_for(run: Run) -> list[Action]:
     if run.status in ("planned", "done"):
         return [RUN] if run.status == "planned" else []
     first = [APPROVE] if run.waits else [] if _needs_its_author(run) else [REPAIR]
-    return [*first, ASSUME_DONE] if run.has_doubts else first
+    return [*first, ASSUME_DONE] if run.can_assume_done else first
 
 
 def _needs_its_author(run: Run) -> bool:

@@ -48,7 +48,11 @@ class Entry:
     pictures: list[dict[str, Any]] = field(default_factory=list)
 
 
-_STORED = Entry.__slots__[: Entry.__slots__.index("value")]
+_STORED = (
+    *("step", "slot", "uri", "state", "is_command", "key", "reads", "item", "label", "payload"),
+    *("attempt", "order", "origin", "degraded", "doubts", "digest"),
+)
+"""The keys of an entry's line, beside `value`. They are the file format."""
 _stored_values = attrgetter(*_STORED)
 
 

@@ -112,7 +112,8 @@ def _slug(text: str) -> str:
 
 
 def _stored(call: ModelCall) -> dict[str, Any]:
-    return {name: value for name, value in vars(call).items() if name not in ("cost", "replayed")}
+    tokens = {"input_tokens": call.input_tokens, "output_tokens": call.output_tokens}
+    return {"model": call.model, "prompt": call.prompt, "reply": call.reply, **tokens}
 
 
 def _read(path: Path) -> Answer:

@@ -10,6 +10,7 @@ from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.records.approval import Approval
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.content import text_digest
 from urirepair_magic.records.journal import Journal
@@ -18,8 +19,6 @@ from urirepair_magic.redaction import MASK, Redactor
 
 JSON_FORMAT = 1
 """Of `Run.to_dict`. A saved run has a format of its own."""
-Shown = dict[str, str]
-"""Digests of what a card showed of one thing that waits, by name."""
 RunStatus = Literal["planned", "done", "failed", "needs_approval", "interrupted"]
 StepStatus = Literal["planned", "done", "reused", "failed", "skipped", "unknown"]
 
@@ -224,14 +223,7 @@ class Run:
     exception: BaseException | None = None
     frames: str | None = None
     """The traceback of `exception`, from the handler down."""
-    effects: list[dict[str, Any]] = field(default_factory=list)
-    """The commands that wait for approval, each as `{step, uri, payload}`, with the `values` of its references."""
-    asked: dict[str, Shown] = field(default_factory=dict)
-    """What an approval would cover now."""
-    approved: dict[str, Shown] = field(default_factory=dict)
-    """What has been approved, and not yet sent."""
-    approved_plans: tuple[str, ...] = ()
-    """The names of the plans that have been approved, each of which serves once."""
+    approval: Approval = field(default_factory=Approval)
     grants: list[str] | None = None
     """The `allow:` that the flow needs in order to run again with the rights that the user gave."""
     rights: Rights = field(default_factory=Rights)
@@ -249,6 +241,16 @@ class Run:
     @property
     def problems(self) -> list[Problem]:
         return self.attempts[-1].problems if self.attempts else []
+
+    @property
+    def effects(self) -> list[dict[str, Any]]:
+        """The commands that wait for approval, each as `{step, uri, payload}`, with the `values` of its references."""
+        return self.approval.effects
+
+    @property
+    def has_sent(self) -> bool:
+        """Whether any command has gone out, or may have."""
+        return bool(self.journal.sent or self.journal.cut_off())
 
     @property
     def authored(self) -> bool:
@@ -307,16 +309,21 @@ class Run:
         return self.status == "interrupted" or (self.status == "planned" and self.flags.execute)
 
     @property
-    def has_doubts(self) -> bool:
-        """Whether there is something that may be assumed done."""
-        names = (name for name in self.asked if name.startswith(("doubt ", "held ")))
-        return any(names) or (self.waits and bool(self.journal.cut_off()))
+    def can_assume_done(self) -> bool:
+        asked = self.approval.asked
+        return bool(asked.repeats or asked.waivers or (self.waits and self.journal.cut_off()))
+
+    @property
+    def takes_approval(self) -> bool:
+        """Whether `--approve` or `--assume-done` has something to act on."""
+        return self.waits or self.can_assume_done
 
     @property
     def plan_name(self) -> str:
         """Names the plan and the values that the card shows, and is the same whenever they are."""
         flow = next((attempt.whole_yaml for attempt in reversed(self.attempts) if attempt.yaml), "")
-        digests = [digest.partition(" ")[0] for shown in self.asked.values() for digest in shown.values()]
+        shown = [*self.approval.asked.repeats.values(), *self.approval.asked.sends.values()]
+        digests = [digest.partition(" ")[0] for values in shown for digest in values.values()]
         return text_digest(json.dumps([flow, self.effects, digests], sort_keys=True))[:8]
 
     @property

@@ -2,22 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import Timeout
 
-from urirepair_magic.document.problem import Problem, UsageError
-from urirepair_magic.records import format_1
-from urirepair_magic.records.calls import ModelCall
+from urirepair_magic.document.problem import UsageError
+from urirepair_magic.records import migrations
 from urirepair_magic.records.journal import LOST, Journal
-from urirepair_magic.records.run import Attempt, Flags, Rights, Run, StepRecord
+from urirepair_magic.records.run import Attempt, Run
+from urirepair_magic.records.schema import FORMAT, RUN
 from urirepair_magic.workspace import Workspace, write_atomically
 
-FORMAT = 2
-_LIVE = ("results", "exception", "journal", "live", "redact")
 _CLAIM_SECONDS = 0.2
 """How long to wait for a run's lock, which `is_claimed` holds for a moment."""
 
@@ -34,10 +31,9 @@ class RunStore:
 
     def save(self, run: Run) -> None:
         run.revision += 1
-        stored = {key: value for key, value in vars(run).items() if key not in _LIVE}
-        data = {"format": FORMAT, "journal_order": run.journal.synced, **stored}
+        data = {"format": FORMAT, "journal_order": run.journal.synced, **RUN.write(run)}
         self._workspace.state_folder("runs")
-        text = json.dumps(data, default=vars, ensure_ascii=False)
+        text = json.dumps(data, ensure_ascii=False)
         write_atomically(self._snapshot(run.id), text, durable=bool(run.flags.workflow))  # A server goes on unasked.
 
     def mark_latest(self, run_id: str) -> None:
@@ -71,14 +67,13 @@ class RunStore:
         try:
             data = json.loads(path.read_bytes())
             version = data.pop("format")
-            if version == 1:
-                format_1.upgrade(data)
-            elif version != FORMAT:
+            if version not in range(1, FORMAT + 1):
                 raise UsageError(f"Run {run_id} has format {version}, from a newer release. Upgrade to open it.")
+            migrations.upgrade(data, version)
             path = path.with_suffix(".jsonl")
             journal = _read_journal(path, data.pop("journal_order"))
             path = path.with_suffix(".json")
-            return _run(data, journal)
+            return _with_journal(RUN.read(data), journal)
         except UsageError:
             raise
         except OSError as error:
@@ -113,8 +108,9 @@ class RunStore:
         try:
             with self.claim(run_id):
                 run = self.load(run_id)
-                is_open = run.status == "interrupted" or run.waits or run.has_doubts or bool(run.journal.cut_off())
-                if is_open or run.flags.workflow or (run_id == self._latest_id() and run.status != "done"):
+                # Only its ledger keeps an unfinished run from sending its commands again.
+                is_needed = run.status != "done" and (run.has_sent or run_id == self._latest_id())
+                if is_needed or run.status == "interrupted" or run.takes_approval or run.flags.workflow:
                     return False
                 self._snapshot(run_id).unlink()  # First, since a snapshot with no journal counts as damaged.
                 self.journal_path(run_id).unlink(missing_ok=True)
@@ -146,38 +142,20 @@ def _read_journal(path: Path, least_order: int) -> Journal:
     if least_order and not path.exists():
         raise ValueError("it is missing")
     journal = Journal()
-    old_lines = format_1.OldLines(journal)
+    old_lines = migrations.OldLines(journal)
     *lines, unfinished = (path.read_bytes() if path.exists() else b"").split(b"\n")
     if b"\0" in unfinished:  # A kill leaves the start of a line at worst.
         raise ValueError("it holds zeros")
     for record in map(json.loads, lines):
-        (old_lines if format_1.is_old_line(record) else journal).replay(record)
+        (old_lines if migrations.is_old_line(record) else journal).replay(record)
     if journal.order < least_order:
         raise ValueError("it has lost its record of what was sent")
     journal.synced = least_order
     return journal
 
 
-def _tuples(data: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
-
-
-def _problems(stored: Iterable[dict[str, Any]]) -> list[Problem]:
-    return [Problem(**_tuples(problem)) for problem in stored]
-
-
-def _attempt(data: dict[str, Any]) -> Attempt:
-    problems = {key: _problems(data.get(key, ())) for key in ("problems", "questions")}
-    steps, calls = [StepRecord(**step) for step in data["steps"]], [ModelCall(**call) for call in data["calls"]]
-    return Attempt(**{**data, **problems, "steps": steps, "calls": calls})
-
-
-def _run(data: dict[str, Any], journal: Journal) -> Run:
-    data["attempts"] = [_attempt(attempt) for attempt in data["attempts"]]
-    data["warnings"] = _problems(data["warnings"])
-    data["rights"], data["flags"] = Rights(**_tuples(data["rights"])), Flags(**_tuples(data["flags"]))
-    data["approved_plans"] = tuple(data.get("approved_plans", ()))
-    run = Run(**data, journal=journal)
+def _with_journal(run: Run, journal: Journal) -> Run:
+    run.journal = journal
     if run.status == "interrupted" and run.attempts:
         _catch_up(run.attempts[-1], journal)
     previews = {step.id: step.preview for attempt in run.attempts for step in attempt.steps if step.preview is not None}

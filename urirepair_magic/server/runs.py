@@ -113,7 +113,7 @@ def _explained(run: Run) -> str:
     text = " ".join(
         f"{problem.step}: {problem.with_hint}" if problem.step else problem.with_hint for problem in run.problems[:20]
     )
-    if run.has_doubts:
+    if run.can_assume_done:
         text += " Settle it with %repair --approve, or with %repair --assume-done."
     return text.replace("%repair", f"urirepair repair --run {run.id}").replace("%routes", "GET /api/connectors")
 

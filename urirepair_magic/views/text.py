@@ -40,9 +40,9 @@ def next_step(run: Run, place: str = "notebook") -> str | None:
         advice = "To run it, add --execute" + (", and then approve it or add --allow." if run.effects else ".")
     elif run.waits:
         advice = f"To execute exactly this plan, run %repair --approve {run.plan_name}"
-        if run.has_doubts:
+        if run.can_assume_done:
             advice += f"\nTo go on without sending what may be done, run %repair --assume-done {run.plan_name}"
-    elif run.has_doubts:
+    elif run.can_assume_done:
         advice = f"To go on all the same, run %repair --assume-done {run.plan_name}"
     elif any(problem.kind == "condition" for problem in run.problems):
         advice = ""

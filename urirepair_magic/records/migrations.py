@@ -1,4 +1,7 @@
-"""Runs and journals of format 1. They recorded no content, so their queries run again and their commands stand."""
+"""Runs and journals of earlier formats, brought up to date as they are read.
+
+Format 1 recorded no content, so its queries run again and its commands stand.
+"""
 
 from typing import Any
 
@@ -41,8 +44,28 @@ class OldLines:
         journal.remember(entry)
 
 
-def upgrade(snapshot: dict[str, Any]) -> None:
-    """Add what later formats record. Its card showed no values, so an approval is for the steps alone."""
+def upgrade(snapshot: dict[str, Any], version: int) -> None:
+    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+        step(snapshot)
+
+
+def _from_format_1(snapshot: dict[str, Any]) -> None:
+    """Its card showed no values, so an approval is for the steps alone."""
     statuses = {step["status"] for attempt in snapshot["attempts"] for step in attempt["steps"]}
     snapshot["journal_order"] = int("done" in statuses or "unknown" in statuses)
     snapshot["asked"] = {f"send {effect['step']}": {} for effect in snapshot["effects"]}
+
+
+def _from_format_2(snapshot: dict[str, Any]) -> None:
+    def scope(keyed: dict[str, Any]) -> dict[str, Any]:
+        def of_kind(prefix: str) -> dict[str, Any]:
+            return {key.removeprefix(prefix): shown for key, shown in keyed.items() if key.startswith(prefix)}
+
+        return {"sends": of_kind("send "), "repeats": of_kind("doubt "), "waivers": list(of_kind("held "))}
+
+    snapshot["approval"] = {
+        "asked": scope(snapshot.pop("asked")),
+        "effects": snapshot.pop("effects"),
+        "given": scope(snapshot.pop("approved", {})),
+        "spent_plans": snapshot.pop("approved_plans", []),
+    }
