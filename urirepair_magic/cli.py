@@ -41,9 +41,19 @@ def _run(command: Command, file: str) -> Output:
 def _repair(command: Command, goal: str) -> Output:
     """Plan a goal, run it and repair it. With no goal, continue the latest run."""
     try:
-        return _of_run(command.repair(goal))
+        return _of_run(command.repair(goal, _only_waiting))
     except NothingToRepair as news:
         return Output(str(news), news.run.to_dict)
+
+
+def _only_waiting(command: Command) -> Run:
+    """A terminal cannot know which card was seen, so a bare approval must have only one plan that it could mean."""
+    runs = command.bench.finder
+    if (command.flags.approve or command.flags.assume_done) and len(waiting := runs.waiting()) > 1:
+        listed = "".join(f"\n  {run.id}  {' '.join(run.goal.split()):.60}".rstrip() for run in waiting[:10])
+        advice = "Look at yours with urirepair runs ID, and type the line that it ends with."
+        raise UsageError(f"{len(waiting)} runs wait, so nothing was sent. {advice}{listed}")
+    return runs.latest()
 
 
 def _routes(command: Command, words: str) -> Output:
@@ -58,7 +68,7 @@ def _runs(command: Command, run_id: str) -> Output:
         deleted, sentence = command.prune(run_id)
         return Output(sentence, lambda: {"deleted": deleted})
     if run_id:
-        return _of_run(command.bench.saved(run_id))._replace(code=OK)
+        return _of_run(command.bench.finder.find(run_id))._replace(code=OK)
     runs = command.bench.runs()
     return Output(run_list(runs), lambda: [run.to_dict() for run in runs])
 

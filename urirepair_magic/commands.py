@@ -1,8 +1,7 @@
 """What the flags mean. The magics and the terminal both come here."""
 
 import json
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, UsageError
+from urirepair_magic.finding import CARD_NAME
 from urirepair_magic.loops.rights import foreign_models
 from urirepair_magic.planning.asking import SET_A_MODEL
 from urirepair_magic.records.run import Flags, Run
@@ -20,14 +20,12 @@ from urirepair_magic.wiring import registry_of
 from urirepair_magic.workbench import Workbench
 from urirepair_magic.workspace import write_atomically
 
-_PLAN_NAME = re.compile(r"[0-9a-f]{8}")
-
 
 class NothingToRepair(Exception):
     """The latest run is finished. That is news, not an error."""
 
-    def __init__(self, run: Run) -> None:
-        super().__init__(f"Nothing to repair: the latest run {'is done' if run.flags.execute else 'passed its check'}.")
+    def __init__(self, run: Run, which: str) -> None:
+        super().__init__(f"Nothing to repair: {which} run {'is done' if run.flags.execute else 'passed its check'}.")
         self.run = run
 
 
@@ -59,25 +57,26 @@ class Command:
             raise UsageError(f"--{idle} has no effect on a flow that is only run. Add --repair.")
         return self._kept(self.bench.run(flow, bool(flags.execute), self.variables(), self._number("jobs") or 1))
 
-    def repair(self, goal: str) -> Run:
+    def repair(self, goal: str, unnamed: Callable[["Command"], Run]) -> Run:
+        """`unnamed` gives the run to go on with when the line names none, which only the front end can know."""
         flags = self.flags
         if flags.approve or flags.assume_done:
-            if flags.flow or (goal and not _PLAN_NAME.fullmatch(goal)):
+            if flags.flow or (goal and not CARD_NAME.fullmatch(goal)):
                 raise UsageError("An approval takes no goal or flow, only the name that the plan's card shows.")
             if goal:
                 return self.go_on(self._showing(goal))
         if flags.edit:
             if flags.flow or not goal:
                 raise UsageError("--edit takes a goal that says what to change, as in: --edit now only for Japan.")
-            return self._repair(goal, None, flags.execute, self.bench.to_edit(flags.run))
+            return self._repair(goal, None, flags.execute, self.bench.finder.to_edit(flags.run))
         if flags.run and flags.flow:
             raise UsageError("--run continues a saved run, and --flow starts a new one. Give one of them.")
         if (goal or flags.flow) and not flags.run:
             return self._repair(goal or None, Path(flags.flow).expanduser() if flags.flow else None, flags.execute)
-        run = self.bench.saved(flags.run)
+        run = self.bench.finder.find(flags.run) if flags.run else unnamed(self)
         is_only_checked = run.status == "planned" and not run.revision and not (flags.approve and run.effects)
         if (run.status == "done" and not self.bench.was_reviewed(run)) or is_only_checked:
-            raise NothingToRepair(run)
+            raise NothingToRepair(run, "that" if flags.run else "the latest")
         return self.go_on(run, goal or None)
 
     def execute(self, dry_run: Run) -> Run:
@@ -120,7 +119,7 @@ class Command:
         return dump(replace(flow, allow=None if allow is None else tuple(allow)))
 
     def _showing(self, plan_name: str) -> Run:
-        run = self.bench.saved(self.flags.run) if self.flags.run else self.bench.showing(plan_name)
+        run = self.bench.finder.find(self.flags.run) if self.flags.run else self.bench.finder.showing(plan_name)
         if run.plan_name != plan_name:
             raise UsageError(f"The plan of that run is no longer {plan_name}. Run %repair to see what waits now.")
         return run
@@ -159,12 +158,13 @@ class Command:
         return int(text) if text else None
 
     def variables(self) -> Variables:
-        given = {}
+        given = Variables({}, self.namespace)
         for name, equals, text in (typed.partition("=") for typed in self.flags.var):
             if not name.isidentifier() or not (equals or name in self.namespace):
                 raise UsageError(f"There is no variable {name!r} to pass. Define it, or write --var NAME=VALUE.")
             given[name] = _typed(text) if equals else self.namespace[name]
-        return Variables(given, self.namespace)
+            given.borrowed = given.borrowed - {name} if equals else given.borrowed | {name}
+        return given
 
 
 def _typed(text: str) -> Any:

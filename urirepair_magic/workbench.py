@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self
 
@@ -17,9 +16,10 @@ from urirepair_magic.document.spelling import suggest
 from urirepair_magic.drafts.draft import INPUT, Draft
 from urirepair_magic.drafts.store import Workflow
 from urirepair_magic.execution.cache.offer import offer
+from urirepair_magic.finding import Runs
 from urirepair_magic.loops.agent import AgentLoop
 from urirepair_magic.loops.driver import Loop
-from urirepair_magic.loops.editing import as_edit, has_flow
+from urirepair_magic.loops.editing import as_edit
 from urirepair_magic.loops.patch import PatchLoop
 from urirepair_magic.loops.repair import RepairLoop
 from urirepair_magic.loops.resuming import continuation, current, remember_variables, require_approvable, variables_of
@@ -73,15 +73,15 @@ class Workbench:
         self.settings = Settings(**settings)
         self._chosen: dict[str, Any] = {}
         self._connections = Connections()
-        self._latest: dict[Any, Run] = {}
-        self._with_flow: dict[Any, Run] = {}
+        self._finders: dict[Any, Runs] = {}
+        self.notebook: str | None = None
 
     def with_options(self, **options: Any) -> Self:
         """A workbench with these keywords changed. It shares this one's connections and latest run."""
         for name in options.keys() - vars(self.settings).keys():
             raise TypeError(f"There is no option {name!r}. {suggest(name, vars(self.settings), 'options')}")
-        other = copy.copy(self)
-        other.settings, other._chosen = replace(self.settings, **options), options
+        other = self.configured(**options)
+        other._chosen = self._chosen | options
         return other
 
     def run(
@@ -128,7 +128,7 @@ class Workbench:
         changes |= {} if tries is None else {"tries": _count("tries", tries)}
         changes |= {"execute": True} if execute else {}
         if isinstance(flow, Run) or (flow is None and goal is None):
-            seen = flow or self.saved()
+            seen = flow or self.finder.latest()
             with self.store.claim(seen.id):
                 old = current(seen, self.store)
                 if old.status == "done":
@@ -181,7 +181,7 @@ class Workbench:
     def prune(self, keep: int) -> list[str]:
         """Delete all but the newest `keep` saved runs, and return their ids.
 
-        A run that waits, is going on, was interrupted, is next for `repair()` or belongs to the server stays.
+        An unfinished run stays if it waits, has sent a command or is next for `repair()`. So do the server's.
         """
         if type(keep) is not int or keep < 0:
             raise UsageError(f"keep is the number of runs to keep, from 0 up, and cannot be {keep!r}.")
@@ -203,6 +203,12 @@ class Workbench:
         self.close()
 
     # The rest serves the magics, the command and the server, and is no part of the public API.
+
+    def configured(self, **settings: Any) -> Self:
+        """As `with_options`, for defaults: what a run remembers still comes before them."""
+        other = copy.copy(self)
+        other.settings = replace(self.settings, **settings)
+        return other
 
     @property
     def store(self) -> RunStore:
@@ -235,39 +241,14 @@ class Workbench:
     def corrections(self) -> Corrections:
         return Corrections(Workspace(self.settings.workspace, corrections=self.settings.corrections))
 
-    def saved(self, run_id: str | None = None) -> Run:
-        """The run with this id, or else the latest: this process's own, or the workspace's."""
-        live = self._latest.get(self.settings.workspace)
-        if live and run_id in (None, live.id):
-            return current(live, self.store)
-        if run := self.store.latest() if run_id is None else self.store.load(run_id):
-            return run
-        raise UsageError("Nothing to repair: this workspace has no unfinished run. Give a goal, or run a flow first.")
-
-    def to_edit(self, run_id: str | None) -> Run:
-        """The run with this id, or else the latest that has a flow, so that a refused edit can be reworded."""
-        if run_id:
-            return self.saved(run_id)
-        if run := self._with_flow.get(self.settings.workspace) or next(
-            filter(has_flow, self.store.newest_first()), None
-        ):
-            return run
-        raise UsageError("There is no flow to edit in this workspace. Give a whole goal first, without --edit.")
+    @property
+    def finder(self) -> Runs:
+        return self._finders.setdefault(self.settings.workspace, Runs(self.store))
 
     def cache_offer(self, run: Run) -> str | None:
         if run.flags.cache or self.settings.cache:
             return None
         return offer(run, self.store, lambda: self.wiring().space())
-
-    def showing(self, plan_name: str) -> Run:
-        """The waiting run whose card has this name: the latest if that is one, and else the newest."""
-        live = self._latest.get(self.settings.workspace)
-        for run in chain([current(live, self.store)] if live else [], self.store.newest_first()):
-            if run.takes_approval and run.plan_name == plan_name:
-                return run
-            if plan_name in run.approval.spent_plans:  # An older run of the same plan is not what was meant.
-                break
-        raise UsageError(f"No plan named {plan_name} waits: it has run, or has changed. %repair shows what waits now.")
 
     def submit(self, workflow: Workflow, given: Any, *, execute: bool, run_id: str | None = None) -> Run:
         """Check and save a run of a stored workflow. Like a plan, it has no rights of its own.
@@ -342,7 +323,7 @@ class Workbench:
         self, run: Run, given: Mapping[str, Any] | None, *, execute: bool, verify: Any = None, claimed: bool = False
     ) -> Iterator[Session]:
         """What the user allows or passes now is added to the run's rights. Nothing else ever is."""
-        run.flags = replace(run.flags, **self._choices())
+        run.flags = replace(run.flags, **self._choices(), notebook=self.notebook or run.flags.notebook)
         wiring = self.wiring(run.flags)
         redact = run.redact = wiring.redact
         if run.flags.workflow:
@@ -358,9 +339,7 @@ class Workbench:
         remember_variables(run, variables)
         with session.opened():
             yield session
-        self._latest[self.settings.workspace] = run.live.newest = run
-        if has_flow(run):
-            self._with_flow[self.settings.workspace] = run
+        self.finder.remember(run)
 
 
 def _loop(session: Session) -> Loop:

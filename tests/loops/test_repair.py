@@ -78,7 +78,7 @@ def test_however_a_repair_words_the_finished_steps_they_run_once(plan):
 
 @pytest.mark.parametrize("plan", [["b!"], ["a", "b!"], ["b!", "a"]])
 def test_a_finished_and_a_failed_command_of_one_route_are_told_apart(plan):
-    send = Spy(SEND, failing(ValueError(), lambda to: to == "b"))
+    send = Spy(SEND, failing(ValueError("'b' is unknown"), lambda to: to == "b"))
     bench = Workbench(
         routes=[send.route], allow="*", planner=Script([{"uri": SEND, "payload": {"to": planned}} for planned in plan])
     )
@@ -169,7 +169,7 @@ def test_a_plan_cannot_grant_itself_anything_through_a_typo():
 
 
 def test_the_authors_grants_are_carried_through_a_repair():
-    send = Spy(SEND, failing(ValueError(), lambda to: not to))
+    send = Spy(SEND, failing(ValueError("to is blank"), lambda to: not to))
     bench = Workbench(routes=[send.route], planner=Script(step("a", SEND, {"to": "me"})))
     run = bench.repair(flow=flow(step("a", SEND, {"to": ""}), allow="mail://*"), execute=True)
     assert run.ok

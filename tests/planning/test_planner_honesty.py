@@ -230,7 +230,6 @@ def household():
         ("the cost of a hedge with 3 rows and the weather", "“weather” may ask for weather://"),
         ("book a meeting called Demo for 20 minutes", "20 was taken as a part of title, and could be minutes"),
         ("turn off the oven", "not read: “off”"),
-        ("was the note report saved with the value ok?", "asks a question"),
         ('how do I send a Slack message "hi" to #sales?', "asks a question"),
         ('write "x" into a.txt as well', "not read: “well”"),
         ("save the note report as the note backup", "guess that value is “report”"),

@@ -44,9 +44,13 @@ def test_an_input_is_a_default_that_variables_and_the_terminal_override(bench):
     assert logged() == ["north", "south", "east"]
 
 
-def test_a_notebook_variable_overrides_an_input_only_when_it_is_passed(bare_shell):
+def test_a_notebook_variable_beside_an_input_of_its_name_needs_a_choice(bare_shell):
     bare_shell.run_cell("%load_ext urirepair_magic\nregion = 'south'")
-    for flags in ("", "--var region"):
+    refused = bare_shell.run_cell(f"%%flow --execute --out run\n{yaml.safe_dump(GREETING)}")
+    hint = bare_shell.user_ns["run"].problems[0].hint
+    assert (refused.success, logged()) == (False, [])
+    for flags in ('--var region="north"', "--var region"):
+        assert flags in hint
         bare_shell.run_cell(f"%%flow --execute {flags}\n{yaml.safe_dump(GREETING)}").raise_error()
     assert logged() == ["north", "south"]
 

@@ -1,6 +1,6 @@
 """The routes that every workbench starts with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from urirepair_magic.builtin.clock import Clock
@@ -33,29 +33,27 @@ def builtin_routes(
     environment: Mapping[str, str],
     options: Options,
 ) -> list[Route]:
-    tables, plots = Tables(workspace), Plots()
-    connectors = [
-        Clock(),
-        Notes(workspace),
-        Log(workspace),
-        Files(workspace),
-        Text(),
-        System(),
-        Models(workspace, recordings, model, base_url, environment, options),
-        tables,
-        plots,
-        ChartFiles(workspace),
-        Trigger(),
-        Slack(),
-    ]
-    routes = [route for connector in connectors for route in routes_of(connector)]
-    foresights: dict[Any, Callable[..., Any]] = {
-        tables.read: tables.foresee_read,
-        tables.sql: tables.foresee_sql,
-        plots.draw: plots.foresee_draw,
+    tables, plots, files, charts = Tables(workspace), Plots(), Files(workspace), ChartFiles(workspace)
+    notes, log = Notes(workspace), Log(workspace)
+    models = Models(workspace, recordings, model, base_url, environment, options)
+    connectors = [Clock(), notes, log, files, Text(), System(), models, tables, plots, charts, Trigger(), Slack()]
+    replaces_a_file = {"writes_file": "path", "is_harmless_twice": True}
+    traits: dict[Any, dict[str, Any]] = {
+        notes.put: {"is_harmless_twice": True},
+        log.write: {"is_harmless_twice": True, "only_logs": True},
+        files.read: {"reads_files": ("path",)},
+        files.write: replaces_a_file,
+        files.find: {"lists_files": "pattern"},
+        models.complete: {"reads_files": ("image", "images")},
+        models.ocr: {"reads_files": ("image",)},
+        models.describe: {"reads_files": ("image",)},
+        tables.read: {"reads_files": ("path",), "foresee": tables.foresee_read},
+        tables.sql: {"fields_of": schema_with_parameters, "foresee": tables.foresee_sql},
+        tables.write: replaces_a_file,
+        plots.draw: {"foresee": plots.foresee_draw},
+        charts.write: replaces_a_file,
     }
+    routes = [route for connector in connectors for route in routes_of(connector)]
     for route in routes:
-        route.origin, route.foresee = "builtin", foresights.get(route.handler)
-        if route.handler == tables.sql:
-            route.fields_of = schema_with_parameters
+        vars(route).update(traits.get(route.handler, {}), origin="builtin")
     return routes

@@ -4,7 +4,16 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["repeated_key", "misspelt_key", "repeated_id", "condition", "whole_result", "verdict", "inner_flow"]
+Kind = Literal[
+    "repeated_key",
+    "misspelt_key",
+    "repeated_id",
+    "condition",
+    "whole_result",
+    "verdict",
+    "inner_flow",
+    "shadowed_input",
+]
 """The cases within a code that code has to tell apart, so that it never reads a message's English."""
 _PUBLIC = ("code", "message", "step", "uri", "field", "line", "hint")
 

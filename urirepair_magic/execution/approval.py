@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from urirepair_magic.document.references import PathError, Reference
+from urirepair_magic.execution.context import Context
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.ledger import Doubt, place_of, version_of
 from urirepair_magic.execution.report import UNKNOWN_HINT, Report
@@ -17,9 +18,9 @@ from urirepair_magic.records.journal import Entry, Journal
 from urirepair_magic.records.values import is_table
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.outcome import StepError
-from urirepair_magic.routes.policy import Policy
 
 _MOST_NAMED = 5
+_REMARK = "remark on "
 _DOUBTS = {
     "cut_off": ("The command was sent, and no answer came.", UNKNOWN_HINT),
     "out_of_date": (
@@ -29,6 +30,10 @@ _DOUBTS = {
     "identical": (
         "This very command has already finished once.",
         "Approving sends it again, and --assume-done goes on without it.",
+    ),
+    "similar": (
+        "A command like this one has finished, and neither the goal nor a result gives what sets them apart.",
+        "Approving sends this one too, and --assume-done goes on without it.",
     ),
     "unclear_item": (
         "The list has changed, and this item may stand for one that was already sent.",
@@ -48,20 +53,11 @@ def cut_off_commands(journal: Journal) -> Mapping[str, Shown]:
 class Gate:
     """For one attempt: lets through what a grant or the `given` approval covers, and lists the rest as `asked`."""
 
-    def __init__(
-        self,
-        flow: CheckedFlow,
-        policy: Policy,
-        journal: Journal,
-        inputs: Inputs,
-        stamps: Stamps,
-        report: Report,
-        given: Scope,
-    ) -> None:
-        self._flow, self._policy, self._journal = flow, policy, journal
+    def __init__(self, flow: CheckedFlow, context: Context, inputs: Inputs, stamps: Stamps, report: Report) -> None:
+        self._flow, self._policy, self._journal = flow, context.policy, context.journal
         self._inputs, self._stamps, self._report = inputs, stamps, report
-        self._given = given
-        self.unsent = dict(given.sends)
+        self._given, self._heeds_remarks = context.approved, context.heeds_remarks
+        self.unsent = dict(self._given.sends)
         """The approved commands that have not gone yet."""
         self.asked = Scope()
         self.effects: list[dict[str, Any]] = []
@@ -74,6 +70,8 @@ class Gate:
 
     def may_send(self, step: CheckedStep) -> bool:
         """Whether it is granted or approved, and has the values that were approved, if any were."""
+        if self._unseen_remarks(step):
+            return False
         if step.step.id in self.unsent:
             return self.is_as_shown(step)
         return step.step.id in self._given.repeats or all(map(self._policy.grants, step.routes))
@@ -100,6 +98,10 @@ class Gate:
             if not self.is_as_shown(step):
                 message = "A value has changed since this command was shown."
                 self._report.problems.append(step.step.problem("needs_approval", message, "Look at it again."))
+            if names := self._unseen_remarks(step):
+                message = f"The result of {', '.join(names)} needs checking, and this command would act on it."
+                hint = "If the result is right, approve it."
+                self._report.problems.append(step.step.problem("needs_approval", message, hint))
             sends[step.step.id] = self._digests(step)
             if step.step.id in self.asked.repeats:
                 continue
@@ -125,7 +127,8 @@ class Gate:
                 self._report.problems.append(step.step.problem(code, f"{label}: {message}" if label else message, hint))
             before = doubt.earlier.payload if doubt.earlier else None
             now = self._inputs.shown(doubt.call.arguments) if doubt.call else before
-            sends.append({"item": label, "now": now, "before": before if doubt.reason == "out_of_date" else None})
+            is_changed = doubt.reason in ("out_of_date", "similar")
+            sends.append({"item": label, "now": now, "before": before if is_changed else None})
         effect = {**self._effect(step, step.route.uri), "sends": sends, "more": len(doubts) - len(sends)}
         effect.pop("values", None)
         self.effects.append(effect)
@@ -168,11 +171,25 @@ class Gate:
     def _digests(self, step: CheckedStep) -> Shown:
         written = step.route.uri, step.payload.written, step.step.for_each, step.step.limit
         digests = {"": text_digest(repr(written) + (step.step.when or ""))}
+        digests |= self._remarks(step)
         for name, value in self._values(step).items():
             digest = self._stamps.now(name) if name.source == "vars" else self._inputs.digest(name)
             # Of a variable whose content is unreadable, such as a figure, at least the object must be the same.
             digests[str(name)] = f"{digest} {id(value)}" if name.source == "vars" and is_partial(digest) else digest
         return digests
+
+    def _remarks(self, step: CheckedStep) -> dict[str, str]:
+        """A digest of each remark so far. An agent may have copied a value from any result, so all of them count."""
+        if not (self._heeds_remarks and step.changes_things) or step.route.only_logs:
+            return {}
+        records = (self._report.steps[other.step.id] for other in self._flow.steps if not other.changes_things)
+        remarked = (record for record in records if record.degraded or record.doubts)
+        return {_REMARK + record.id: text_digest(f"{record.degraded} {record.doubts}") for record in remarked}
+
+    def _unseen_remarks(self, step: CheckedStep) -> list[str]:
+        """The steps whose remarks no card has shown beside this command."""
+        shown = self.unsent.get(step.step.id, {})
+        return [name.removeprefix(_REMARK) for name, now in self._remarks(step).items() if shown.get(name) != now]
 
     @cached_property
     def _variables_behind(self) -> dict[str, dict[Reference, None]]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from urirepair_magic.execution.ledger import Twins
+from urirepair_magic.execution.ledger import Resembles, Twins
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.records.approval import Scope
 from urirepair_magic.records.journal import Journal
@@ -40,3 +40,6 @@ class Context:
     settled: bool = False
     """See `Reuse`."""
     are_twins: Twins = lambda step, entry: True
+    resembles: Resembles = lambda step, payload: None
+    heeds_remarks: bool = False
+    """Whether a command waits once a result has a remark, as it does in a flow that no person wrote."""

@@ -122,7 +122,8 @@ def _went_unanswered(error: BaseException) -> bool:
         if any(map(_UNANSWERED.search, names)) or _http_status(link) in _GATEWAY_GAVE_UP:
             return True
         is_unclear = is_unclear or "ConnectionError" in names or bool(_LOST_CONNECTION.search(str(link.args[:2])))
-        link = link.__cause__ or link.__context__
+        wrapped = (part for part in (*link.args, *getattr(link, "exceptions", ())) if isinstance(part, BaseException))
+        link = next(wrapped, link.__cause__ or link.__context__)  # urllib keeps its cause among the arguments.
     return is_unclear
 
 

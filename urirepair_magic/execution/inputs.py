@@ -135,7 +135,7 @@ class Inputs:
             return self._variables.read(reference)
         if reference.source not in self._report.results:
             message = f"The result of {reference.source} is not known, and a finished command is not repeated."
-            hint = "It was lost with its process, or never came. To start afresh, run the flow's cell again."
+            hint = "It was lost with its process, or never came. A new run would send the finished commands again."
             raise StepError(message, hint, code="bad_reference", stuck=True)
         return follow_result(self._report.results[reference.source], reference.path, child_of)
 

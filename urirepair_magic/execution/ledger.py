@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from urirepair_magic.document.references import Reference
 from urirepair_magic.execution.inputs import Inputs
@@ -16,9 +16,13 @@ from urirepair_magic.records.values import exact_json
 from urirepair_magic.routes.check import CheckedStep
 from urirepair_magic.routes.outcome import StepError
 
-Reason = Literal["cut_off", "out_of_date", "identical", "unclear_item"]
+Reason = Literal["cut_off", "out_of_date", "identical", "similar", "unclear_item"]
+_OF_ANOTHER = ("identical", "similar")
+"""The reasons whose earlier entry belongs to another call."""
 Twins = Callable[[CheckedStep, Entry], bool]
 """Whether the flow that sent a finished command had this step as well, so that two equal commands were meant."""
+Resembles = Callable[[CheckedStep, Callable[[], Any]], Entry | None]
+"""The finished command that a planner's call, with this payload, may repeat in other words."""
 
 
 class Doubt(NamedTuple):
@@ -34,9 +38,11 @@ class Doubt(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, journal: Journal, inputs: Inputs, stamps: Stamps, attempt: int, are_twins: Twins) -> None:
+    def __init__(
+        self, journal: Journal, inputs: Inputs, stamps: Stamps, attempt: int, are_twins: Twins, resembles: Resembles
+    ) -> None:
         self._journal, self._inputs, self._stamps = journal, inputs, stamps
-        self._attempt, self._are_twins = attempt, are_twins
+        self._attempt, self._are_twins, self._resembles = attempt, are_twins, resembles
 
     def review(self, task: Task, *, doubts_new_items: bool) -> list[Doubt]:
         """Give each call that has finished its entry, and return the doubts about the others."""
@@ -95,7 +101,7 @@ class Ledger:
         assert entry is not None
         if earlier:
             entry = replace(entry, payload=earlier.payload, value=earlier.value, degraded=earlier.degraded)
-            entry.order = 0 if doubt.reason == "identical" else earlier.order
+            entry.order = 0 if doubt.reason in _OF_ANOTHER else earlier.order
         entry.state = "done"
         self._journal.note(entry, exact_json(entry.value))
         if call:
@@ -111,10 +117,12 @@ class Ledger:
             reason = "unclear_item"
         elif earlier := self._identical(call):
             reason = "identical"
+        elif earlier := self._similar(call):
+            reason = "similar"
         else:
             return None
         item = self._inputs.content(call.item)
-        is_same = earlier is not None and reason != "identical" and item in (earlier.item or [item])
+        is_same = earlier is not None and reason not in _OF_ANOTHER and item in (earlier.item or [item])
         place = place_of(earlier) if earlier and is_same else f"item {call.index} {item}"
         return Doubt(reason, call, earlier, place, _version(call.key, call.digests))
 
@@ -143,6 +151,12 @@ class Ledger:
             return None
         is_of_this_round = self._journal.commands.get(twin.step, {}).get(twin.slot) is twin
         return None if is_of_this_round and self._are_twins(call.step, twin) else twin
+
+    def _similar(self, call: Call) -> Entry | None:
+        try:
+            return self._resembles(call.step, lambda: self._inputs.shown(call.arguments))
+        except StepError:  # Sending it will say why.
+            return None
 
 
 def place_of(entry: Entry) -> str:

@@ -15,7 +15,7 @@ from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.check import CheckedFlow
 from urirepair_magic.routes.outcome import StepError
 
-INTERRUPTED = Problem(code="interrupted", message="The run was interrupted.", hint="%repair goes on from here.")
+INTERRUPTED = Problem(code="interrupted", message="The run was interrupted.")
 UNKNOWN_HINT = "It may have taken effect, so look. Approving sends it again, and --assume-done goes on without it."
 _MOST_PICTURES = 200
 _LONGEST_MESSAGE = 2000

@@ -33,8 +33,8 @@ class Runner:
         self._skipping.foresee(flow, self._journal)
         self._stamps = Stamps(self._journal, context.policy.space, flow.variables, context.workspace)
         parts = self._journal, self._inputs, self._stamps
-        self._ledger = Ledger(*parts, context.attempt, context.are_twins)
-        self.gate = Gate(flow, context.policy, *parts, self.report, context.approved)
+        self._ledger = Ledger(*parts, context.attempt, context.are_twins, context.resembles)
+        self.gate = Gate(flow, context, self._inputs, self._stamps, self.report)
         pending = {step.step.id for step in flow.steps if step.changes_things and self._may_be_sent(step)}
         self._reuse = Reuse(flow, *parts, pending, context.settled)
         if context.fresh:

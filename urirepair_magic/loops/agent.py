@@ -95,6 +95,10 @@ class AgentLoop(Loop):
         action = next_action(plan, self._succeeded(), failed, obligations(session), session.space)
         if action is None:
             return self._finish(attempt, "Every step of the planner's flow is done.")
+        views = list(views_of(plan.steps, session.space).values())
+        later = views[1 + [view.id for view in views].index(action.step.id) :]
+        commands = (view for view in later if view.is_command and not view.is_filler)
+        attempt.promised = [self.run.redact({"uri": view.uri, "payload": untyped(view.payload)}) for view in commands]
         return self._act(action, attempt)
 
     def _act(self, action: Action, attempt: Attempt) -> bool:

@@ -15,7 +15,7 @@ from urirepair_magic.drafts.tools import APPLY, RUN, ToolCall, is_patch, skipped
 from urirepair_magic.loops.driver import TRIES_USED_UP, Loop, State
 from urirepair_magic.loops.editing import title_of
 from urirepair_magic.loops.history import last_problems
-from urirepair_magic.loops.obligations.blocks import dropped_blocks, unsound_blocks
+from urirepair_magic.loops.obligations.blocks import about_edits, dropped_blocks, unsound_blocks
 from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
 from urirepair_magic.loops.obligations.review import dropped, review
@@ -214,15 +214,18 @@ class PatchLoop(Loop):
         else:
             steps = views_of(flow.steps, session.space)
             faults += foreign_models(flow, Flow(), session.policy)
+            pairs = Pairs(steps.values(), owed)
             if any(attempt.executed for attempt in self.run.attempts):
-                faults += dropped(Pairs(steps.values(), owed), steps, owed)
+                faults += dropped(pairs, steps, owed)
+            asked = about_edits(pairs, steps, owed) if current.attempt.by != "client" else ()
+            current.attempt.questions = list(dict.fromkeys([*current.attempt.questions, *asked]))
             kept = {name for name, old in owed.steps.items() if name in steps and steps[name].literals == old.literals}
             kept = {
                 name
                 for name in kept
                 if (steps[name].uri, steps[name].references) == (owed.steps[name].uri, owed.steps[name].references)
             }
-            if not faults:  # A block with a new payload is new work.
+            if not faults:  # A block with a new payload is another command, which may be new work.
                 session.retire(name for name in self.run.journal.commands if name not in kept)
         return replace(flow, problems=(*flow.problems, *faults), warnings=(*flow.warnings, *current.warnings))
 

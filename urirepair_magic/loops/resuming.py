@@ -15,8 +15,6 @@ from urirepair_magic.redaction import MASK, Redactor, looks_secret
 from urirepair_magic.routes.check import CheckedFlow
 from urirepair_magic.routes.variables import Variables
 
-_ABSENT = object()
-
 
 def current(run: Run, store: RunStore) -> Run:
     """The run as it is now, since another call, kernel or terminal may have gone on with it."""
@@ -38,6 +36,7 @@ def continuation(old: Run, goal: str | None, flags: dict[str, Any]) -> Run:
     """A copy to go on with, so that a `Run` never changes once it has been returned."""
     attempts = [replace(attempt) for attempt in old.attempts]
     run = replace(old, attempts=attempts, warnings=list(old.warnings))
+    run.earlier_names = tuple(dict.fromkeys([*old.earlier_names, old.name]))
     run.goal, run.flags = goal or old.goal, replace(old.flags, **flags)
     return run
 
@@ -46,13 +45,14 @@ def variables_of(run: Run, given: Mapping[str, Any] | None) -> Variables:
     """The variables given now, over those that the run was given before."""
     known = {**run.flags.variables, **run.live.variables}
     variables = Variables({**known, **(given or {})}, given.namespace if isinstance(given, Variables) else None)
+    variables.borrowed = given.borrowed if isinstance(given, Variables) else set()
     variables.passed_before = run.flags.passed
     return variables
 
 
 def remember_variables(run: Run, variables: Variables) -> None:
     """A notebook's variables are not kept, so that a repair sees them as they are by then."""
-    own = {name: value for name, value in variables.items() if variables.namespace.get(name, _ABSENT) is not value}
+    own = {name: value for name, value in variables.items() if name not in variables.borrowed}
     texts = {name: text for name, value in own.items() if (text := exact_json(value))}
     plain = {
         name: own[name] for name, text in texts.items() if not (run.redact.finds(text) or looks_secret(name, text))

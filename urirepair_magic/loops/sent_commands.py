@@ -44,5 +44,5 @@ def edited_commands(before: Flow, after: Flow, journal: Journal, space: ActionSp
     for name, old in views_of(before.steps, space).items():
         if journal.has_effect(name) and not (name in now and now[name].sends_as(old)):
             message = "This command has been sent, and its inner flow has since changed or removed it."
-            hint = "Put it back and run %repair or, to start afresh, run the flow's cell again."
+            hint = "Put it back, and run %repair. A new run would send it again."
             yield replace(old.step.problem("shape", message, hint), kind="inner_flow")

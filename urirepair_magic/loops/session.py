@@ -23,6 +23,8 @@ from urirepair_magic.execution.runner import Runner
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.loops.goal_tables import GoalTables
+from urirepair_magic.loops.named_files import NamedFiles
+from urirepair_magic.loops.new_work import NewWork
 from urirepair_magic.loops.resuming import shown_inputs
 from urirepair_magic.loops.rights import widened, with_authors
 from urirepair_magic.loops.saving import RunSaver
@@ -189,6 +191,8 @@ class Session:
             settled=bool(consent) or settled,
             are_twins=TwinFinder(flow, self.space, self._flow_run_in),
         )
+        if not (run.authored or run.flags.workflow):  # A client of the server answers for its own workflow.
+            context = self._cautious(context, checked, attempt)
         runner = Runner(checked, context)
         gate = runner.gate
         if consent and all(map(gate.is_as_shown, gate.pending())):
@@ -216,7 +220,7 @@ class Session:
                 flow = replace(flow, problems=tuple(edited_commands(self.flow_of(ran), flow, run.journal, self.space)))
         if not consent:
             run.approval = run.approval.withdrawn()
-        attempt = Attempt(by=earlier.by, action=earlier.action, questions=earlier.questions)
+        attempt = Attempt(by=earlier.by, action=earlier.action, promised=earlier.promised, questions=earlier.questions)
         attempt.understood, attempt.unsure = earlier.understood, earlier.unsure
         has_tried = any(record.was_tried for record in earlier.steps)
         if earlier is self.last_attempt and earlier.steps and not has_tried:
@@ -287,13 +291,24 @@ class Session:
             if flow.steps and run.journal.is_empty:
                 run.flow = run.redact(untyped(flow.to_dict()))
             self.conclude(error.problems)
-            is_for_the_author = any(problem.kind in ("condition", "inner_flow") for problem in error.problems)
+            is_for_the_author = any(
+                problem.kind in ("condition", "inner_flow", "shadowed_input") for problem in error.problems
+            )
             attempt.stuck = run.authored and (is_for_the_author or attempt.has("denied", "limit"))
             return None
         run.flow, run.inputs = run.redact(checked.to_dict()), shown_inputs(checked, run.redact)
         run.warnings += checked.warnings
         run.grants = self.policy.as_allow(route for step in checked.steps for route in step.routes)
         return checked
+
+    def _cautious(self, context: Context, flow: CheckedFlow, attempt: Attempt) -> Context:
+        """What a planner's flow may not do unasked, in any loop."""
+        run = self.run
+        earlier = (old for old in run.attempts[:-1] if old.by == "author" or (old.steps and not old.questions))
+        questions = NamedFiles(run, flow, map(self.flow_of, earlier), self.files).questions()
+        attempt.questions = list(dict.fromkeys([*attempt.questions, *map(self._masked, questions)]))
+        resembles = NewWork(run, flow, self._flow_run_in).resembled_by
+        return replace(context, resembles=resembles, heeds_remarks=not run.attempts[0].authored)
 
     def _inlined(self, flow: Flow) -> str | None:
         return self.run.redact(dump(flow)) if any(step.origin or step.flow for step in flow.steps) else None

@@ -23,7 +23,14 @@ class Actions(Protocol):
 
 
 class Superseded(Exception):
-    """A newer run has taken the place of a card's, or the card's own has gone on elsewhere."""
+    """A newer run has taken the place of a card's."""
+
+
+class WentOnElsewhere(Exception):
+    """Another kernel or a terminal has gone on with a card's run, which is now as `run` has it."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
 
 
 class Action(NamedTuple):

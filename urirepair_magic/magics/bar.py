@@ -10,8 +10,8 @@ from IPython.core.error import UsageError as MagicUsageError
 
 from urirepair_magic.document.problem import UsageError
 from urirepair_magic.magics import controls
-from urirepair_magic.magics.actions import USE_CORRECTIONS, Action, Actions, Superseded, actions_for
-from urirepair_magic.magics.front_end import RunningCell, close, later
+from urirepair_magic.magics.actions import USE_CORRECTIONS, Action, Actions, Superseded, WentOnElsewhere, actions_for
+from urirepair_magic.magics.front_end import RunningCell, close, later, on_main_thread
 from urirepair_magic.magics.insertion import apply_to_cell, can_apply, can_insert, insert_as_cell
 from urirepair_magic.magics.pagers import panels_for
 from urirepair_magic.magics.progress import ticking
@@ -21,8 +21,8 @@ from urirepair_magic.views.live import remark, slow_steps
 _UNSEEN_SECONDS = 1
 """How long a button that a click has brought up stays dead, so that a second click cannot land on it."""
 _PAUSED = "Waiting for a flow that is running. To stop it, interrupt the kernel."
-_SUPERSEDED = "A newer run has taken this one's place. To go on from this cell, run it again."
-_EDITED = "The cell has been edited. Run it again."
+_SUPERSEDED = "A newer run has taken this one's place."
+_EDITED = "The cell has been edited."
 _REVIEW = "Review fields"
 _APPLIED = "The cell has the repair. Undo, in that cell, takes it back."
 _ORIGIN_EDITED = "The flow's cell has been edited or deleted since, so the repair may not fit it."
@@ -115,7 +115,7 @@ class Bar:
             layout={"width": "auto", "padding": "0 14px"},
             _dom_classes=[f"fc-{kind}"],
         )
-        button.on_click(lambda clicked: self._click(clicked, work))
+        button.on_click(lambda clicked: on_main_thread(partial(self._click, clicked, work)))
         self._buttons[button] = kind
 
     def _refresh(self) -> None:
@@ -130,12 +130,19 @@ class Bar:
         if self._is_paused:
             return _PAUSED
         if kind == "action" and self._is_superseded:
-            return _SUPERSEDED
+            return f"{_SUPERSEDED} {self._way_on()}"
         if kind == "action" and self._sources.get(self.cell.id, self.cell.source) != self.cell.source:
-            return _EDITED
+            return f"{_EDITED} {self._way_on()}"
         if kind == "apply" and (now := self._sources.get(self._origin.id, self._origin.source)) != self._origin.source:
             return _APPLIED if now == self._applied else _ORIGIN_EDITED
         return None
+
+    def _way_on(self) -> str:
+        """Running a cell again starts a new run, which would send this one's commands a second time."""
+        run = self._run
+        if not (run.has_sent or run.takes_approval):
+            return "To go on from this cell, run it again."
+        return f"To go on with this run, use %repair {f'--approve {run.plan_name}' if run.waits else f'--run {run.id}'}"
 
     def _write(self, part: str, text: str) -> None:
         if text and self._parts[part]:
@@ -173,10 +180,15 @@ class Bar:
         self._is_working = True
         self._refresh()
         try:
-            with ticking(partial(setattr, meter, "value"), controls.paused(but=self)) as progress:
-                run = getattr(self._actions, action.method)(self._run, progress=progress)
-            controls.supersede(but=self)
-            copy = self._redraw(run, f"Continued with the {action.label} button. With no button, {action.twin}")
+            try:
+                with ticking(partial(setattr, meter, "value"), controls.paused(but=self)) as progress:
+                    run = getattr(self._actions, action.method)(self._run, progress=progress)
+                controls.supersede(but=self)
+                footnote = f"Continued with the {action.label} button. With no button, {action.twin}"
+            except WentOnElsewhere as news:
+                run = news.run
+                footnote = f"This run has {'finished' if run.ok else 'gone on'} elsewhere, so the button sent nothing."
+            copy = self._redraw(run, footnote)
             self._put("card", widgets.HTML(copy, layout={"margin": "0"}))
             self._tip = None
             self._hold_back()

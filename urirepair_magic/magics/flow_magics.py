@@ -51,7 +51,17 @@ class FlowMagics(_MagicsWithSettings):  # type: ignore[misc]
     def notebook(self) -> "Notebook":
         from urirepair_magic.magics.notebook import Notebook
 
-        return Notebook(self.shell, lambda: {name: getattr(self, name) for name in self.trait_names(config=True)})
+        def settings() -> dict[str, Any]:
+            return {name: getattr(self, name) for name in self.trait_names(config=True)}
+
+        return Notebook(self.shell, settings, lambda: self.has_python_failed)
+
+    has_python_failed = False
+    """Whether a cell has raised an error of its own, which a bare `%repair` may be meant for."""
+
+    def note_cell(self, result: Any) -> None:
+        error = result and (result.error_before_exec or result.error_in_exec)
+        self.has_python_failed |= bool(error) and type(error).__name__ not in ("FlowError", "UsageError")
 
     @no_var_expand
     @line_cell_magic
@@ -106,6 +116,8 @@ class FlowMagics(_MagicsWithSettings):  # type: ignore[misc]
 def register(shell: Any) -> None:
     magics = FlowMagics(shell)
     shell.register_magics(magics)
+    magics.note_cell(shell.last_execution_result)
+    shell.events.register("post_run_cell", magics.note_cell)
     transforms = shell.input_transformer_manager.cleanup_transforms
     if protect_magics not in transforms:
         transforms.insert(0, protect_magics)

@@ -1,8 +1,11 @@
 """What is known of the front end that runs the cell."""
 
+import contextvars
 import os
+import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from IPython.core.getipython import get_ipython
@@ -48,6 +51,25 @@ def later(seconds: float, work: Callable[[], None]) -> threading.Timer:
     timer.daemon = True
     timer.start()
     return timer
+
+
+def on_main_thread(work: Callable[[], None]) -> None:
+    """Only that thread hears an interrupt, and ipykernel 7.1 to 7.3 deliver a click on a subshell's."""
+    loop = getattr(getattr(get_ipython(), "kernel", None), "io_loop", None)
+    if loop is None or threading.current_thread() is threading.main_thread():
+        work()
+        return
+
+    def interruptibly() -> None:
+        ignoring = signal.signal(signal.SIGINT, signal.default_int_handler)  # An idle kernel ignores the signal.
+        try:
+            with suppress(KeyboardInterrupt):
+                work()
+        finally:
+            signal.signal(signal.SIGINT, ignoring)
+
+    # The context tells the kernel which message the output belongs to.
+    loop.add_callback(contextvars.copy_context().run, interruptibly)
 
 
 def close(widget: Any) -> None:

@@ -2,9 +2,10 @@
 
 import atexit
 import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,10 +14,10 @@ from typing import Any
 from IPython.core.error import UsageError as OneLineError
 
 from urirepair_magic.commands import Command, NothingToRepair
-from urirepair_magic.document.problem import UsageError
+from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.editor.cell import FlowCell, Origin, flow_cell
 from urirepair_magic.magics import controls
-from urirepair_magic.magics.actions import Superseded
+from urirepair_magic.magics.actions import Superseded, WentOnElsewhere
 from urirepair_magic.magics.display import show
 from urirepair_magic.magics.front_end import running_cell
 from urirepair_magic.magics.progress import live_progress
@@ -32,6 +33,11 @@ from urirepair_magic.views.lists import route_json, route_list
 from urirepair_magic.views.text import headline, printable
 from urirepair_magic.workbench import Workbench
 
+_ONLY_FLOWS = "%repair mends flows, and not Python cells."
+_UNSEEN = Problem(
+    code="unseen", message="Nothing was sent, as this kernel had not shown this plan. It may be another notebook's."
+)
+
 
 class FlowError(Exception):
     """Stops Run All and nbval in one line. The card above it has the details."""
@@ -40,20 +46,35 @@ class FlowError(Exception):
         return [f"FlowError: {self}"]
 
 
+class _UnseenPlan(Exception):
+    """A bare approval met a plan that this kernel has not shown. It is shown, and waits."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = replace(run, warnings=[*run.warnings, _UNSEEN])
+
+
 class Notebook:
-    def __init__(self, shell: Any, settings: Callable[[], dict[str, Any]]) -> None:
+    def __init__(
+        self, shell: Any, settings: Callable[[], dict[str, Any]], has_python_failed: Callable[[], bool]
+    ) -> None:
         self._shell, self._settings = shell, settings
         self._bench = Workbench()
+        # Jupyter Server tells a kernel its notebook in the first, and VS Code in the second.
+        notebook = os.environ.get("JPY_SESSION_NAME") or shell.user_ns.get("__vsc_ipynb_file__")
+        self._bench.notebook = Path(notebook).name if notebook else None
+        self._has_python_failed = has_python_failed
+        self._shown_plans: set[tuple[str, str]] = set()
+        """Each by its run's id and its name."""
         self._unseen_output = 0
         atexit.register(self._bench.close)
 
     def bench(self) -> Workbench:
         """The workbench as `%config` and the notebook's marked functions are now."""
-        bench = self._bench.with_options(**self._settings())
+        bench = self._bench.configured(**self._settings())
         given = list(bench.settings.routes)
         taken = {route.uri for route in given}
         found = [route for route in routes_in(self._shell.user_ns) if route.uri not in taken]
-        return bench.with_options(routes=[*given, *found])
+        return bench.configured(routes=[*given, *found])
 
     def flow(self, line: str, cell: str | None) -> Run | None:
         with _in_one_line():
@@ -79,9 +100,11 @@ class Notebook:
                 raise UsageError("%%repair takes a goal, on the lines below it. To continue a run, use %repair.")
             try:
                 with live_progress() as progress:
-                    run = self.command(flags, progress).repair(goal)
+                    run = self.command(flags, progress).repair(goal, self._unnamed_run)
+            except _UnseenPlan as unseen:
+                return self._shown(unseen.run, flags, returned=cell is None, is_reopened=True)
             except NothingToRepair as news:
-                print(news)
+                print(f"{news} {_ONLY_FLOWS}" if self._has_python_failed() else news)
                 self.bind(news.run, flags)
                 return self._quietly(news.run)
         return self._shown(run, flags, returned=cell is None)
@@ -126,11 +149,37 @@ class Notebook:
             self._shell.user_ns[name] = run
             run.live.out = name
 
+    def note_shown(self, run: Run) -> None:
+        if not run.ok or run.effects:
+            self._shown_plans.add((run.id, run.plan_name))
+
     def _read(self, line: str, command: str) -> SimpleNamespace:
         flags = read_line(line, command)
         if flags.out and not flags.out.isidentifier():
             raise UsageError(f"--out takes a Python name, such as run, not {flags.out!r}.")
         return flags
+
+    def _unnamed_run(self, command: Command) -> Run:
+        """The run that a bare `%repair` means. One that this kernel has not made may be anyone's."""
+        runs, flags, notebook = command.bench.finder, command.flags, self._bench.notebook
+        run = runs.latest() if runs.own_latest else runs.of_notebook(notebook)
+        if flags.approve or flags.assume_done:
+            if (
+                run.status != "done"
+                and (run.id, run.plan_name) not in self._shown_plans
+                and (run.takes_approval or run.effects)
+            ):
+                raise _UnseenPlan(run)
+        elif not (runs.own_latest or run.status == "done" or (run.id, run.plan_name) in self._shown_plans):
+            is_anothers = notebook is not None and run.flags.notebook not in (None, notebook)
+            if is_anothers or self._has_python_failed():
+                whose = f"of {run.flags.notebook}" if is_anothers else "from an earlier kernel"
+                about = f" ({run.goal:.80})" if run.goal else ""
+                raise UsageError(
+                    f"Nothing was run, as this kernel has no unfinished flow. {_ONLY_FLOWS} "
+                    f"To go on with the run {whose}{about}, run %repair --run {run.id}"
+                )
+        return run
 
     def _open_workflow(self, flags: Any) -> Run | None:
         flow = self.command(flags).workflow(flags.workflow)
@@ -139,7 +188,7 @@ class Notebook:
         return None
 
     def _reopen(self, flags: Any) -> Run | None:
-        run = self.command(flags).bench.saved(flags.run)
+        run = self.command(flags).bench.finder.find(flags.run)
         if flags.insert:
             from urirepair_magic.editor.rewriting import cell_text
 
@@ -150,17 +199,18 @@ class Notebook:
 
     def _shown(self, run: Run, flags: Any, *, returned: bool, is_reopened: bool = False) -> Run | None:
         self.bind(run, flags)
+        self.note_shown(run)
         run.live.flags.append(flags)
         if not is_reopened:
             controls.supersede()
-        was_interrupted = run.status == "interrupted" and not flags.run
+        was_interrupted = run.status == "interrupted" and not is_reopened
         if flags.json:
             print(json.dumps(run.to_dict(), indent=2, ensure_ascii=False))
         else:
             tip = None if flags.run else self.bench().cache_offer(run)
-            show(run, _Buttons(self, flags), tip, raises=was_interrupted or not (run.ok or flags.no_raise))
+            show(run, _Buttons(self, flags, is_reopened), tip, raises=was_interrupted or not (run.ok or flags.no_raise))
         if was_interrupted:
-            raise FlowError(f"{headline(run)}. %repair goes on from here.")
+            raise FlowError(f"{headline(run)}. Its card ends with the line that goes on from here.")
         if not (run.ok or flags.no_raise):
             first = run.problems[0].message.partition("\n")[0] if run.problems else ""
             # With the handler's own frames beneath it, %debug lands in the user's function.
@@ -192,6 +242,7 @@ class _Buttons:
 
     notebook: Notebook
     flags: Any
+    is_reopened: bool
 
     def execute(self, run: Run, *, progress: Listener) -> Run:
         return self._go_on(run, progress, execute=True)
@@ -213,11 +264,15 @@ class _Buttons:
         kept = {"out": self.flags.out, "save": self.flags.save, "fresh": self.flags.fresh and "execute" in pressed}
         flags = SimpleNamespace(**{**defaults(), **kept, **pressed})
         command = self.notebook.command(flags, progress)
-        latest = command.bench.saved(self.flags.run)
-        if (latest.id, latest.revision) != (run.id, run.revision):
+        latest = command.bench.finder.find(run.id if self.is_reopened else None)
+        if latest.id != run.id:
             raise Superseded
+        if latest.revision != run.revision:
+            self.notebook.note_shown(latest)
+            raise WentOnElsewhere(latest)
         continued = command.execute(run) if flags.execute else command.go_on(run)
         self.notebook.bind(continued, flags)
+        self.notebook.note_shown(continued)
         return continued
 
 

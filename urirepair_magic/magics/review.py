@@ -1,6 +1,7 @@
 """The panel in which a person confirms or corrects the fields of scans, each beside its crop of the page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import ipywidgets as widgets
@@ -10,9 +11,10 @@ from urirepair_magic.builtin.extraction.review import accepted
 from urirepair_magic.builtin.extraction.values import as_typed
 from urirepair_magic.builtin.structured import Form
 from urirepair_magic.document.problem import UsageError
+from urirepair_magic.document.scalars import loses_digits, untyped
 from urirepair_magic.magics.front_end import later
 from urirepair_magic.magics.pagers import Pager, group_choice
-from urirepair_magic.records.corrections import Corrections
+from urirepair_magic.records.corrections import Corrections, version_of
 from urirepair_magic.records.run import Run
 from urirepair_magic.views.live import remark
 from urirepair_magic.views.markup import Content, Room, counted, tag
@@ -38,7 +40,7 @@ class ReviewPanel:
         items = [_Item(picture, field) for picture in run.pictures for field in picture.get("fields", ())]
         items = list({item.id: item for item in items}.values())
         self._groups = {"Doubtful": [item for item in items if item.field["doubt"]], "All": items}
-        self._saved: dict[tuple[str, str], Any] = {}
+        self._saved = dict(self._saved_since(items))
         self._choice = group_choice({name: group for name, group in self._groups.items() if group})
         self._choice.observe(lambda _: self._open(0), "value")
         self._pager = Pager(self._choice, on_turn=self._show)
@@ -55,6 +57,16 @@ class ReviewPanel:
     @property
     def _items(self) -> list[_Item]:
         return self._groups[self._choice.value]
+
+    def _saved_since(self, items: list[_Item]) -> Iterator[tuple[tuple[str, str], Any]]:
+        """What has been corrected since the run read the scans: in an earlier panel, or in the files themselves."""
+        for item in items:
+            key, name = item.id
+            with suppress(UsageError):  # Saving will say what is wrong with the file.
+                written = self._corrections.written(key)
+                if name in written and version_of(written) != item.picture["version"]:
+                    value = written[name]
+                    yield item.id, str(value) if loses_digits(value) else untyped(value)
 
     def _open(self, at: int) -> None:
         count = len(self._items)
@@ -99,7 +111,7 @@ class ReviewPanel:
         rest = (
             f"{counted(left, 'doubtful field')} to go."
             if left
-            else "To pass the values on, go on with a button above, or run the cell again."
+            else "To pass the values on, go on with a button above, or with the line at the foot of the card."
         )
         self._said.value = remark(f"Saved {name} of {item.picture['name']} in {item.picture['corrections']}. {rest}")
 

@@ -107,6 +107,8 @@ class Attempt:
     """How one of our own planners read the goal, in a sentence."""
     unsure: str | None = None
     """The words that it did not read, and what it guessed."""
+    promised: list[dict[str, Any]] = field(default_factory=list)
+    """In the agent loop, the commands that a whole flow had after the step that became this action."""
 
     @property
     def whole_yaml(self) -> str:
@@ -178,6 +180,8 @@ class Flags:
     share_values: bool = False
     edit: dict[str, Any] | None = None
     """If the goal is a change to an earlier run: its `flow`, as YAML, and the `goals` that led to it."""
+    notebook: str | None = None
+    """The notebook that last worked on it, if its server said which."""
     workflow: str | None = None
     """The stored workflow that a client of the server ran."""
 
@@ -230,6 +234,8 @@ class Run:
     flags: Flags = field(default_factory=Flags)
     started: float = field(default_factory=time.time)
     revision: int = 0
+    earlier_names: tuple[str, ...] = ()
+    """Those that it had before it went on, which older cards still show."""
     journal: Journal = field(default_factory=Journal)
     live: Live = field(default_factory=Live)
     redact: Redactor = field(default_factory=Redactor)
@@ -325,6 +331,13 @@ class Run:
         shown = [*self.approval.asked.repeats.values(), *self.approval.asked.sends.values()]
         digests = [digest.partition(" ")[0] for values in shown for digest in values.values()]
         return text_digest(json.dumps([flow, self.effects, digests], sort_keys=True))[:8]
+
+    @property
+    def name(self) -> str:
+        """Stands for the id on a card, where the same history must give the same text. `--run` takes either."""
+        started = [entry.key for entry in self.journal.cut_off()]
+        flows = [attempt.whole_yaml for attempt in self.attempts]
+        return text_digest(json.dumps([self.goal, self.inputs, flows, sorted([*self.journal.sent, *started])]))[:8]
 
     @property
     def seconds(self) -> float:

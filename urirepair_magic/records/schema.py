@@ -49,7 +49,7 @@ _STEP = _record(
 )
 _ATTEMPT = _record(
     Attempt,
-    "attempt by yaml ok observed steady replayed action patch stuck stamps inlined seconds understood unsure",
+    "attempt by yaml ok observed steady replayed action patch stuck stamps inlined seconds understood unsure promised",
     problems=_PROBLEMS,
     questions=_PROBLEMS,
     steps=_list_of(_STEP),
@@ -59,7 +59,7 @@ _SCOPE = _record(Scope, "sends repeats", waivers=_TUPLE)
 _FLAGS = _record(
     Flags,
     "execute repairs loop jobs tries planner model base_url registry verify variables file cache share_values edit "
-    "workflow",
+    "notebook workflow",
     sources=_TUPLE,
     passed=_TUPLE,
 )
@@ -68,6 +68,7 @@ RUN = _record(
     "id goal status reason flow inputs frames grants started revision",
     attempts=_list_of(_ATTEMPT),
     warnings=_PROBLEMS,
+    earlier_names=_TUPLE,
     approval=_record(Approval, "effects", asked=_SCOPE, given=_SCOPE, spent_plans=_TUPLE),
     rights=_record(Rights, "defaults", allow=_TUPLE, deny=_TUPLE, variables=_TUPLE, models=_TUPLE),
     flags=_FLAGS,

@@ -1,7 +1,10 @@
 """The whole-flow check. It settles routes, types, references and order, or reports every problem at once."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import date
+from numbers import Number
 from typing import Any
 
 from urirepair_magic.document.conditions import parse_condition
@@ -14,6 +17,7 @@ from urirepair_magic.document.references import SUFFIX, PathError, Reference, li
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.document.spelling import MOST_HINTS, near_matches
 from urirepair_magic.document.sweep import Sweep
+from urirepair_magic.records.values import brief, to_json
 from urirepair_magic.routes.arguments import build
 from urirepair_magic.routes.outcome import StepError
 from urirepair_magic.routes.payload import Link, Payload
@@ -88,7 +92,7 @@ def check_each(flow: Flow, policy: Policy, variables: Variables) -> tuple[Checke
     checker = _Checker(flow, policy, variables)
     steps = [checked for step in flow.steps if (checked := checker.step(step))]
     ordered = checker.order(steps)
-    checker.problems += _misspelt_inputs(flow, variables)
+    checker.problems += [*_misspelt_inputs(flow, variables), *_shadowed_inputs(flow, variables)]
     problems = sorted(dict.fromkeys(checker.problems), key=lambda problem: problem.line or 0)
     faulty = {problem.step for problem in problems}
     sound = [checked for checked in ordered if checked.step.id not in faulty]
@@ -255,6 +259,21 @@ def _misspelt_inputs(flow: Flow, variables: Variables) -> list[Problem]:
             message = f"The variable {name!r} was passed, but the flow has no such input."
             problems.append(Problem(code="bad_reference", message=message, hint=f"Did you mean {near[0]}?"))
     return problems
+
+
+def _shadowed_inputs(flow: Flow, variables: Variables) -> Iterator[Problem]:
+    """An input beside a notebook's scalar of its name, such as one that papermill sets. Either may be meant."""
+    for name, default in () if variables.is_limited else untyped(flow.inputs).items():
+        value = variables.namespace.get(name)
+        if isinstance(value, Number | str | date) and not variables.is_passed(name) and _differs(value, default):
+            ours, theirs = (brief(to_json(one)) for one in (default, value))
+            message = f"The input {name} is {ours}, but the notebook's {name} is {theirs}."
+            hint = f"For the notebook's, add --var {name}. For the flow's, add --var {name}={ours}."
+            yield Problem(code="invalid_value", message=message, hint=hint, kind="shadowed_input")
+
+
+def _differs(value: Any, default: Any) -> bool:
+    return not (value == default or to_json(value) == default)
 
 
 def _references(link: Link) -> list[Reference]:

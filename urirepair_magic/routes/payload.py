@@ -19,6 +19,7 @@ from urirepair_magic.routes.schemas import allowed_values, branch_for, branches,
 
 _WORDS = {"string": "text", "integer": "a whole number", "number": "a number", "boolean": "true or false"}
 _WORDS |= {"array": "a list", "object": "a mapping", "null": "null", OBJECT: "a Python object"}
+_finer: WeakKeyDictionary[Route, bool] = WeakKeyDictionary()
 _validators: WeakKeyDictionary[Route, Any] = WeakKeyDictionary()
 
 
@@ -189,17 +190,19 @@ def mismatch(field: str, value: Any, types: set[str]) -> str:
 
 def has_finer_rules(route: Route) -> bool:
     """Whether its schema asks for more than types and fields, so that it needs the validator."""
-    if route not in _validators:
-        _validators[route] = None if route.fields_of or is_plain(route.input_schema) else _validator(route.input_schema)
-    return _validators[route] is not None
+    if route not in _finer:
+        _finer[route] = not (route.fields_of or is_plain(route.input_schema))
+    return _finer[route]
 
 
-def violations(route: Route, payload: dict[str, Any]) -> Iterator[tuple[str | None, str]]:
-    """The field and message of each breach of the schema's finer rules. A `Link` stands for any value."""
-    if not has_finer_rules(route):
+def violations(route: Route, payload: dict[str, Any], *, whole: bool = False) -> Iterator[tuple[str | None, str]]:
+    """The field and message of each breach of its finer rules or, if `whole`, of any. A `Link` stands for any value."""
+    if not (whole or has_finer_rules(route)):
         return
     from referencing.exceptions import Unresolvable
 
+    if route not in _validators:
+        _validators[route] = _validator(route.input_schema)
     try:
         for error in _validators[route].iter_errors(payload):
             about_content = error.validator not in ("required", "dependentRequired", "minItems", "maxItems")

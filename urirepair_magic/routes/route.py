@@ -35,6 +35,15 @@ class Route:
     """For a built-in that works on tables: takes the payload, and gives a few rows of the result, or `UNKNOWN`."""
     rivals: tuple[str, ...] = ()
     """The names of several objects that each offer it as a method, so that no step may use it."""
+    is_harmless_twice = False
+    """For a built-in command that only logs, or that replaces the note or the file which it names."""
+    only_logs = False
+    reads_files: tuple[str, ...] = ()
+    """For a built-in: the fields that name a file to read."""
+    writes_file: str | None = None
+    """For a built-in: the field that names the file which it replaces."""
+    lists_files: str | None = None
+    """For a built-in: the field with the pattern of the files whose names it gives."""
 
     def __init__(
         self,
@@ -65,6 +74,7 @@ class Route:
         self._description = description
         self._input_schema = input_schema
         self._output_schema = output_schema
+        self.has_given_schema = input_schema is not None
         segments = uri.split("/")[3:]
         self.is_assertion = "assertion" in segments
         self.is_query = ("query" in segments or self.is_assertion) and "command" not in segments

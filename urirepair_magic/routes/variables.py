@@ -14,6 +14,8 @@ class Variables(dict[str, Any]):
     def __init__(self, given: Mapping[str, Any] | None = None, namespace: Mapping[str, Any] | None = None) -> None:
         super().__init__(given or {})
         self.namespace = {} if namespace is None else namespace
+        self.borrowed: set[str] = set()
+        """The names that were passed as the notebook's own, with no value."""
         self.passed_before: tuple[str, ...] = ()
         """The names that the run was given earlier. An input's default never comes back in their place."""
         self._paths: list[tuple[str, ...]] | None = None

@@ -56,6 +56,10 @@ class Runs:
         state.endedAt = _time(self._bench.store.saved_at(run.id))
         state.output = {"outputs": run.to_dict()["results"]}
         state.problems = [problem.to_dict() for problem in run.problems]
+        state.remarks = [{"step": step.id, "message": step.degraded} for step in run.steps if step.degraded]
+        state.remarks += [
+            {"step": note.step, "message": note.message} for note in run.warnings if note.code == "unsure"
+        ]
         if run.is_unfinished:
             state.state, state.error = "canceled", f"The run was stopped. To go on: urirepair repair --run {run.id}"
         elif not run.ok:

@@ -61,6 +61,7 @@ class RunState(BaseModel):
     error: str | None = None
     message: str | None = None
     problems: list[dict[str, Any]] = []
+    remarks: list[dict[str, Any]] = Field(default=[], description="What to check in the outputs, as step and message.")
 
 
 class Refusal(BaseModel):

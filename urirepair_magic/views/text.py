@@ -18,8 +18,8 @@ from urirepair_magic.views.markup import counted, visible
 _MARKS = {"done": "✓", "reused": "↺", "planned": "·", "failed": "✗", "skipped": "–", "unknown": "?"}
 _FILE_WRITERS = ("file://host/text/command/write", "table://host/file/command/write", "plot://host/file/command/write")
 _CORRECTING = {
-    "notebook": "Press Review fields to confirm or correct them. Or write them into the files named, and run %repair",
-    "terminal": "To confirm or correct a field, write a line such as total: 12.5 into the file named, and run %repair",
+    "notebook": "Press Review fields to confirm or correct them. Or write them into the files named, and run",
+    "terminal": "To confirm or correct a field, write a line such as total: 12.5 into the file named, and run",
 }
 _MOST_LINES, _MOST_ROWS, _MOST_ATTEMPTS, _WIDTH, _MOST_CHARACTERS = 60, 30, 12, 300, 24_000
 
@@ -34,8 +34,9 @@ def headline(run: Run) -> str:
 
 def next_step(run: Run, place: str = "notebook") -> str | None:
     """What to type now. `place` is "notebook" or "terminal"."""
+    go_on = f"%repair --run {run.name}" if run.status != "done" or run.doubtful_fields else ""
     if run.status == "done":
-        return _worded_for(_CORRECTING[place], place) if run.doubtful_fields else None
+        return _worded_for(f"{_CORRECTING[place]} {go_on}", place) if run.doubtful_fields else None
     if run.status == "planned":
         advice = "To run it, add --execute" + (", and then approve it or add --allow." if run.effects else ".")
     elif run.waits:
@@ -44,14 +45,15 @@ def next_step(run: Run, place: str = "notebook") -> str | None:
             advice += f"\nTo go on without sending what may be done, run %repair --assume-done {run.plan_name}"
     elif run.can_assume_done:
         advice = f"To go on all the same, run %repair --assume-done {run.plan_name}"
-    elif any(problem.kind == "condition" for problem in run.problems):
+    elif any(problem.kind in ("condition", "shadowed_input") for problem in run.problems) and not run.has_sent:
         advice = ""
+    elif run.frames and run.status != "interrupted" and not run.attempts[-1].stuck:
+        advice = f"If the fault is in your function, fix it. Then run {go_on}"
     elif run.status == "interrupted" or run.attempts[-1].stuck:
-        advice = "To go on from here, run %repair" if run.attempts[-1].yaml or len(run.attempts) > 1 else ""
-    elif run.frames:
-        advice = "If the fault is in your function, fix it. Then run %repair"
+        advice = f"To go on from here, run {go_on}" if run.attempts[-1].yaml or len(run.attempts) > 1 else ""
     else:
-        advice = "To mend it and go on, run %repair" if run.attempts[-1].by == "author" and not run.reason else ""
+        is_untried = run.attempts[-1].by == "author" and not run.reason
+        advice = f"To mend it and go on, run {go_on}" if is_untried or run.has_sent else ""
     return _worded_for(advice, place) or None
 
 

@@ -49,7 +49,7 @@ def test_a_written_flow_is_not_replaced_by_its_title():
 def test_a_grant_is_not_carried_over():
     saved = ask(f"{FIRST}, saved as units.csv", allow="table://*")
     assert saved.status == "done"
-    assert ask("only north", edit=saved).problems[0].code == "needs_approval"
+    assert ask("only north, saved as units.csv", edit=saved).problems[0].code == "needs_approval"
 
 
 def test_the_flag_edits_the_latest_flow_even_after_a_refusal(bare_shell):

@@ -1,6 +1,7 @@
 """Reading text on this machine with RapidOCR, whose models come in its wheel."""
 
 import math
+import os
 import statistics
 import threading
 from collections.abc import Sequence
@@ -82,7 +83,11 @@ def _engine_in_use() -> "threading.Lock":
 
 @cache
 def _engine(*, is_tuned: bool = True) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads it as it loads, and else calls home.
+    import onnxruntime
     from rapidocr import RapidOCR
+
+    onnxruntime.disable_telemetry_events()  # For one that was loaded before us.
 
     settings = {"Global.log_level": "critical", "Global.max_side_len": _LONGEST_SIDE}
     tuning = {**_TUNED, "Global.use_vertical_padding": False, "Global.return_word_box": True}

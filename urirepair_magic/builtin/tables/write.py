@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,9 @@ def _delimited(table: pd.DataFrame, file: Path) -> None:
 
 
 def _inert(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    """Whatever is no number is written as its `str`, and a path's may start a formula as well as a text."""
+    is_text = not isinstance(value, Number | datetime.timedelta)
+    return f"'{value}" if is_text and _FORMULA.match(str(value)) else value
 
 
 def _workbook(sheets: Mapping[str, pd.DataFrame], file: Path) -> None:

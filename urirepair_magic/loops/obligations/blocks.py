@@ -6,7 +6,11 @@ from typing import Any
 
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.drafts.draft import Draft
-from urirepair_magic.loops.obligations.review import dropped_step
+from urirepair_magic.loops.obligations.owed import Obligations
+from urirepair_magic.loops.obligations.pairing import Pairs
+from urirepair_magic.loops.obligations.questions import Questions, question
+from urirepair_magic.loops.obligations.review import dropped_step, forgotten
+from urirepair_magic.loops.step_view import StepView
 
 
 def unsound_blocks(calls: list[dict[str, Any]], draft: Draft) -> dict[str, bool]:
@@ -35,3 +39,12 @@ def dropped_blocks(rounds: list[dict[str, Any]], draft: Draft) -> Iterator[Probl
             name = next(name for name in unsound if name not in stand_ins)
             yield dropped_step(f"The workflow leaves out the block {name!r}, with nothing in its place.", None, name)
             return
+
+
+def about_edits(pairs: Pairs, steps: dict[str, StepView], owed: Obligations) -> Iterator[Problem]:
+    """What patches have done to the planner's own pending commands that only a person can allow."""
+    yield from forgotten(pairs, owed)
+    questions = Questions(owed, steps, pairs.old_of)
+    for name, old in pairs.old_of.items():
+        if old.is_command and old.id not in owed.finished:
+            yield from (question(name, message) for message in questions.about(steps[name], old))

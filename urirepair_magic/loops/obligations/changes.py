@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from urirepair_magic.document.keys import STEP_KEYS, near_key
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX
+from urirepair_magic.loops.given import Given, is_respelling, words_of
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.step_view import StepView, spelling
 from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.payload import Payload
 
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1(?!\w)")
-_OF_A_VALUE = ("step_failed", "invalid_value", "timeout")
+_OF_A_VALUE = ("step_failed", "invalid_value")
 
 
 class Changes:
@@ -25,7 +26,8 @@ class Changes:
             problems += Payload(old.step._replace(payload=old.payload), new.route, owed.steps).problems
         self.blamed: set[str] = set()
         self._has_unknown_field = any(problem.code == "unknown_field" for problem in problems)
-        self._blames_any_one = False
+        self._mentioned: set[str] = set()
+        """The fields whose value an error has with no quotes, which may only be saying what was being done."""
         for problem in problems:
             self._read(problem)
 
@@ -43,7 +45,19 @@ class Changes:
 
     def unblamed_literals(self) -> list[str]:
         changed = [path for path in self.literals() if not self.is_blamed(path) and not self._is_renamed(path)]
-        return [] if self._blames_any_one and len(changed) == 1 and len(self.literals()) == 1 else changed
+        return [path for path in changed if not (path in self._mentioned and self.only_respells(path))]
+
+    def lost_from(self, goal: Given) -> Iterator[str]:
+        """The fields that held a name from the goal, which the new step has nowhere, though no problem blames it."""
+        kept = Given(self.new.literals.values)
+        for path in self.unblamed_literals():
+            value = self.old.literals.get(path, "")
+            is_name = len(value.split()) == 1 and path not in self.new.references
+            if is_name and any(goal.has(word) and not kept.has(word) for word in words_of(value)):
+                yield path
+
+    def only_respells(self, path: str) -> bool:
+        return is_respelling(self.old.literals.get(path, ""), self.new.literals.get(path, ""))
 
     def lost_references(self) -> Iterator[str]:
         """A reference may be rewired. It may not give way to a value of the planner's own, nor an item to another."""
@@ -82,6 +96,6 @@ class Changes:
                 self.blamed.add(near_key(problem.field, STEP_KEYS) or problem.field)
         elif problem.code in _OF_A_VALUE:
             quotes = {spelling(text) for _, text in _QUOTED.findall(problem.message[:2000])}
-            quoted = {path for path, value in self.old.literals.items() if value in quotes}
-            self.blamed |= quoted
-            self._blames_any_one |= not quoted
+            self.blamed |= {path for path, value in self.old.literals.items() if value in quotes}
+            said = Given(lambda: [problem.message])
+            self._mentioned |= {path for path, value in self.old.literals.items() if said.has(value)}

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from urirepair_magic.document.problem import Problem
-from urirepair_magic.loops.obligations.owed import obligations, this_round
+from urirepair_magic.document.scalars import untyped
+from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.obligations.review import dropped_step
+from urirepair_magic.loops.obligations.unsent import unsent_commands
 from urirepair_magic.loops.session import Session
+from urirepair_magic.records.values import brief
 
 
 def settle(session: Session) -> None:
@@ -32,25 +35,8 @@ def _unmet(session: Session) -> Iterator[Problem]:
     for old in owed.steps.values():
         if old.id not in present and old.id in owed.persons and (owed.is_owed(old) or old.is_assertion):
             yield dropped_step(f"The plan leaves out the step {old.id!r}, with nothing in its place.", old.uri, old.id)
-    for uri in _failed_commands(session, owed.persons):
+    for command in unsent_commands(session, owed.persons):
         # Elsewhere a reviewed plan may have put another route in its place. An agent's actions are not such a plan.
-        if run.flags.loop == "agent" or any(record.uri == uri for record in records):
-            yield dropped_step(f"The command {uri} failed, and has not been sent since.", uri)
-
-
-def _failed_commands(session: Session, persons: frozenset[str]) -> list[str]:
-    """The routes whose last command failed or, as an agent's action, did not pass the check."""
-    failed: dict[str, str] = {}
-    for attempt in this_round(session.run.attempts):
-        tried = [(record.id, record.uri, record.status) for record in attempt.steps if record.items != {}]
-        if not attempt.steps and attempt.action and "uri" in attempt.action:
-            tried = [("", attempt.action["uri"], "failed")]
-        for name, uri, status in tried:
-            if status == "failed":
-                failed[uri] = name
-            elif status == "done" or (status == "reused" and failed.get(uri) == name):
-                failed.pop(uri, None)
-                if name in persons:  # A person's step that now succeeds on another route is mended too.
-                    failed = {other: step for other, step in failed.items() if step != name}
-    routes = map(session.space.find, failed)
-    return [route.uri for route in routes if route and route.runs_once]
+        if run.flags.loop == "agent" or any(record.uri == command.uri for record in records):
+            what = f"{command.uri} {brief(untyped(command.payload))}"
+            yield dropped_step(f"The command {what} failed or was planned, and has not been sent since.", command.uri)

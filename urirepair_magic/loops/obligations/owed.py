@@ -26,6 +26,7 @@ class Obligations:
     finished: frozenset[str] = frozenset()
     """The commands that have been sent whole."""
     has_run: bool = False
+    goal: str = ""
 
     def is_held(self, step: StepView) -> bool:
         """Whether it is a pending command that no plan may drop, copy or move. A planner's is, after any effect."""
@@ -74,6 +75,7 @@ def obligations(session: Session) -> Obligations:
         effects=frozenset(name for name in views if journal.has_effect(name)),
         finished=frozenset(finished),
         has_run=bool(passed),
+        goal=session.run.goal,
     )
 
 

@@ -8,6 +8,7 @@ from urirepair_magic.document.flow import Step
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import WRAPPERS, Reference, rewrite_lists
 from urirepair_magic.document.sweep import Sweep
+from urirepair_magic.loops.given import Given
 from urirepair_magic.loops.obligations.changes import Changes
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.obligations.sources import Sources
@@ -36,6 +37,7 @@ class Questions:
         )
         guarded = [step for step in commands if step.id in owed.effects or owed.is_held(step)]
         self._kinds = {kind for step in guarded for kind in (step.uri, _field_names(step)) if kind}
+        self._goal = Given(lambda: [owed.goal])
         self._sources = Sources(owed, plan, old_of)
 
     def about(self, new: StepView, old: StepView) -> Iterator[str]:
@@ -50,6 +52,9 @@ class Questions:
             yield from self._about_items(changes)
             yield from self._about_values(changes)
             yield from self._sources.about_command(new, old)
+            yield from self._about_goal(changes)
+        elif old.is_command and old.id not in owed.finished:
+            yield from self._about_goal(Changes(old, new, owed))
         elif not old.is_command:
             yield from self._sources.about_query(new, old)
             is_listed = old.id in owed.persons and isinstance(old.step.for_each, list | dict)
@@ -60,6 +65,12 @@ class Questions:
         """A command on a route that the flow uses, or with the same fields as one of its commands, may be a copy."""
         if new.is_command and (new.uri in self._kinds or _field_names(new) in self._kinds):
             yield "The plan adds this command beside one like it."
+
+    def _about_goal(self, changes: Changes) -> Iterator[str]:
+        """A planner may rewrite its own command, but not lose from it what the goal asked for."""
+        old = changes.old
+        for path in () if old.id in self._owed.persons or old.is_filler else changes.lost_from(self._goal):
+            yield f"The plan no longer has {old.literals[path]!r} as {path}, though the goal asks for it."
 
     def _about_route(self, changes: Changes) -> Iterator[str]:
         old, new = changes.old, changes.new
@@ -83,11 +94,11 @@ class Questions:
     def has_same_list(self, new: Step, old: Step) -> bool:
         if not (new.for_each and old.for_each):
             return new.for_each == old.for_each
-        ours = rewrite_lists(new.for_each, lambda text: self._list_name(text, is_new=True))
-        return spelling(ours) == spelling(rewrite_lists(old.for_each, self._list_name))
+        ours = rewrite_lists(new.for_each, lambda text: self._source_name(text, is_new=True))
+        return spelling(ours) == spelling(rewrite_lists(old.for_each, self._source_name))
 
-    def _list_name(self, text: str, *, is_new: bool = False) -> str:
-        """A list by its step's old id. Any part of a failing step's result may be the one that was meant."""
+    def _source_name(self, text: str, *, is_new: bool = False) -> str:
+        """A reference by its step's old id. Any part of a failing step's result may be the one that was meant."""
         reference = Reference(text)
         old = self._old_of.get(reference.source) if is_new else None
         source = old.id if old else reference.source
@@ -97,7 +108,7 @@ class Questions:
         old, new = changes.old, changes.new
         for path in changes.lost_references():
             yield f"The plan no longer takes {path} from {', '.join(old.references[path])}."
-        if old.id in self._owed.persons and (paths := changes.unblamed_literals()):
+        if old.id in self._owed.persons and (paths := [*changes.unblamed_literals(), *self._rewired(changes)]):
             yield f"The plan changes {', '.join(paths)}, which no problem blames."
         errors = " ".join(problem.with_hint for problem in self._owed.failing.get(old.id, ())).casefold()
         for path in changes.literals():
@@ -106,6 +117,14 @@ class Questions:
                 completes_it = bool(before) and part.startswith(before)
                 if self._values[old.uri, path, part] == 1 and part not in errors and not completes_it:
                     yield f"The plan gives {path} the value {part!r}, which is another command's."
+
+    def _rewired(self, changes: Changes) -> Iterator[str]:
+        """The fields that would read something else, though nothing is wrong with them or with what they read."""
+        for path, links in changes.old.references.items():
+            now = [self._source_name(link, is_new=True) for link in changes.new.references.get(path, ())]
+            is_sound = not (changes.is_blamed(path) or any(link.source in self._owed.failing for link in links))
+            if is_sound and now and now != [self._source_name(link) for link in links]:
+                yield path
 
 
 def _field_names(step: StepView) -> frozenset[str]:

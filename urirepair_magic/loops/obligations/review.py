@@ -82,6 +82,15 @@ def dropped(pairs: Pairs, plan: dict[str, StepView], owed: Obligations) -> Itera
         yield dropped_step(f"The plan leaves out the step {old.id!r}, with nothing in its place.", old.uri, old.id)
 
 
+def forgotten(pairs: Pairs, owed: Obligations) -> Iterator[Problem]:
+    """The planner's own commands that it leaves out. Only a person can say that the goal did not need them."""
+    for old in pairs.left_out.values():
+        is_pending = old.is_command and old.id not in owed.finished and not owed.is_owed(old)
+        if is_pending and not old.is_filler:
+            message = f"The plan leaves out the command {old.id!r} ({old.uri}), which the plan before it had."
+            yield Problem(code="needs_approval", message=message, hint="If the goal does not need it, approve.")
+
+
 def dropped_step(message: str, uri: str | None, step: str | None = None) -> Problem:
     return Problem(code="dropped_step", message=message, hint="Mend the step, and keep it.", step=step, uri=uri)
 
@@ -169,6 +178,7 @@ class _Reviewer:
     def questions(self) -> Iterator[Problem]:
         yield from self._asked
         owed = self._owed
+        yield from forgotten(self._pairs, owed)
         for name, old in self._pairs.old_of.items():
             if name in self._pairs.doubtful and old.is_command and (owed.effects or old.id in owed.persons):
                 yield question(self._names[name], UNCLEAR)

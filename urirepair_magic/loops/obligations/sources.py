@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from urirepair_magic.document.conditions import parse_condition
 from urirepair_magic.document.order import reachable
 from urirepair_magic.document.references import Reference
+from urirepair_magic.loops.obligations.changes import Changes
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.step_view import StepView
-
-_READS_A_FILE = ("file://", "table://host/file/", "llm://host/vision/")
 
 
 class Sources:
@@ -18,7 +17,10 @@ class Sources:
         self._owed, self._plan, self._old_of = owed, plan, old_of
         pending = [step for name, step in owed.steps.items() if name in owed.persons and owed.is_held(step)]
         self._behind_commands = _behind(pending, owed.steps)
-        self._behind_failures = _behind((owed.steps[name] for name in owed.failing), owed.steps)
+        outward = [step for step in pending if not (step.route and step.route.is_harmless_twice)]
+        self._behind_outward = {step.id for step in outward} | _behind(outward, owed.steps)
+        suspects = {name for failing in owed.failing for name in self._suspects(owed.steps[failing])}
+        self._behind_failures = suspects | _behind((owed.steps[name] for name in suspects), owed.steps)
         self._behind_assertions = _behind((owed.steps[name] for name in owed.assertions), owed.steps)
         lists = [owed.steps[name] for step in pending for name in step.list_sources if name in owed.steps]
         self._behind_lists = {step.id for step in lists} | _behind(lists, owed.steps)
@@ -29,6 +31,12 @@ class Sources:
         if old.id in self._owed.failing:
             if old.id in self._behind_commands and self._is_made_up(new, old):
                 yield f"The plan makes up the result of {old.id!r}, where that step asked {old.uri}."
+            elif (
+                self._needs_blame(old)
+                and old.uri == new.uri
+                and (paths := Changes(old, new, self._owed).unblamed_literals())
+            ):
+                yield f"The plan changes {', '.join(paths)}, which no problem blames, and a pending command reads this step."
         elif (new.uri, new.literals) == (old.uri, old.literals):
             return
         elif old.id in self._behind_lists:
@@ -45,6 +53,20 @@ class Sources:
             if path in old.references and any(self._is_made_up(step, self._old_of.get(step.id)) for step in sources):
                 yield f"The plan makes up the value of {path}."
 
+    def _needs_blame(self, failing: StepView) -> bool:
+        """Whether a change to it could redirect a message. Where our own query fails, the fault is in the flow."""
+        is_our_query = failing.route is not None and failing.route.origin == "builtin" and not failing.is_command
+        return failing.id in self._behind_outward and not (is_our_query or failing.is_assertion)
+
+    def _suspects(self, failing: StepView) -> set[str]:
+        """The steps that it reads, and that may be why it fails."""
+        sources = _read_by(failing)
+        if self._needs_blame(failing):
+            is_blamed = Changes(failing, failing, self._owed).is_blamed
+            blamed = {link.source for path, links in failing.references.items() if is_blamed(path) for link in links}
+            sources -= {link.source for links in failing.references.values() for link in links} - blamed
+        return sources & self._owed.steps.keys()
+
     def _is_made_up(self, new: StepView, old: StepView | None) -> bool:
         """Whether its result comes only from our own routes and the planner's literals, as SELECT 42 does."""
         if old and old.scheme == new.scheme:
@@ -54,7 +76,7 @@ class Sources:
 
 
 def _looks_outside(step: StepView) -> bool:
-    if step.route is None or step.route.origin != "builtin" or step.uri.startswith(_READS_A_FILE):
+    if step.route is None or step.route.origin != "builtin" or step.route.reads_files or step.route.lists_files:
         return True
     return any(link.source == "vars" for links in step.references.values() for link in links)
 

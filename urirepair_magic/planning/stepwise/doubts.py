@@ -17,6 +17,7 @@ from urirepair_magic.planning.words import is_vague, split, stem, stems, synonym
 
 _EXCLUSIONS = {"except", "excluding", "oprocz"}
 _CHANGING = "amend change correct edit mark modify overwrite replace set update"
+_TARGETS = {"to", "into", "as", "do", "jako"}
 _EARLIER, _LATER = {"before", "until"}, {"after", "since"}
 _OPPOSITES = dict.fromkeys(_EARLIER, _LATER) | dict.fromkeys(_LATER, _EARLIER)
 _INPUTS = re.compile(r" (?:given|using|based on|for|with) ")
@@ -51,6 +52,8 @@ def _doubts(steps: Outline, outliner: Outliner) -> Iterator[tuple[str, str]]:
 
 def _step_doubts(step: ProposedStep, steps: Outline, outliner: Outliner) -> Iterator[tuple[str, str]]:
     uri = step.route.uri
+    if step.route.is_harmless_twice and not step.route.only_logs and not _is_ordered(step, outliner):
+        yield "The goal does not ask for anything to be written, and no other route fits it.", _REWORD
     if step.missing:
         names = " or ".join(slot.name for slot in step.missing)
         yield f"{uri} may fit, but the goal gives no {names} for it.", "Add it, in quotes if it is text."
@@ -62,6 +65,18 @@ def _step_doubts(step: ProposedStep, steps: Outline, outliner: Outliner) -> Iter
         is_read = any(reference.startswith(f"{step.id}.") for reference in references)
         if is_read or all(route.uri != LIST_FILES for route in outliner.routes):
             yield f"{uri} takes one file, and the goal has many.", "Write a flow with for_each."
+
+
+def _is_ordered(step: ProposedStep, outliner: Outliner) -> bool:
+    """Whether the goal asks for a note or a file to be written. A file's name alone does not."""
+    goal = outliner.goal
+    if goal.gives_no_order():
+        return False
+    places = [choice.span.start for slot, choice in step.values.items() if slot.name == step.route.writes_file]
+    has_verb = any(
+        goal.intent(clause) == "write" or is_own_verb(step.route, goal.verb_root(clause)) for clause in goal.clauses
+    )
+    return has_verb or all(_TARGETS.intersection(map(goal.word, range(place - 3, place))) for place in places)
 
 
 def _word_doubts(index: int, steps: Outline, outliner: Outliner) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """A goal as tokens, cut into clauses wherever one request could end and the next begin."""
 
+import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -165,6 +166,20 @@ class Goal:
         """Whether it is a question, and no polite order: "was it saved?", "how do I save it?"."""
         is_enquiry = self.word(clause.start) in _ENQUIRIES and self.word(clause.start + 1) != "about"
         return self.opens_sentence(clause.start) and (is_enquiry or self._is_question(clause))
+
+    def is_code(self) -> bool:
+        """Whether it is Python with a call, an index or an assignment in it."""
+        try:
+            return any(
+                isinstance(node, ast.Call | ast.Subscript | ast.Assign) for node in ast.walk(ast.parse(self.text))
+            )
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return False
+
+    def gives_no_order(self) -> bool:
+        """Whether it is code, or a question with no order to write after it."""
+        is_question = bool(self.clauses) and self.only_asks(self.clauses[0])
+        return self.is_code() or (is_question and all(self.intent(clause) != "write" for clause in self.clauses[1:]))
 
     def separation(self, clause: range) -> int:
         """How clearly the clause starts a new request, from 0 (a bare "and") to 2 ("…, then save")."""

@@ -26,7 +26,7 @@ def edited(earlier: Mapping[str, Any], goal: str, tables: Sequence[Table]) -> Re
     if not first or first.error or flow != _payloads(_merged(goals, first.reading.table)):
         raise UnreadableError("This planner can edit only a flow that it made itself, from a goal about a table.")
     reading = _merged([*goals, goal], first.reading.table)
-    if _payloads(reading) == flow:
+    if _payloads(reading) in (flow, flow[:-1] if _merged(goals, first.reading.table).query.path else flow):
         raise UnreadableError(f"It is not clear what “{goal}” should change.")
     return reading
 
@@ -62,8 +62,7 @@ def _merge_conditions(reading: Reading, change: Reading) -> None:
     query.filters = kept + new.filters
     refuse_mixed_periods(query.filters)
     query.chart |= new.chart
-    if new.path or new.note:
-        query.path, query.note = new.path, new.note
+    query.path, query.note = new.path, new.note  # An earlier goal saved its own answer, and not this one.
 
 
 def _gives_way(old: Filter, new: Filter) -> bool:
