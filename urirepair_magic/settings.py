@@ -40,7 +40,9 @@ class Settings:
     corrections: str | Path | None = field(default=None, metadata=_about("The folder of the reviewed fields of scans."))
     executor: Executor | None = field(default=None, metadata=_about("Where queries and repeatable commands run."))
     cache: bool = field(default=False, metadata=_about("Reuse queries and llm:// steps across runs and kernels."))
-    cache_mb: float = field(default=2000, metadata=_about("The most that the cache takes on disk, in megabytes."))
+    cache_mb: float = field(
+        default=2000, metadata=_about("The most megabytes that the cache takes on disk, and in memory.")
+    )
     progress: Callable[[Any], None] | None = field(
         default=None, metadata=_about("Hears of each step, item and call of the planner.", in_notebook=False)
     )

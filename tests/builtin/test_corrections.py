@@ -45,7 +45,7 @@ def test_a_run_with_a_doubt_says_so_everywhere(bench):
     assert (run.status, run.results["read"]["doubtful"], run.doubtful_fields) == ("done", ["total"], 1)
     assert "? ok after 1 attempt, but unsure" in transcript(run)
     assert "bill.pdf: total is 48.2. The subtotal and its charges make 43.20." in transcript(run)
-    assert bench.saved(run.id).needs_checking
+    assert bench.finder.find(run.id).needs_checking
 
 
 def test_a_correction_follows_the_content_and_reaches_later_steps(bench, workspace):

@@ -54,13 +54,13 @@ def test_items_are_known_by_their_values_and_a_repair_runs_only_the_unfinished_o
 
 
 def test_with_catch_continue_later_steps_get_the_rest():
-    look = Spy(LOOK, failing(ValueError(), lambda n: n % 2 and not Path("mended").exists()))
+    outages = [3, 1]
+    look = Spy(LOOK, failing(ValueError(), lambda n: n in outages and outages.pop()))
     count = Route("data://host/rows/query/count", lambda rows: len(rows))
     bench = Workbench(routes=[look.route, count])
     steps = flow(each(catch="continue"), step("count", count.uri, {"rows_from": "each.result"}))
     run = bench.run(steps, True, {"ns": range(5)})
     assert (run.status, len(run.problems), run.results["count"], run.warnings[0].code) == ("failed", 2, 3, "partial")
-    Path("mended").touch()
     assert (bench.repair(execute=True).results["count"], sent(look)[5:]) == (5, [1, 3])
 
 
@@ -70,7 +70,7 @@ def test_a_redefined_query_computes_all_of_its_items_again():
 
 
 def test_a_planner_cannot_skip_items_or_send_finished_ones_again():
-    send = Spy(SEND, failing(ValueError(), lambda n, **rest: n == 2 and not rest))
+    send = Spy(SEND, failing(ValueError("it needs force"), lambda n, **rest: n == 2 and not rest))
     mended = {**each(SEND, limit=1), "id": "renamed", "payload": {"n_from": "item", "force": True}}
     bench = Workbench(routes=[send.route], allow="*", planner=Script(step("each", SEND, {"n": 1}), mended))
     assert bench.repair(flow=each(SEND), execute=True, variables={"ns": [1, 2, 3]}).ok

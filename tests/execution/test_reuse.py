@@ -153,10 +153,9 @@ def test_a_query_with_an_open_connection_runs_again():
 
 
 @pytest.mark.parametrize(("is_logged", "value", "warnings"), [(False, "new", []), (True, "old", ["stale"])])
-def test_a_volatile_query_runs_again_unless_a_finished_command_rests_on_it(monkeypatch, is_logged, value, warnings):
-    monkeypatch.setenv("RATE", "old")
-    log = [step("log", LOG, {"event_from": "a"})] * is_logged
-    run = repaired(lambda: os.environ["RATE"], lambda: monkeypatch.setenv("RATE", "new"), *log, volatile=True)
+def test_a_volatile_query_runs_again_unless_a_finished_command_rests_on_it(is_logged, value, warnings):
+    rates, log = ["new", "old"], [step("log", LOG, {"event_from": "a"})] * is_logged
+    run = repaired(lambda: rates.pop(), lambda: None, *log, volatile=True)
     assert (run.status, run.results["z"], [warning.code for warning in run.warnings]) == ("done", value, warnings)
 
 

@@ -178,7 +178,7 @@ def test_a_plan_reads_only_the_variables_that_it_was_given(shell, planner):
         assert not shell.run_cell("%repair").success
     assert notes() == {}
     planner.answers = [step("a", PUT, {"key": "k", "value_from": "vars.api_key"})]
-    shell.run_cell("%repair --var api_key").raise_error()
+    shell.run_cell("%repair --var api_key --no-raise\n%repair --approve").raise_error()  # No problem blames value.
     assert notes() == {"k": "secret"}
 
 

@@ -7,6 +7,7 @@ from flows import LOOK, step
 from urirepair_magic import Route, Workbench
 
 READ, SQL, PLOT = "table://host/file/query/read", "table://host/sql/query/run", "plot://host/chart/query/draw"
+FAIL = "data://host/thing/query/fail"
 
 
 def ran(run):
@@ -34,9 +35,24 @@ class Cells:
         exec(compile(code, "<cell>", "exec"), self.names)
 
     def run(self, steps=None, *, cache=True, **payload):
-        bench = Workbench(routes=[Route(LOOK, self.names["look"])], cache=cache, **self.settings)
-        variables = {name: value for name, value in self.names.items() if not name.startswith("_")}
-        return bench.run(steps or step("a", LOOK, payload), True, variables)
+        return self._bench(cache=cache).run(steps or step("a", LOOK, payload), True, self._variables())
+
+    def fail_after(self, **payload):
+        """Run `look`, and then a step that always fails."""
+        steps = [step("a", LOOK, payload), step("z", FAIL)]
+        self.failed = self._bench().run(steps, True, self._variables())
+        return self.failed
+
+    def repair(self):
+        self.failed = self._bench().repair(flow=self.failed, execute=True, variables=self._variables())
+        return self.failed
+
+    def _bench(self, **settings):
+        routes = [Route(LOOK, self.names["look"]), Route(FAIL, lambda: 1 / 0)]
+        return Workbench(routes=routes, **settings, **self.settings)
+
+    def _variables(self):
+        return {name: value for name, value in self.names.items() if not name.startswith("_")}
 
 
 def python(code, **options):

@@ -12,6 +12,7 @@ from PIL import Image
 
 from urirepair_magic import Problem, Route, Run, Workbench
 from urirepair_magic.builtin.scans.thumbnails import picture
+from urirepair_magic.records.approval import Approval
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.run import Attempt, StepRecord
 from urirepair_magic.views.card import card
@@ -78,7 +79,12 @@ def everywhere(text, count=1, pictures=()):
     ]
     effects = [{"step": text, "uri": text, "payload": {text: text}, "for_each": text}] * count
     return Run(
-        goal=text, reason=text + ".", frames=text, attempts=attempts, warnings=[problem] * count, effects=effects
+        goal=text,
+        reason=text + ".",
+        frames=text,
+        attempts=attempts,
+        warnings=[problem] * count,
+        approval=Approval(effects=effects),
     )
 
 

@@ -1,7 +1,6 @@
 """What a loop hands to the runner."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from urirepair_magic.execution.ledger import Resembles, Twins
 from urirepair_magic.execution.sending import Sender
@@ -26,7 +25,7 @@ class Context:
     """All that one execution of a flow is given."""
 
     policy: Policy
-    workspace: Path
+    workspace: Workspace
     sender: Sender
     redact: Redactor
     progress: Listener

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from urirepair_magic.execution.calling import holds_iterator
+from urirepair_magic.execution.dependencies.calls import unwatched
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.ledger import Ledger
 from urirepair_magic.execution.pool import Pool
@@ -87,7 +88,9 @@ class Dispatcher:
             read = partial(self.inputs.read, item=call.item, index=call.index)
             request.fallback = step.fallback[0], arguments(*step.fallback, read)
         if step.route.origin != "builtin" and not step.changes_things:
-            request.stamps = {name: self.stamps.now(name) for name in named_files(given.values())}
+            needs = call.resolve().needs
+            names = {*named_files(given.values()), *(needs.reads_now() if needs else ())}
+            request.stamps = {name: self.stamps.now(name) for name in names}
         return request
 
     def _query_entry(self, call: Call) -> Entry:
@@ -106,6 +109,13 @@ class Dispatcher:
     def _note(self, call: Call, entry: Entry, request: Request, result: Outcome | StepError) -> None:
         if result.calls:
             self.report.spent(result.calls)
+        if (reads := request.reads) and not entry.is_command:
+            if reads.written or reads.appended:
+                reads.stamps = self.stamps.disk.without_outputs(reads.stamps, reads)
+                request.stamps = self.stamps.disk.without_outputs(request.stamps, reads)
+            needs = call.resolve().needs
+            if needs and call.step.is_query and (reads.world or needs.signs):
+                entry.unwatched = unwatched(call.step.route, [reads.world, *needs.signs], with_draws=False)
         if entry.is_command:
             entry = replace(entry, order=0, origin=0)
         elif request.stamps:

@@ -9,6 +9,7 @@ from urirepair_magic.execution.context import Context
 from urirepair_magic.execution.dispatch import Dispatcher
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.report import Report
+from urirepair_magic.execution.reuse import reads_the_world
 from urirepair_magic.execution.schedule import Schedule
 from urirepair_magic.execution.task import Task
 from urirepair_magic.records.content import text_digest
@@ -93,7 +94,9 @@ class Endings:
             self.inputs.by_item[name] = {call.index or 0: call.entry.value for call in task.calls if call.entry}
         origin = text_digest(repr([entry.origin for entry in entries]))
         if len(entries) == total:
-            whole = whole_step(step)
+            whole = replace(
+                whole_step(step), unwatched=next((entry.unwatched for entry in entries if entry.unwatched), None)
+            )
             self.dispatcher.note_done(whole, task.outcome())
             self._succeed(step, whole, reused=0 < task.reused == total)
         elif not errors:
@@ -145,8 +148,8 @@ class Endings:
         record.status, record.degraded = "reused" if reused else "done", entry.degraded
         self.report.result(record.id, entry.value, entry.pictures, entry.doubts or 0)
         self.inputs.origins[record.id] = str(entry.origin)
-        if reused and step.route.volatile and step.route.origin != "builtin" and not self.context.settled:
-            message = "This volatile step keeps its earlier result, since a finished command rests on it."
+        if reused and reads_the_world(step, entry) and not self.context.settled:
+            message = "This step reads what cannot be watched. It keeps its earlier result, since a finished command rests on it."
             self.report.warnings.append(step.step.problem("stale", message, "To ask it again, add --fresh."))
         self._end(step, usable=True)
 

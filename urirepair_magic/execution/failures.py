@@ -72,9 +72,11 @@ def find_misspelling(failure: StepError, arguments: Mapping[str, Any]) -> None:
 def _from_exception(error: BaseException, arguments: Mapping[str, Any]) -> StepError:
     lines = traceback.format_exception_only(error)
     said = lines[-1 - len(getattr(error, "__notes__", ()))].strip().partition(": ")[2]
+    # A sentence that rejects a value may begin with its field, as "Subject is too long" does.
+    sentence = said[:1].lower() + said[1:] if isinstance(error, ValueError) else said
     failure = StepError(
         f"{type(error).__name__}: {said}" if said else type(error).__name__,
-        field=_named_field(said, arguments),
+        field=_named_field(said, arguments) or _named_field(sentence, arguments),
         category=next((name for kind, name in _CATEGORIES.items() if isinstance(error, kind)), "UNKNOWN"),
         unanswered=_went_unanswered(error),
         stuck=isinstance(error, NameError | ImportError | SyntaxError),
@@ -97,11 +99,11 @@ def _named_field(message: str, arguments: Mapping[str, Any]) -> str | None:
     """The one field whose value the message quotes or, failing that, whose name it uses."""
     texts = {name: value for name, value in arguments.items() if isinstance(value, str) and 0 < len(value) < 500}
     quoted = [name for name, text in texts.items() if repr(text) in message]
-    named = quoted or [name for name in arguments if _mentions(message[:2000], name)]
+    named = quoted or [name for name in arguments if names_field(message[:2000], name)]
     return named[0] if len(named) == 1 else None
 
 
-def _mentions(message: str, name: str) -> bool:
+def names_field(message: str, name: str) -> bool:
     """A field such as `to` counts only in quotes or as the first word, and not in "failed to send"."""
     pattern = re.escape(name)
     return bool(

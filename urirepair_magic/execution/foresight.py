@@ -9,7 +9,7 @@ from typing import Any
 
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.references import PathError, Reference
-from urirepair_magic.execution.code import reaches
+from urirepair_magic.execution.dependencies.survey import reaches
 from urirepair_magic.routes.arguments import fill
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.outcome import StepError

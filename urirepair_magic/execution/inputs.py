@@ -11,6 +11,7 @@ from urirepair_magic.document.references import EACH, PathError, Reference, chil
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.document.sweep import Sweep
 from urirepair_magic.execution.calling import MAX_ITEMS, is_spent_by_reading, listed, refuse_too_many
+from urirepair_magic.execution.dependencies.calls import Dependencies
 from urirepair_magic.execution.report import Report
 from urirepair_magic.records.content import PARTIAL, SCALARS, digest, is_partial, text_digest
 from urirepair_magic.records.journal import Journal
@@ -22,7 +23,8 @@ from urirepair_magic.routes.outcome import StepError
 
 
 class Inputs:
-    def __init__(self, flow: CheckedFlow, report: Report, journal: Journal) -> None:
+    def __init__(self, flow: CheckedFlow, report: Report, journal: Journal, dependencies: Dependencies) -> None:
+        self.dependencies = dependencies
         self._flow, self._variables, self._report, self._journal = flow, flow.variables, report, journal
         self.origins: dict[str, str] = {}
         """For each step that has ended, what stands for the unreadable parts of its result."""

@@ -91,12 +91,13 @@ class Reuse:
         """Whether something that no stamp shows may have changed its answer."""
         name, route = step.step.id, step.route
         has_no_key = any(map(is_partial, [entry.key, *map(self._stamps.now, entry.reads or ())]))
+        is_volatile = reads_the_world(step, entry)
         if name in self._behind_guards:
-            return step.is_assertion or has_no_key or route.volatile or route.origin == "remote"
+            return step.is_assertion or has_no_key or is_volatile or route.volatile
         if self._settled:
             return False
-        # The built-in clock is read once a run. Nor is a volatile value, such as a new id, pulled from under a command.
-        return has_no_key or (route.volatile and route.origin != "builtin" and name not in self.behind_effects)
+        # Keep a volatile result, such as a new id, if a finished command has used it.
+        return has_no_key or (is_volatile and name not in self.behind_effects)
 
     def _with_sources(self, names: Iterable[str]) -> set[str]:
         return reachable(self._steps.keys() & names, lambda name: self._steps.keys() & self._steps[name].after)
@@ -107,6 +108,14 @@ class Reuse:
         repeatable = [entry for entry in journal.results.values() if entry.uri in changing] if changing else []
         gone = (entry for entry in [*journal.sent.values(), *repeatable] if entry.step not in self._steps)
         return max((entry.order for entry in gone), default=0)
+
+
+def reads_the_world(step: CheckedStep, entry: Entry) -> bool:
+    """Whether a result rests on what cannot be watched. The built-in clock is left out, as it is read once a run."""
+    route = step.route
+    return route.origin != "builtin" and bool(
+        route.volatile or entry.unwatched or (route.origin == "remote" and step.is_query)
+    )
 
 
 def _guards(flow: CheckedFlow, pending: Collection[str]) -> list[str]:

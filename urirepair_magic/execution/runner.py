@@ -28,10 +28,10 @@ class Runner:
     def __init__(self, flow: CheckedFlow, context: Context) -> None:
         self._flow, self._context, self._journal = flow, context, context.journal
         self.report = Report(flow, "skipped", context.redact)
-        self._inputs = Inputs(flow, self.report, self._journal)
+        self._stamps = Stamps(flow, self._journal, context.policy.space, context.workspace)
+        self._inputs = Inputs(flow, self.report, self._journal, self._stamps.dependencies)
         self._skipping = Skipping(self._inputs, self.report)
         self._skipping.foresee(flow, self._journal)
-        self._stamps = Stamps(self._journal, context.policy.space, flow.variables, context.workspace)
         parts = self._journal, self._inputs, self._stamps
         self._ledger = Ledger(*parts, context.attempt, context.are_twins, context.resembles)
         self.gate = Gate(flow, context, self._inputs, self._stamps, self.report)
@@ -44,7 +44,7 @@ class Runner:
         if context.cache:
             from urirepair_magic.execution.cache.steps import StepCache
 
-            self._cache = StepCache(flow, context, self.report, context.cache)
+            self._cache = StepCache(flow, context, self.report, self._stamps, context.cache)
         self._dispatcher = Dispatcher(
             journal=self._journal,
             ledger=self._ledger,
@@ -250,6 +250,8 @@ class Runner:
             self._close_command(task)
         if not step.runs_once and step.route.origin == "own" and (task.received or task.reused):
             self._given_objects.append(task)
+        if step.route.origin != "builtin" and task.reused < len(task.calls):
+            self._stamps.look_again()
         if task.received:
             self._look_for_changed_inputs(task)
         if self._cache:

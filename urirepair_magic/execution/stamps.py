@@ -5,16 +5,17 @@ A result stands while its stamps do. A change that the flow itself made does not
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 
 from urirepair_magic.document.references import PathError, Reference
-from urirepair_magic.execution.code import code_digest
+from urirepair_magic.execution.dependencies.calls import MEMO, Dependencies
+from urirepair_magic.execution.dependencies.disk import Disk
+from urirepair_magic.execution.dependencies.survey import survey
 from urirepair_magic.records.content import digest
 from urirepair_magic.records.journal import Entry, Journal
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
-from urirepair_magic.routes.reads import MISSING, stamp
+from urirepair_magic.routes.reads import MISSING
 from urirepair_magic.routes.space import ActionSpace
-from urirepair_magic.routes.variables import Variables
+from urirepair_magic.workspace import Workspace
 
 _IN_MEMORY = ("code:", "vars")
 
@@ -22,10 +23,12 @@ _IN_MEMORY = ("code:", "vars")
 class Stamps:
     """For one attempt. Code and variables are stamped as it begins, and files when they are read."""
 
-    def __init__(self, journal: Journal, space: ActionSpace, variables: Variables, root: Path) -> None:
-        self._journal, self._space, self._variables, self._root = journal, space, variables, root
+    def __init__(self, flow: CheckedFlow, journal: Journal, space: ActionSpace, workspace: Workspace) -> None:
+        self._journal, self._space, self._variables, self._root = journal, space, flow.variables, workspace.root
+        self.dependencies = Dependencies(flow, workspace)
+        self.disk = Disk(workspace.root)
         self._in_memory: dict[str, str] = {}
-        self._on_disk: dict[str, str] = {}
+        self._memos: dict[str, str] = {}
         self._watched: set[str] = set()
         self._left: dict[str, str] = {}
         """Each file's stamp as this attempt read it, or as its commands then left it."""
@@ -42,6 +45,7 @@ class Stamps:
     def end(self, flow: CheckedFlow, *, is_finished: bool) -> dict[str, str]:
         """Record what the flow has changed in memory, and return the stamps that it leaves behind."""
         before, self._in_memory = self._in_memory, {}
+        self.dependencies.forget()
         for name, old in before.items():
             if self.now(name) != old:
                 self._journal.note_change(name, old, self.now(name))
@@ -51,7 +55,9 @@ class Stamps:
         return {**self._left, **{name: self.now(name) for name in [*before, *code]}}
 
     def now(self, name: str) -> str:
-        known = self._in_memory if name.startswith(_IN_MEMORY) else self._on_disk
+        if not name.startswith((*_IN_MEMORY, MEMO)):
+            return self.disk.now(name)
+        known = self._memos if name.startswith(MEMO) else self._in_memory
         if name not in known:
             known[name] = self._take(name)
         return known[name]
@@ -89,13 +95,18 @@ class Stamps:
                 expected = change.after
         return now == expected
 
+    def look_again(self) -> None:
+        """A step has run that may have written files."""
+        self.disk.forget()
+        self._memos.clear()
+
     def before_command(self) -> dict[str, str]:
-        self._on_disk.clear()
+        self.look_again()
         return {name: self.now(name) for name in self._watched}
 
     def after_command(self, before: dict[str, str]) -> None:
         """Whatever changed while a command ran is the flow's own doing."""
-        self._on_disk.clear()
+        self.look_again()
         for name, old in before.items():
             if (new := self.now(name)) != old:
                 self._journal.note_change(name, old, new)
@@ -103,16 +114,17 @@ class Stamps:
                     self._left[name] = new
 
     def _take(self, name: str) -> str:
-        if name.startswith("code:"):
-            route = self._space.find(name.removeprefix("code:"))
-            return code_digest([route.handler, route.hints]) if route else MISSING
         if not name.startswith("vars"):
-            return stamp(name, self._root)
+            route = self._space.find(name.partition(":")[2])
+            if route is None:
+                return MISSING
+            dependencies = self.dependencies
+            return dependencies.memo_stamp(route) if name.startswith(MEMO) else dependencies.of_route(route).digest
         try:
             value = self._variables.read(Reference(name))
         except PathError:
             return MISSING
-        return code_digest(value) if callable(value) else digest(value)
+        return survey(value).digest if callable(value) else digest(value)
 
     def _relative(self, name: str) -> str:
         kind, _, place = name.partition(":")

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from urirepair_magic.execution.dependencies.calls import Needs
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.sweeps import gathered
-from urirepair_magic.records.content import PARTIAL, is_partial, text_digest
+from urirepair_magic.records.content import PARTIAL, is_partial, joined, text_digest
 from urirepair_magic.records.journal import LOST, Entry
 from urirepair_magic.records.values import exact_json, to_json
 from urirepair_magic.routes.arguments import arguments, fill, follow_link
@@ -27,6 +28,8 @@ class Resolved(NamedTuple):
     digests: dict[str, str]
     """Of each result or item that the payload refers to."""
     key: str
+    needs: Needs | None
+    """For a person's function whose result may be reused."""
 
 
 class Call:
@@ -62,8 +65,12 @@ class Call:
             digests = {
                 str(name): inputs.digest(name, item, self.index) for name in step.inputs if name.source != "vars"
             }
+            is_watched = step.route.origin == "own" and not step.runs_once
+            needs = inputs.dependencies.of_call(step.route, given) if is_watched else None
             key = _command_key(step, given, inputs) if step.runs_once else _query_key(step, digests)
-            self._resolved = Resolved(given, digests, key)
+            if needs and needs.given:
+                key = joined([key, *needs.given.values()])
+            self._resolved = Resolved(given, digests, key, needs)
         return self._resolved
 
     @property

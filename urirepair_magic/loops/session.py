@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 from urirepair_magic.document.dump import dump
@@ -75,10 +74,6 @@ class Session:
     """Says whether the goal is met, and if it is not, concludes the attempt."""
 
     @property
-    def workspace(self) -> Path:
-        return self.files.root
-
-    @property
     def policy(self) -> Policy:
         return Policy(self.space, self.run.rights)
 
@@ -126,7 +121,9 @@ class Session:
         if flow := self.run.live.flows.get(attempt.attempt):
             return flow
         if MASK in attempt.whole_yaml:
-            raise UsageError("This flow held a secret, which is never saved. Run it again from its cell or file.")
+            raise UsageError(
+                "This flow held a secret, which is never saved. Only the kernel that began the run can go on with it. A new run would send its finished commands again."
+            )
         return replace(load(attempt.whole_yaml), text=attempt.yaml)
 
     def reread(self, attempt: Attempt) -> Flow:
@@ -240,7 +237,7 @@ class Session:
             return bool(attempt.steps)
         if attempt.stamps is None:
             return True
-        stamps = Stamps(self.run.journal, self.space, checked.variables, self.workspace)
+        stamps = Stamps(checked, self.run.journal, self.space, self.files)
         return any(stamps.now(name) != left for name, left in attempt.stamps.items())
 
     def retire(self, steps: Iterable[str], *, forget_results: bool = False) -> None:
@@ -256,7 +253,7 @@ class Session:
         jobs = self.run.flags.jobs
         return Context(
             policy=self.policy,
-            workspace=self.workspace,
+            workspace=self.files,
             sender=self.new_sender(),
             redact=self.run.redact,
             progress=self.progress,

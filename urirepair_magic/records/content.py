@@ -3,7 +3,7 @@
 import copyreg
 import pickle
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -32,6 +32,12 @@ def digest(value: Any, hasher: Callable[..., "Hasher"] | None = None) -> str:
 
 def text_digest(text: str) -> str:
     return xxhash.xxh3_64_hexdigest(text.encode(errors="surrogatepass"))
+
+
+def joined(digests: Iterable[str]) -> str:
+    """One digest for several. It is partial if any of them is."""
+    text = " ".join(digests)
+    return text_digest(text) + PARTIAL * (PARTIAL in text)
 
 
 def is_partial(text: str) -> bool:
@@ -94,7 +100,7 @@ class Hasher(pickle.Pickler):
             return str, (self.unreadable(value),)
         if isinstance(reduced, str):
             return str, (reduced,)
-        return _without_memos(reduced) if str(type(value).__module__).startswith("pandas") else reduced
+        return _without_memos(reduced) if str(type(value).__module__).startswith(("pandas", "statsmodels")) else reduced
 
     def stand_in(self, value: Any) -> Any:
         """What to hash in place of a value that is not data. None for data."""
@@ -114,7 +120,7 @@ class Hasher(pickle.Pickler):
 
 
 def _without_memos(part: Any, depth: int = 2) -> Any:
-    """pandas pickles what it has worked out about a column, so merely looking at one would change its digest."""
+    """pandas and statsmodels pickle what they have worked out, so merely looking at a value would change its digest."""
     if type(part) is dict:
         return {name: value for name, value in part.items() if name not in ("_cache", "_readonly")}
     if type(part) is not tuple or not depth:

@@ -43,6 +43,8 @@ class Entry:
     doubts: int | None = None
     digest: str | None = None
     """Of a query's value as it was returned, to notice that it has been changed in place."""
+    unwatched: str | None = None
+    """A sentence on what a query read that has no stamp, such as the clock or the network."""
 
     value: Any = LOST
     pictures: list[dict[str, Any]] = field(default_factory=list)
@@ -50,7 +52,7 @@ class Entry:
 
 _STORED = (
     *("step", "slot", "uri", "state", "is_command", "key", "reads", "item", "label", "payload"),
-    *("attempt", "order", "origin", "degraded", "doubts", "digest"),
+    *("attempt", "order", "origin", "degraded", "doubts", "digest", "unwatched"),
 )
 """The keys of an entry's line, beside `value`. They are the file format."""
 _stored_values = attrgetter(*_STORED)

@@ -38,7 +38,7 @@ LIBRARIES = (
 
 _LARGEST_HASHED = 100_000_000
 """A larger file is known by its size and time of change."""
-_MOST_WALKED = 5000
+MOST_WALKED = 5000
 _SETTLED_SECONDS = 2
 """Some file systems keep times this coarsely, so a newer file can change without its times showing it."""
 _NOT_DATA = (*LIBRARIES, "/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", "/usr/local/share/")
@@ -129,7 +129,7 @@ def named_files(arguments: Iterable[Any], depth: int = 0) -> Iterator[str]:
     for value in arguments:
         if isinstance(value, list | tuple | dict) and depth < 2:
             parts = value.values() if isinstance(value, dict) else value
-            yield from named_files(islice(parts, _MOST_WALKED), depth + 1)
+            yield from named_files(islice(parts, MOST_WALKED), depth + 1)
         elif isinstance(value, str | Path) and 0 < len(text := str(value)) < 1000 and text.strip("/\\"):
             path = os.path.expanduser(text)  # noqa: PTH111  Unlike a Path's, it takes any text.
             if os.path.exists(path) or isinstance(value, Path) or FILE_NAME.fullmatch(text):  # noqa: PTH110
@@ -207,7 +207,7 @@ def _is_import() -> bool:
 
 def _file_stamp(path: Path) -> str:
     status = path.stat()
-    facts = _facts(status)
+    facts = file_facts(status)
     if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_HASHED:
         return facts
     if time.time() - status.st_ctime < _SETTLED_SECONDS:
@@ -215,7 +215,7 @@ def _file_stamp(path: Path) -> str:
     return _hashed_once(path, f"{facts} {status.st_ino}")
 
 
-def _facts(status: os.stat_result) -> str:
+def file_facts(status: os.stat_result) -> str:
     """`cp -p` and `unzip` keep a file's time of change, but not its ctime."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
@@ -240,9 +240,9 @@ def _listing_stamp(folder: Path, pattern: str) -> str:
 
 def _folder_stamp(folder: Path) -> str:
     """The names, sizes and times of the files below a folder, since a route that is given one may read any."""
-    found = list(islice(_paths_below(folder), _MOST_WALKED + 1))
-    facts = [(str(path.relative_to(folder)), _facts(path.stat()) if path.is_file() else "") for path in found]
-    return _text_stamp(facts) + PARTIAL * (len(found) > _MOST_WALKED)
+    found = list(islice(_paths_below(folder), MOST_WALKED + 1))
+    facts = [(str(path.relative_to(folder)), file_facts(path.stat()) if path.is_file() else "") for path in found]
+    return _text_stamp(facts) + PARTIAL * (len(found) > MOST_WALKED)
 
 
 def _paths_below(folder: Path) -> Iterator[Path]:

@@ -1,20 +1,24 @@
-"""Whatever changes, a run with the cache gives what a run without it does."""
+"""Whatever changes, a run with the cache, or a repair, gives what a fresh run does."""
 
 import os
 import socket
 import sys
 import tempfile
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
+import duckdb
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experiments import PLOT, READ, SQL, Cells, ran, why
-from flows import LOOK, step
+from extras import require_extra
+from flows import LOOK, statuses, step
 from urirepair_magic import Workbench
 
 PRELUDE = """
@@ -26,6 +30,24 @@ import duckdb, numpy as np, pandas as pd, polars as pl
 def save(path, n):
     Path(path).parent.mkdir(exist_ok=True)
     pd.DataFrame({"n": [n]}).to_parquet(path)
+"""
+FORMULA = """
+import statsmodels.formula.api as smf
+df, k = pd.DataFrame({"x": [1, 2, 3, 5, 8], "y": [2, 1, 7, 4, 9]}), 2
+def tr(x): return np.log(x)
+def fit(formula): return smf.ols(formula, df).fit().params.round(6).tolist()
+"""
+MODELS = """
+from pydantic import BaseModel, Field
+class Inner(BaseModel):
+    n: int = {}
+class Outer(BaseModel):
+    inner: Inner = Inner()
+    size: int = Field(5, {})
+    tags: list = Field(default_factory={})
+def look():
+    try: return Outer(size=5).model_dump()
+    except ValueError: return "refused"
 """
 CHANGES = {
     "helper": ("def low(): return 1\ndef mid(): return low()\ndef look(): return mid()", "def low(): return 2"),
@@ -81,6 +103,89 @@ CHANGES = {
         "save('d/a.parquet', 1)\ndef look(): return duckdb.sql(\"SELECT sum(n) FROM 'd/*.parquet'\").fetchall()",
         "save('d/b.parquet', 2)",
     ),
+    "folder by its name": (
+        "save('lake/a.parquet', 1)\ndef look(): return int(pd.read_parquet('lake').n.sum())",
+        "save('lake/b.parquet', 2)",
+    ),
+    "path from a mapping": (
+        "save('a.parquet', 1); to = {'name': 'a', 'kind': 'parquet'}\n"
+        "def look():\n import pyarrow.parquet as pq\n return pq.read_table('{name}.{kind}'.format(**to)).to_pydict()",
+        "save('a.parquet', 2)",
+    ),
+    "path from a number": (
+        "save('7', 1); n = 7\ndef look(): return duckdb.read_parquet(str(n)).fetchall()",
+        "save('7', 2)",
+    ),
+    "pandas and parquet": (
+        "save('a.parquet', 1)\ndef look(): return pd.read_parquet('a.parquet').n.tolist()",
+        "save('a.parquet', 2)",
+    ),
+    "polars and csv": (
+        "Path('a.csv').write_text('n\\n1')\ndef look(): return pl.read_csv('a.csv').item()",
+        "Path('a.csv').write_text('n\\n2')",
+    ),
+    "file in SQL": (
+        "Path('a.csv').write_text('n\\n1')\ndef look(): return duckdb.sql(\"from 'a.csv'\").fetchall()",
+        "Path('a.csv').write_text('n\\n2')",
+    ),
+    "outside the workspace": (
+        "at = f'{os.getcwd()}-data'; save(f'{at}/7.parquet', 1)\n"
+        "def look(): return pl.read_parquet(f'{at}/{3 + 4}.parquet').item()",
+        "save(f'{at}/7.parquet', 2)",
+    ),
+    "default connection": (
+        "duckdb.sql('CREATE TABLE orders (n INT)')\ndef look(): return duckdb.sql('from orders').fetchall()",
+        "duckdb.sql('INSERT INTO orders VALUES (1)')",
+    ),
+    "registered frame": (
+        "db = duckdb.connect(); db.register('v', pd.DataFrame({'n': [1]}))\n"
+        "def look(): return db.sql('from v').fetchall()",
+        "db.register('v', pd.DataFrame({'n': [2]}))",
+    ),
+    "another connection": (
+        "other = duckdb.connect('w.duckdb'); other.sql('CREATE TABLE t (n INT)')\n"
+        "def look(): return duckdb.connect('w.duckdb').sql('from t').fetchall()",
+        "other.sql('INSERT INTO t VALUES (1)')",
+    ),
+    "file that appears": (
+        "region = 'north'\ndef look(): return Path(f'override_{region}.txt').exists()",
+        "Path('override_north.txt').touch()",
+    ),
+    "time of a file": ("Path('a').touch()\ndef look(): return os.stat(chr(97)).st_mtime", "os.utime('a', (0, 0))"),
+    "warm helper": (
+        "Path('a').write_text('1')\n@functools.cache\ndef load(): return open(chr(97)).read()\n"
+        "load()\ndef look(): return load()",
+        "Path('a').write_text('2'); load.cache_clear(); load()",
+    ),
+    "cold helper": (
+        "Path('a').write_text('1')\n@functools.lru_cache\ndef load(): return open(chr(97)).read()\n"
+        "def look(): return load()",
+        "Path('a').write_text('2'); load.cache_clear()",
+    ),
+    "bounded helper": (
+        "Path('a').write_text('1')\n@functools.lru_cache(2)\ndef load(n): return open(chr(n)).read()\n"
+        "load(97)\ndef look(): return load(97)",
+        "Path('a').write_text('2'); load.cache_clear(); load(97)",
+    ),
+    "function in a formula": (FORMULA + "def look(): return fit('y ~ tr(x) + I(x**k)')", "def tr(x): return x**0.5"),
+    "number in a formula": (FORMULA + "def look(): return fit('y ~ tr(x) + I(x**k)')", "k = 3"),
+    "accessor": (
+        "@pd.api.extensions.register_dataframe_accessor('mine')\nclass Mine:\n def __init__(self, t): self.t = t\n"
+        " def total(self): return 1\ndef look(): return pd.DataFrame().mine.total()",
+        "Mine.total = lambda self: 2",
+    ),
+    "nested default": (MODELS.format("1", "ge=0", "list"), MODELS.format("2", "ge=0", "list")),
+    "field rule": (MODELS.format("1", "ge=0", "list"), MODELS.format("1", "ge=9", "list")),
+    "default factory": (MODELS.format("1", "ge=0", "list"), MODELS.format("1", "ge=0", "lambda: [1]")),
+    "settings": (
+        "from pydantic_settings import BaseSettings\nclass S(BaseSettings, env_prefix='A_'):\n rate: int\n"
+        "def look(): return S().rate",
+        "os.environ['A_RATE'] = '2'",
+    ),
+    "option of a library": (
+        "def look(): return np.array2string(np.ones(1) / 3)",
+        "np.set_printoptions(precision=2)",
+    ),
     "database": (
         "sqlite3.connect('db').execute('CREATE TABLE t (n)')\n"
         "def look(): return sqlite3.connect('db').execute('SELECT * FROM t').fetchall()",
@@ -89,10 +194,92 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize(("code", "change"), CHANGES.values(), ids=CHANGES)
-def test_a_step_is_reused_until_this_changes(code, change, monkeypatch):
+@pytest.fixture
+def process(monkeypatch):
+    """What the cases change of it is put back."""
     monkeypatch.setenv("A_RATE", "1")
+    with np.printoptions():
+        yield
+    duckdb.sql("DROP TABLE IF EXISTS orders")
+    if "mine" in vars(pd.DataFrame):
+        del pd.DataFrame.mine
+
+
+def needing(code):
+    for module in ("statsmodels", "pydantic_settings"):
+        if module in code:
+            require_extra("test", module)
+    return PRELUDE + code
+
+
+@pytest.mark.parametrize(("code", "change"), CHANGES.values(), ids=CHANGES)
+def test_a_repair_reuses_a_step_until_this_changes(code, change, process):
+    cells = Cells(needing(code))
+    cold = cells.fail_after()
+    assert statuses(cells.repair())["a"] == "reused"
+    cells.type(change)
+    after = cells.repair()
+    assert repr(cold.results["a"]) != repr(after.results["a"]) == repr(cells.names["look"]())
+
+
+@pytest.mark.parametrize(
+    ("code", "payload", "change"),
+    [
+        (FORMULA + "look = fit", {"formula": "y ~ tr(x) + I(x**k)"}, "k = 3"),
+        (
+            "class A:\n def n(self): return 1\na = A()\ndef look(x): return x.n()",
+            {"x_from": "vars.a"},
+            "A.n = lambda _: 2",
+        ),
+        ("fs = {'f': lambda: 1}\ndef look(x): return x['f']()", {"x_from": "vars.fs"}, "fs['f'] = lambda: 2"),
+    ],
+    ids=["formula", "class", "function"],
+)
+@pytest.mark.parametrize("in_a_repair", [False, True], ids=["cache", "repair"])
+def test_what_an_input_leads_to_counts_too(code, payload, change, in_a_repair):
+    cells = Cells(needing(code))
+    again = cells.repair if in_a_repair else partial(cells.run, **payload)
+    cold = cells.fail_after(**payload) if in_a_repair else again()
+    assert statuses(again())["a"] == "reused"
+    cells.type(change)
+    assert cold.results["a"] != again().results["a"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def look():\n from time import time\n return time()",
+        "def look():\n import time as t\n return t.time_ns()",
+        "import subprocess\ndef look(): return subprocess.getoutput('date +%N')",
+        "n = [0]; db = duckdb.connect(); db.create_function('f', lambda: n.append(1) or len(n), [], 'INT')\n"
+        "def look(): return db.sql('SELECT f()').fetchall()",
+    ],
+)
+def test_what_cannot_be_watched_runs_again_in_a_repair_and_with_the_cache(code):
     cells = Cells(PRELUDE + code)
+    assert cells.fail_after().results["a"] != cells.repair().results["a"]
+    assert cells.run().results != cells.run().results
+
+
+def test_what_the_flow_or_the_step_itself_writes_is_no_data_that_it_could_have_read():
+    code = "def look():\n with open('calls.txt', 'a') as log: log.write('x')\n return pl.read_parquet('a.parquet')"
+    cells = Cells(f"{PRELUDE}save('a.parquet', 1)\n{code}", allow="*")
+    for title, sent in (("one", 1), ("two", 0), ("three", 0)):
+        export = step("b", "file://host/text/command/write", {"path": "report.txt", "text": title})
+        Path("chart.png").write_text(title)
+        assert ran(cells.run([step("a", LOOK), export])).get("a", 0) == sent
+
+
+def test_a_step_that_only_computes_depends_on_no_file():
+    cells = Cells(PRELUDE + "t = pl.DataFrame({'n': [1]})\ndef look(): return t.select(pl.col('n').sum()).item()")
+    cells.run()
+    Path("a.csv").touch()
+    assert ran(cells.run()) == {}
+
+
+@pytest.mark.parametrize(("code", "change"), CHANGES.values(), ids=CHANGES)
+def test_a_step_is_reused_until_this_changes(code, change, process):
+    cells = Cells(needing(code))
     cold = cells.run()
     assert ran(cells.run()) == {}
     cells.type(change)
@@ -106,7 +293,7 @@ def test_a_query_in_the_payload_follows_the_variable_that_it_names():
     assert ran(cells.run(keep="a > @low")) == {}
     cells.type("low = 1")
     after = cells.run(keep="a > @low")
-    assert (after.results, why(after)) == ({"a": 1}, {"a": "A variable that its query names has changed."})
+    assert (after.results, why(after)) == ({"a": 1}, {"a": "A class or a variable that its input names has changed."})
 
 
 def test_a_search_for_packages_does_not_tie_a_step_to_its_folder(monkeypatch):

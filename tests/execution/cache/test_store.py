@@ -15,6 +15,7 @@ import pytest
 from experiments import Cells, python, ran
 from flows import LOOK, step
 from urirepair_magic import Route, Workbench
+from urirepair_magic.execution.cache import results
 from urirepair_magic.execution.cache.store import Store
 from urirepair_magic.workspace import Workspace
 
@@ -40,9 +41,16 @@ def test_the_least_recently_used_goes_first_and_the_bound_holds():
     assert [ran(cells.run(n=n)) for n in (0, 11, 1)] == [{}, {}, {"a": 1}]
 
 
-def test_a_result_larger_than_the_bound_is_reused_in_its_process_only():
+def test_a_result_larger_than_the_bound_is_kept_nowhere():
     cells = Cells("def look(): return bytes(2_000_000)", cache_mb=1)
-    assert ([ran(cells.run()) for _ in range(2)], FILE.stat().st_size < 1_000_000) == ([{"a": 1}, {}], True)
+    assert ([ran(cells.run()) for _ in range(2)], FILE.stat().st_size < 1_000_000) == ([{"a": 1}] * 2, True)
+
+
+@pytest.mark.parametrize("result", ["bytes(400_000), lambda: n", "pd.DataFrame({'a': range(n, 50_000 + n)}) * 1.5"])
+def test_what_is_held_in_memory_stays_under_the_bound_too(result):
+    cells = Cells(f"import pandas as pd\ndef look(n): return {result}", cache_mb=1)
+    assert [ran(cells.run(n=n)) for n in (1, 1, 2, 3, 4, 4, 1)] == [{"a": 1}, {}, *[{"a": 1}] * 3, {}, {"a": 1}]
+    assert 400_000 < results._held.currsize <= 1_000_000
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,27 +11,21 @@ from typing import Any
 
 import xxhash
 
-from urirepair_magic.execution.bytecode import variables_named
-from urirepair_magic.execution.cache.files import files_named
 from urirepair_magic.execution.cache.surroundings import packages
-from urirepair_magic.execution.cache.survey import Survey, survey
 from urirepair_magic.execution.context import CacheSettings
+from urirepair_magic.execution.dependencies.calls import Dependencies, unwatched
+from urirepair_magic.execution.dependencies.survey import Survey, survey
 from urirepair_magic.execution.task import Call
 from urirepair_magic.records.content import digest, is_partial, text_digest
 from urirepair_magic.routes.arguments import build, with_defaults
 from urirepair_magic.routes.check import CheckedFlow
-from urirepair_magic.routes.reads import USES_NETWORK
 from urirepair_magic.routes.route import Route
-
-CODE, GLOBALS = "Its code", "A global that it uses"
-"""The parts are named as a sentence begins."""
 
 
 @dataclass
 class Key:
     parts: dict[str, str]
-    files: set[str]
-    """The reads that its code and its arguments name."""
+    """Each is named as a sentence begins."""
     obstacle: str | None
     """Why the call cannot be cached."""
     seeds_itself: bool
@@ -41,10 +35,11 @@ class Key:
 class Keys:
     """For one attempt."""
 
-    def __init__(self, flow: CheckedFlow, environment: Mapping[str, str], settings: CacheSettings) -> None:
-        self._flow, self._environment, self._settings = flow, environment, settings
+    def __init__(
+        self, flow: CheckedFlow, dependencies: Dependencies, environment: Mapping[str, str], settings: CacheSettings
+    ) -> None:
+        self._flow, self._dependencies, self._environment, self._settings = flow, dependencies, environment, settings
         self._surveys: dict[int, tuple[Any, Survey]] = {}
-        self._files: dict[int, set[str]] = {}
         self._twins: Counter[str] = Counter()
 
     def numbered(self, call: Call) -> Key:
@@ -61,24 +56,16 @@ class Keys:
         given = with_defaults(route, build(route, call.arguments))
         surveys = {f"Its input {name}": self._survey(value) for name, value in given.items()}
         parts = {"An installed package": packages(), "The model or a setting": self._setting(route)}
+        inputs = {name: found.digest for name, found in surveys.items()}
         if route.origin == "builtin":  # They say what they read.
-            parts |= {name: found.digest for name, found in surveys.items()}
-            return Key(parts, set(), _unreadable(parts), seeds_itself=False)
-        code = self._survey(route.handler)
-        parts[CODE] = text_digest("".join(code.code))
-        surveys = {GLOBALS: code, **surveys}
-        if queried := _queried(surveys.values()):
-            surveys["A variable that its query names"] = self._survey(queried)
-        parts |= {name: found.digest for name, found in surveys.items()}
+            return Key(parts | inputs, _unreadable(inputs), seeds_itself=False)
+        needs = self._dependencies.of_call(route, call.arguments)
+        parts |= needs.parts | inputs | needs.given
         if extra := [name for name in given if name not in route.input_schema["properties"]]:
             parts["The order of its fields"] = digest(extra)
-        files = {name for found in surveys.values() for name in self._files_of(found)}
-        signs = [found.world for found in surveys.values() if counts_against(found.world, route)]
-        if code.remembers_calls and any(Path(name.partition(":")[2].partition("\0")[0]).is_file() for name in files):
-            signs.append("It keeps what it has read in a functools cache, which may be out of date.")
-        signs += [self._read_tally(found) for found in surveys.values() if found.tallies]
-        obstacle = next(filter(None, signs), None) or _unreadable(parts)
-        return Key(parts, files, obstacle, seeds_itself="seed" in code.names)
+        signs = [*needs.signs, *(self._read_tally(found) for found in [needs.code, *surveys.values()] if found.tallies)]
+        obstacle = unwatched(route, signs, with_draws=True) or _unreadable(parts)
+        return Key(parts, obstacle, seeds_itself="seed" in needs.code.read)
 
     def know(self, value: Any, found: Survey) -> None:
         self._surveys[id(value)] = value, found
@@ -86,17 +73,12 @@ class Keys:
     def forget(self) -> None:
         """A person's function has run, and may have changed any value in place."""
         self._surveys.clear()
-        self._files.clear()
+        self._dependencies.forget()
 
     def _survey(self, value: Any) -> Survey:
         if id(value) not in self._surveys:
             self.know(value, survey(value))
         return self._surveys[id(value)][1]
-
-    def _files_of(self, found: Survey) -> set[str]:
-        if id(found) not in self._files:
-            self._files[id(found)] = files_named(found)
-        return self._files[id(found)]
 
     def _setting(self, route: Route) -> str:
         hidden = [self._environment.get(name) for name in route.hidden.values()]
@@ -116,7 +98,7 @@ class Keys:
         """Skipping a call would skip what it adds."""
         steps = self._flow.steps
         routes = {route for step in steps for route in step.routes if route.origin == "own"}
-        names = {name for route in routes for name in self._survey(route.handler).names}
+        names = {name for route in routes for name in self._dependencies.of_route(route).code.read}
         variables = {name for step in steps for name in step.references if name.source == "vars"}
         values = {id(self._flow.variables.root(name)) for name in variables}
         for name, tally in found.tallies.items():
@@ -124,19 +106,6 @@ class Keys:
             if name in names or is_variable or (id(tally) in values and not isinstance(tally, int)):
                 return f"It adds to {name}, which the flow reads."
         return None
-
-
-def counts_against(world: str | None, route: Route) -> bool:
-    """A model is on the network as a rule, and its answers are what the cache is for."""
-    return world is not None and not (world == USES_NETWORK and route.uri.startswith("llm://"))
-
-
-def _queried(surveys: Collection[Survey]) -> list[Any]:
-    """The values that texts such as `price > @floor` lead to, when they come as data or as an argument."""
-    texts = {text for found in surveys for text in found.texts - found.literals}
-    names = {name for text in texts for name in variables_named(text)}
-    namespaces = [namespace for found in surveys for namespace in found.namespaces.values()]
-    return [namespace[name] for namespace in namespaces for name in sorted(names) if name in namespace]
 
 
 def _unreadable(parts: dict[str, str]) -> str | None:

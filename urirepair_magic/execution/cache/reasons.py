@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from urirepair_magic.execution.cache.surroundings import SEED, STYLE
+from urirepair_magic.execution.dependencies.calls import MEMO
+from urirepair_magic.execution.dependencies.disk import DATA
 from urirepair_magic.routes.check import CheckedStep
 
 FROM_CACHE = "From the cache."
@@ -42,6 +44,8 @@ def changed_read(name: str, workspace: Path) -> str:
     subjects = {
         STYLE: "Matplotlib's style",
         SEED: "NumPy's seed",
+        MEMO: "What a helper keeps in its functools cache",
+        DATA: f"A file{'' if str(path) == '.' else f' in {path}'} that it could have read",
         "note:": f"The note {part}",
         "list:": f"The list of files in {path}" if str(path) != "." else "The list of files",
     }

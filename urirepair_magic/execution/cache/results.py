@@ -1,25 +1,26 @@
 """Results by key: pickled into the store or, where that cannot be, held in this process."""
 
 import copy
+import gc
 import pickle
 import secrets
 import sys
 import threading
 from dataclasses import dataclass, field, replace
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
 from urirepair_magic.execution.cache.store import Store
-from urirepair_magic.execution.cache.surroundings import STYLE, stamp_now
-from urirepair_magic.execution.cache.survey import Survey, survey
+from urirepair_magic.execution.cache.surroundings import STYLE, stamp_of
+from urirepair_magic.execution.dependencies.survey import Survey, survey
 from urirepair_magic.records.values import is_table
 from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.outcome import Outcome
 
 _LARGEST_INLINE = 100_000
-_MOST_HELD_BYTES = 1_000_000_000
-_UNKNOWN_SIZE = 1_000_000
+_MOST_MEASURED = 200_000
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,15 @@ class _Held(NamedTuple):
     is_only_copy: bool
 
 
-_held: LRUCache[str, _Held] = LRUCache(_MOST_HELD_BYTES, lambda held: min(held.size, _MOST_HELD_BYTES))
+_held: LRUCache[str, _Held] = LRUCache(float("inf"), lambda held: held.size)
 """What cannot be stored, and large tables, which are checked sooner than they are loaded."""
 _lock = threading.Lock()
 
 
 class Results:
-    def __init__(self, store: Store, redact: Redactor) -> None:
-        self._store, self._redact = store, redact
+    def __init__(self, store: Store, redact: Redactor, most_bytes: int) -> None:
+        self._store, self._redact, self._most_bytes = store, redact, most_bytes
+        self._make_room(0)
 
     def header(self, key: str) -> Header | None:
         held = _find(key)
@@ -70,7 +72,7 @@ class Results:
         if not (data and outcome and version == header.version):
             return None
         is_large_table = header.data is None and is_table(outcome.value)
-        return outcome, _hold(key, header, outcome, len(data), is_only_copy=False) if is_large_table else None
+        return outcome, self._hold(key, header, outcome, len(data), is_only_copy=False) if is_large_table else None
 
     def keep(self, results: dict[str, tuple[Outcome, dict[str, str]]]) -> None:
         """Takes each result with the stamps that it rests on."""
@@ -81,18 +83,31 @@ class Results:
             outcome, header = replace(outcome, calls=()), Header(stamps)
             data = _pickled((header.version, outcome))
             if data and b"matplotlib." in data and "matplotlib" in sys.modules:
-                header = replace(header, stamps={**stamps, STYLE: stamp_now(STYLE)})
-            size = len(data) if data else _UNKNOWN_SIZE
+                header = replace(header, stamps={**stamps, STYLE: stamp_of(STYLE)})
+            size = len(data) if data else _size_of(outcome.value)
             head = pickle.dumps(replace(header, data=data) if size <= _LARGEST_INLINE else header)
             if not data or not self._store.has_room_for(size) or any(map(self._redact.finds_bytes, (head, data))):
-                _hold(key, header, outcome, size, is_only_copy=True)
+                self._hold(key, header, outcome, size, is_only_copy=True)
                 continue
             records |= {key: head} if size <= _LARGEST_INLINE else {f"{key} value": data, key: head}
             stored.append((key, header, outcome, size))
         is_written = bool(records) and self._store.put(records)
         for key, header, outcome, size in stored:
             if not is_written or (size > _LARGEST_INLINE and is_table(outcome.value)):
-                _hold(key, header, outcome, size, is_only_copy=not is_written)
+                self._hold(key, header, outcome, size, is_only_copy=not is_written)
+
+    def _hold(self, key: str, header: Header, outcome: Outcome, size: int, *, is_only_copy: bool) -> Survey:
+        found = survey(outcome.value)
+        if size <= self._most_bytes:
+            self._make_room(size)
+            with _lock:
+                _held[key] = _Held(header, _detached(outcome), found.digest, size, is_only_copy)
+        return found
+
+    def _make_room(self, size: int) -> None:
+        with _lock:
+            while _held.currsize + size > self._most_bytes:
+                _held.popitem()
 
 
 def _find(key: str) -> _Held | None:
@@ -105,11 +120,16 @@ def _forget(key: str) -> None:
         _held.pop(key, None)
 
 
-def _hold(key: str, header: Header, outcome: Outcome, size: int, *, is_only_copy: bool) -> Survey:
-    found = survey(outcome.value)
-    with _lock:
-        _held[key] = _Held(header, _detached(outcome), found.digest, size, is_only_copy)
-    return found
+def _size_of(value: Any) -> int:
+    """Roughly, for what cannot be pickled: its own objects, and not the classes, modules and functions behind them."""
+    sizes, parts = dict[int, int](), [value]
+    for part in parts:
+        if id(part) not in sizes and not isinstance(part, type | ModuleType):
+            sizes[id(part)] = sys.getsizeof(part, 0)
+            parts += (part.__closure__ or ()) if isinstance(part, FunctionType) else gc.get_referents(part)
+        if len(sizes) > _MOST_MEASURED:
+            return sum(sizes.values()) * len(parts) // len(sizes)
+    return sum(sizes.values())
 
 
 def _detached(outcome: Outcome) -> Outcome:

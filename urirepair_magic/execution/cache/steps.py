@@ -8,19 +8,20 @@ from functools import cache
 
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.execution.cache import reasons
-from urirepair_magic.execution.cache.files import inputs_and_outputs
-from urirepair_magic.execution.cache.keys import Key, Keys, counts_against
+from urirepair_magic.execution.cache.keys import Key, Keys
 from urirepair_magic.execution.cache.results import Results
 from urirepair_magic.execution.cache.store import Store
-from urirepair_magic.execution.cache.surroundings import SEED, STYLE, is_seeded, random_state, stamp_now
+from urirepair_magic.execution.cache.surroundings import SEED, STYLE, is_seeded, random_state, stamp_of
 from urirepair_magic.execution.calling import holds_iterator
 from urirepair_magic.execution.context import CacheSettings, Context
+from urirepair_magic.execution.dependencies.calls import unwatched
 from urirepair_magic.execution.report import Report
+from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.execution.task import Call, Task
 from urirepair_magic.records.content import is_partial
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.outcome import Outcome
-from urirepair_magic.routes.reads import Reads
+from urirepair_magic.routes.reads import Reads, stamp
 
 _WRITE_EVERY_SECONDS = 1
 """Results are written in batches, so a kill loses at most this much work."""
@@ -29,8 +30,6 @@ _WRITE_EVERY_SECONDS = 1
 @dataclass
 class _Miss:
     key: Key
-    named: dict[str, str]
-    """The stamps of the files that it names, from before the call."""
     random_state: str | None
 
 
@@ -46,11 +45,13 @@ class _Ended:
 class StepCache:
     """For one attempt, and called on its thread only."""
 
-    def __init__(self, flow: CheckedFlow, context: Context, report: Report, settings: CacheSettings) -> None:
-        self._context, self._report = context, report
+    def __init__(
+        self, flow: CheckedFlow, context: Context, report: Report, stamps: Stamps, settings: CacheSettings
+    ) -> None:
+        self._context, self._report, self._stamps = context, report, stamps
         self._store = Store(settings.workspace, settings.most_bytes)
-        self._results = Results(self._store, context.redact)
-        self._keys = Keys(flow, context.sender.environment, settings)
+        self._results = Results(self._store, context.redact, settings.most_bytes)
+        self._keys = Keys(flow, stamps.dependencies, context.sender.environment, settings)
         self._after_commands = set(_after_unwatched_commands(flow, context))
         self._misses: dict[Call, _Miss] = {}
         self._ended: list[_Ended] = []
@@ -64,7 +65,7 @@ class StepCache:
         if reason := reasons.never_cached(step, follows_command=step.step.id in self._after_commands):
             self._say(step, reason if wanted else None)
             return
-        now = cache(stamp_now)
+        now = self._looking_anew()
         state = random_state() if step.route.origin == "own" else None
         causes: list[str | None] = []
         keys = self._keys_of(task)
@@ -74,7 +75,7 @@ class StepCache:
             cause = key.obstacle or (reasons.FRESH if self._context.fresh else None)
             header = None if cause else self._results.header(key.name)
             if header and (changed := next((name for name, old in header.stamps.items() if now(name) != old), None)):
-                cause = reasons.changed_read(changed, self._context.workspace)
+                cause = reasons.changed_read(changed, self._context.workspace.root)
             elif header and (loaded := self._results.load(key.name, header)):
                 outcome, found = loaded
                 if found:
@@ -83,7 +84,7 @@ class StepCache:
                 continue
             causes.append(cause)
             if not key.obstacle:
-                self._misses[call] = _Miss(key, {name: now(name) for name in key.files}, state)
+                self._misses[call] = _Miss(key, state)
         if wanted and keys:
             self._say(step, self._explanation(step, next(iter(keys.values())), causes, len(task.calls)))
 
@@ -94,14 +95,14 @@ class StepCache:
             self._keys.forget()
         if miss is None or outcome is None or reads is None:
             return
-        if counts_against(reads.world, route):
+        if unwatched(route, [reads.world], with_draws=True):
             self._say(call.step, reads.world)
         elif holds_iterator(outcome.value):
             self._say(call.step, reasons.LAZY)
         elif outcome.degraded and (route.origin == "own" or call.step.fallback):
             self._say(call.step, "Its result is degraded.")
         else:
-            self._ended.append(_Ended(call, miss, outcome, *inputs_and_outputs(miss.named, reads)))
+            self._ended.append(_Ended(call, miss, outcome, *_inputs_and_outputs(reads)))
         if time.monotonic() - self._written > _WRITE_EVERY_SECONDS:
             self.write()
 
@@ -110,7 +111,7 @@ class StepCache:
         ended, self._ended = self._ended, []
         if not ended:
             return
-        now, state = cache(stamp_now), random_state()
+        now, state = self._looking_anew(), random_state()
         results = {}
         for one in ended:
             has_drawn = one.miss.random_state not in (None, state) and not one.miss.key.seeds_itself
@@ -130,6 +131,10 @@ class StepCache:
             message = f"The cache's files cannot be used ({self._store.trouble}), so results last only in this process."
             self._report.warnings.append(Problem(code="no_cache", message=message))
 
+    def _looking_anew(self) -> Callable[[str], str]:
+        self._stamps.look_again()
+        return cache(lambda name: stamp_of(name) if name in (SEED, STYLE) else self._stamps.now(name))
+
     def _keys_of(self, task: Task) -> dict[Call, Key]:
         keys = {}
         for call in task.calls:
@@ -143,9 +148,13 @@ class StepCache:
         """A result is kept only if all that it was made from is as it was before the call."""
         for name, before in ended.inputs.items():
             if is_partial(before):
-                return "It names a folder with too many files to watch."
+                return (
+                    "It may read a folder with too many files to watch, or a functools cache that cannot be compared."
+                )
             if now(name) != before:
-                return reasons.changed_read(name, self._context.workspace).replace("has changed", "changed as it ran")
+                return reasons.changed_read(name, self._context.workspace.root).replace(
+                    "has changed", "changed as it ran"
+                )
         if ended.call.step.route.origin == "builtin":
             return None
         try:
@@ -172,6 +181,13 @@ class StepCache:
 
     def _say(self, step: CheckedStep, sentence: str | None) -> None:
         self._report.steps[step.step.id].cache = sentence and self._report.shortened(sentence)
+
+
+def _inputs_and_outputs(reads: Reads) -> tuple[dict[str, str], dict[str, str]]:
+    """The stamps of what a call read, from before it, and of what it wrote. A file that is only appended to is a log."""
+    only_written = (reads.written | reads.appended) - reads.opened_first
+    inputs = {name: value for name, value in reads.stamps.items() if name not in only_written}
+    return inputs, {name: stamp(name) for name in reads.written - reads.opened_first}
 
 
 def _after_unwatched_commands(flow: CheckedFlow, context: Context) -> Iterator[str]:

@@ -14,10 +14,8 @@ STYLE, SEED = "style:", "seed:"
 _OF_THE_SESSION = ("backend", "backend_fallback", "interactive")
 
 
-def stamp_now(name: str) -> str:
-    if name == STYLE:
-        return _style()
-    return str(is_seeded()) if name == SEED else stamp(name)
+def stamp_of(name: str) -> str:
+    return _style() if name == STYLE else str(is_seeded())
 
 
 @cache

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from urirepair_magic.document.keys import STEP_KEYS, near_key
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import SUFFIX
+from urirepair_magic.execution.failures import names_field
 from urirepair_magic.loops.given import Given, is_respelling, words_of
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.step_view import StepView, spelling
@@ -97,5 +98,7 @@ class Changes:
         elif problem.code in _OF_A_VALUE:
             quotes = {spelling(text) for _, text in _QUOTED.findall(problem.message[:2000])}
             self.blamed |= {path for path, value in self.old.literals.items() if value in quotes}
+            fields = {*self.old.declared, *self.old.payload, *self.new.payload}
+            self.blamed |= {name for name in fields if names_field(problem.message[:2000], name)}
             said = Given(lambda: [problem.message])
             self._mentioned |= {path for path, value in self.old.literals.items() if said.has(value)}

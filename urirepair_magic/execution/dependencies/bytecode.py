@@ -1,17 +1,11 @@
 """What a function's bytecode shows: the names that it reads, the modules that it imports, and its texts."""
 
 import dis
-import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import takewhile
 from types import CodeType
 
-_NAMED_IN_A_QUERY = re.compile(r"(?<![\w.])@(\w+)")
-"""pandas reads the variable `floor` for the text `price > @floor`."""
-_SQL = re.compile(r"^\s*FROM\b|\bSELECT\b", re.IGNORECASE)
-_NAMED_IN_SQL = re.compile(r"(?:\bFROM\s|\bJOIN\s|,)\s*(\w+)", re.IGNORECASE)
-"""DuckDB and Polars read the variable `sales` for the text `FROM sales`."""
 _GLOBALS = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 _VARIABLES = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FAST")
@@ -28,6 +22,8 @@ class Code:
     globals: list[str] = field(default_factory=list)
     imports: list[str] = field(default_factory=list)
     """A relative one has its dots."""
+    aliases: dict[str, str] = field(default_factory=dict)
+    """The full name of each thing that it imports, by the name that it gives it."""
     texts: list[str] = field(default_factory=list)
     chains: set[str] = field(default_factory=set)
     """Each variable with the attributes that follow it, as in `time.time`."""
@@ -50,7 +46,16 @@ def read_code(code: CodeType) -> Code:
             found.globals.append(operation.argval)
         if operation.opname == "IMPORT_NAME":
             found.imports.append("." * operations[index - 2].argval + operation.argval)
-        if operation.opname.startswith((*_VARIABLES, *_ATTRIBUTES)):
+            module = found.imports[-1]
+        if operation.opname == "IMPORT_FROM":
+            stored = after[0].argval
+            found.aliases[stored if isinstance(stored, str) else stored[0]] = f"{module}.{operation.argval}"
+        elif operation.opname == "IMPORT_NAME" and isinstance(after[0].argval, str) and "." not in module:
+            found.aliases[after[0].argval] = module
+        if operation.opname.startswith((*_VARIABLES, *_ATTRIBUTES, "STORE_FAST_LOAD_FAST")):
+            if operation.opname.startswith("LOAD") and not isinstance(operation.argval, str):  # Two loads in one.
+                found.chains.add(operation.argval[0])
+                found.read.add(operation.argval[0])
             name = operation.argval if isinstance(operation.argval, str) else operation.argval[-1]
             (found.added_to if _only_adds(after) else found.read).add(name)
             if operation.opname not in _ATTRIBUTES:
@@ -63,26 +68,17 @@ def read_code(code: CodeType) -> Code:
     return found
 
 
-def variables_named(text: str) -> list[str]:
-    """The variables that a library would read, were it given this text as a query."""
-    return _NAMED_IN_A_QUERY.findall(text) + (_NAMED_IN_SQL.findall(text) if _SQL.search(text) else [])
-
-
 def _take_constant(constant: object, found: Code) -> str:
     """Note what it holds, and return its text."""
     if isinstance(constant, CodeType):
         inner = read_code(constant)
         for name in ("names", "globals", "imports", "texts"):
             getattr(found, name).extend(getattr(inner, name))
-        for name in ("chains", "added_to", "read"):
+        for name in ("chains", "added_to", "read", "aliases"):
             getattr(found, name).update(getattr(inner, name))
         return inner.text
-    for text in constant if isinstance(constant, tuple) else [constant]:
-        if isinstance(text, str):
-            found.texts.append(text)
-            names = variables_named(text)
-            found.globals += names
-            found.read.update(names)
+    parts = constant if isinstance(constant, tuple | frozenset) else [constant]
+    found.texts += [text for text in parts if isinstance(text, str)]
     return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
 
 
