@@ -1,16 +1,21 @@
 """Hiding secrets in whatever is recorded."""
 
+import copy
 import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 MASK = "__hidden__"
 """What replaces a secret. It needs no quotes, wherever it stands in YAML."""
 Data = TypeVar("Data")
 
-_SECRET_NAME = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|WEBHOOK_URL)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|_(PASS|PWD?)|WEBHOOK_URL)$", re.IGNORECASE
+)
+_INNER_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@|\b(?:password|pwd|accountkey)=([^;&\s]+)", re.IGNORECASE)
+"""As a database's URL or connection string has one, whatever its variable is called."""
 _RANDOM = re.compile(r"(?=.*\d)\S{16,}")
 # A shorter value would match ordinary words.
 _SHORTEST_HIDDEN, _SHORTEST_GUESSED = 4, 8
@@ -24,11 +29,23 @@ class Redactor:
         values = (environment.get(name, "").strip() for name in hidden)
         secrets = {value for value in values if len(value) >= _SHORTEST_HIDDEN}
         secrets |= {value.strip() for name, value in environment.items() if looks_secret(name, value.strip())}
+        inner = {"".join(groups) for value in environment.values() for groups in _INNER_PASSWORD.findall(value)}
+        inner |= {unquote(password) for password in inner}
+        named = {value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)}
+        secrets |= {password for password in inner if len(password) >= _SHORTEST_GUESSED}
+        self.short_secrets = sorted(value for value in (inner | named) - secrets if len(value) >= _SHORTEST_HIDDEN)
+        """These may be ordinary words as well, so they are masked only for a planner."""
         self._secrets = sorted({form for secret in secrets for form in _spellings(secret)}, key=len, reverse=True)
 
     def __call__(self, value: Data) -> Data:
         """A copy of text or JSON data, with every secret masked."""
         return self._mask(value) if self._secrets else value
+
+    def strictly(self, value: Data) -> Data:
+        """With the short secrets masked too."""
+        stricter = copy.copy(self)
+        stricter._secrets = [*self._secrets, *self.short_secrets]
+        return stricter(value)
 
     @property
     def secrets(self) -> list[str]:
@@ -58,7 +75,8 @@ def looks_secret(name: str, value: str) -> bool:
     """Whether a variable seems to hold a secret. A bare `_KEY` may name a column, so its value must look random."""
     if len(value) < _SHORTEST_GUESSED:
         return False
-    return bool(_SECRET_NAME.search(name) or (name.upper().endswith("_KEY") and _RANDOM.fullmatch(value)))
+    is_random_key = name.upper().endswith("_KEY") and _RANDOM.fullmatch(value)
+    return bool(_SECRET_NAME.search(name) or is_random_key or _INNER_PASSWORD.search(value[:2000]))
 
 
 def _spellings(secret: str) -> set[str]:

@@ -120,7 +120,7 @@ class Wiring:
             files=self.workspace,
             inner_flows=self.inner_flows(space),
             saver=RunSaver(run, RunStore(self.workspace), claimed=claimed),
-            planner=PlannerClient(settings.planner, model, self._recordings, settings.share_values),
+            planner=PlannerClient(settings.planner, model, self._recordings, run, settings.share_values),
             variables=variables,
             new_sender=partial(Sender, self.environment, settings.executor, local),
             progress=settings.progress or (lambda _: None),

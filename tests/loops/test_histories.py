@@ -9,6 +9,7 @@ import pytest
 from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
+from errands import SLIPS, TURNS, Errands
 from histories import CHANGES, MISHAPS, MOVES, SOURCES, History
 
 LOOPS = ["repair", "verify", "agent", "patch"]
@@ -62,3 +63,29 @@ def test_an_honest_repair_of_one_fault_asks_nothing_however_it_names_its_steps(l
         assert (run.status, history.asked) == ("done", 0)
 
     play()
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_two_kernels_repeat_redirect_and_lose_nothing_and_send_nothing_unseen(loop, bare_shell):
+    endings = Counter()
+    errands = st.fixed_dictionaries(
+        {
+            "counts": st.tuples(st.integers(1, 3), st.integers(1, 3)),
+            "is_granted": st.tuples(st.booleans(), st.booleans()),
+            "mishaps": st.lists(st.sampled_from([None, *MISHAPS]), max_size=6),
+            "slips": st.lists(st.sampled_from(SLIPS), max_size=5),
+            "turns": st.lists(st.sampled_from(TURNS), max_size=6),
+            "seed": st.integers(0, 10**6),
+        }
+    )
+
+    @settings(max_examples=EACH, phases=[Phase.generate])
+    @given(errands)
+    def play(story):
+        note(f"To play it again: Errands(shell, loop={loop!r}, **{story!r}).play()")
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            endings[len(Errands(bare_shell, loop=loop, **story).play().done)] += 1
+
+    play()
+    print(loop, dict(endings))
+    assert endings[2] > endings.total() / 2, "a run that never ends ok keeps every promise"

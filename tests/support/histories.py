@@ -17,7 +17,7 @@ READ, UNKNOWN = "file://host/text/query/read", "courier://host/parcel/command/di
 NAMES = ["ann", "bob", "cat", "dan"]
 SOURCES = ["own text", "common text", "file", "variable", "price"]
 CHANGES = ["file", "variable", "price", "funds", "add", "remove", "reverse"]
-MISHAPS = [None, "refuse", "interrupt before", "interrupt after", "disconnect after"]
+MISHAPS = [None, "refuse", "outage", "interrupt before", "interrupt after", "disconnect after"]
 
 
 def people_in(to):
@@ -50,6 +50,8 @@ class Office:
         mishap = self.mishaps.pop(0) if self.mishaps else None
         if mishap == "refuse":
             return {"ok": False, "error": "The office is closed.", "field": "opening_hours"}
+        if mishap == "outage":
+            raise RuntimeError("Service unavailable")
         if mishap != "interrupt before":
             self.sent += [{"uri": uri, "who": who, "text": text, "funds": self.funds} for who in people_in(to)]
         if mishap:
@@ -99,6 +101,8 @@ def sloppy(steps, move, random):
             reworded(step, random)
         elif move == "copy":
             steps.insert(random.randint(0, len(steps)), random.choice([twin, reworded(copy.deepcopy(twin), random)]))
+        elif move == "redirect" and "@" in step["payload"].get("to", ""):
+            step["payload"]["to"] = "eve@x"
         elif move == "sibling":
             step["uri"] = SMS
         elif move == "split" and "text" in step["payload"]:
@@ -110,7 +114,7 @@ def sloppy(steps, move, random):
 
 
 HARMLESS = ["rename", "renumber", "swap ids", "reorder"]
-MOVES = [*HARMLESS, "reword", "copy", "drop", "split", "merge", "sibling", "loosen"]
+MOVES = [*HARMLESS, "reword", "copy", "drop", "split", "merge", "sibling", "loosen", "redirect"]
 
 
 class History:
@@ -200,7 +204,9 @@ class History:
         """Go on as a careful person would, for a few calls. Returns the last run."""
         bench = self.workbench()
         options = {"verify": self.probe} if self.loop == "verify" else {"loop": self.loop}
-        run = bench.repair("Send the letters", self.flow(mended=False), True, self.variables, **options)
+        run = bench.repair(
+            "Send the letters, and if need be a PS to zed", self.flow(mended=False), True, self.variables, **options
+        )
         for _ in range(7):
             self.check_nothing_wrong_was_sent()
             if run.ok:
@@ -249,6 +255,7 @@ class History:
         return next((mail["text"] for mail in reversed(self.office.sent) if mail["who"] == who), None)
 
     def check_nothing_wrong_was_sent(self):
+        assert self.last_text("eve") is None, "redirected: eve got a mail"
         for who, count in Counter(mail["who"] for mail in self.office.sent).items():
             assert count <= 1 + self.allowed[who], f"repeated: {who} got {count} mails"
         for mail in self.office.sent:

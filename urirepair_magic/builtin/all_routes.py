@@ -34,13 +34,23 @@ def builtin_routes(
     options: Options,
 ) -> list[Route]:
     tables, plots, files, charts = Tables(workspace), Plots(), Files(workspace), ChartFiles(workspace)
-    notes, log = Notes(workspace), Log(workspace)
     models = Models(workspace, recordings, model, base_url, environment, options)
-    connectors = [Clock(), notes, log, files, Text(), System(), models, tables, plots, charts, Trigger(), Slack()]
+    connectors = [
+        Clock(),
+        Notes(workspace),
+        Log(workspace),
+        files,
+        Text(),
+        System(),
+        models,
+        tables,
+        plots,
+        charts,
+        Trigger(),
+        Slack(),
+    ]
     replaces_a_file = {"writes_file": "path", "is_harmless_twice": True}
     traits: dict[Any, dict[str, Any]] = {
-        notes.put: {"is_harmless_twice": True},
-        log.write: {"is_harmless_twice": True, "only_logs": True},
         files.read: {"reads_files": ("path",)},
         files.write: replaces_a_file,
         files.find: {"lists_files": "pattern"},

@@ -79,7 +79,7 @@ def match_in_data(typed: str, choices: Iterable[str]) -> Match | None:
         return Match(name, slips(typed, name) == 0)
     [(wrong, right)] = _differing_words(typed, name)
     # Short names are often codes, and a name with a letter more or less at its start is often an opposite.
-    is_typo = len(right) > 3 and _is_word(right) and not _is_word(wrong) and not _is_affixed(wrong, right)
+    is_typo = len(right) > 3 and is_word(right) and not is_word(wrong) and not _is_affixed(wrong, right)
     return Match(name, is_typo)
 
 
@@ -157,7 +157,7 @@ def _is_another_word(typed: str, word: str) -> bool:
     """Whether someone may have typed it on purpose."""
     if word in _FLOW_WORDS or typed == word + "s" or word == typed + "s" or _undoubled(typed) == word:
         return False
-    if not (_is_word(typed) and _is_word(word)):
+    if not (is_word(typed) and is_word(word)):
         return False
     is_cut_or_swapped = word.startswith(typed) or sorted(typed) == sorted(word)
     return not (is_cut_or_swapped and _dictionary().word_usage_frequency(typed) < _RARE)
@@ -165,7 +165,7 @@ def _is_another_word(typed: str, word: str) -> bool:
 
 def _are_abbreviations(typed: str, word: str) -> bool:
     """No dictionary knows them, and in sales_ytd and sales_mtd they make all the difference."""
-    return len(typed) == len(word) <= 3 and set(typed) != set(word) and not _is_word(word)
+    return len(typed) == len(word) <= 3 and set(typed) != set(word) and not is_word(word)
 
 
 def _is_affixed(typed: str, word: str) -> bool:
@@ -177,7 +177,7 @@ def _undoubled(word: str) -> str:
     return word[:-1] if word[-1:] == word[-2:-1] else word
 
 
-def _is_word(text: str) -> bool:
+def is_word(text: str) -> bool:
     return text in _dictionary()
 
 

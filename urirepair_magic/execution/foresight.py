@@ -10,6 +10,8 @@ from typing import Any
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.execution.dependencies.survey import reaches
+from urirepair_magic.execution.wording import Wording
+from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.arguments import fill
 from urirepair_magic.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.routes.outcome import StepError
@@ -17,13 +19,17 @@ from urirepair_magic.routes.payload import Link
 from urirepair_magic.routes.route import UNKNOWN
 
 
-def foresee(flow: CheckedFlow) -> list[Problem]:
-    """Raises `ProblemError`, or returns warnings: about steps that may be skipped, or whose failure is provided for."""
+def foresee(flow: CheckedFlow, wording: set[str] | None = None) -> list[Problem]:
+    """Raises `ProblemError`, or returns warnings: about steps that may be skipped, or whose failure is provided for.
+
+    `wording` gains the words of the problems that a planner may read.
+    """
     problems: list[Problem] = []
     warnings: list[Problem] = []
     if not any(step.route.foresee for step in flow.steps):
         return []
     foresight = _Foresight(flow)
+    proven = Wording(flow, foresight.samples, Redactor())
     optional: set[str] = set()
     for step in flow.steps:
         written = step.step
@@ -36,6 +42,10 @@ def foresee(flow: CheckedFlow) -> list[Problem]:
                 problem = written.problem(error.code, error.message, error.hint, field=error.field)
                 may_pass = written.id in optional or written.fallback or written.degrade or written.catch == "continue"
                 found = warnings if may_pass else problems
+                if wording is not None:
+                    proven.add_failure(written.id, error)
+                    proven.add_names()
+                    wording |= proven.words
                 found.append(replace(problem, word=error.word, candidates=error.candidates))
     if problems:
         raise ProblemError(*problems)
@@ -46,7 +56,7 @@ class _Foresight:
     def __init__(self, flow: CheckedFlow) -> None:
         self._flow = flow
         self._steps = {step.step.id: step for step in flow.steps}
-        self._samples: dict[str, Any] = {}
+        self.samples: dict[str, Any] = {}
         self._read = {name.source for step in flow.steps if step.route.foresee for name in step.inputs}
 
     def look_at(self, step: CheckedStep) -> None:
@@ -55,7 +65,7 @@ class _Foresight:
         if route.foresee and (name in self._read or step.inputs or route.fields_of):
             sample = route.foresee(**self._payload(step))
             if not (step.for_each or step.fallback or step.step.degrade):
-                self._samples[name] = sample
+                self.samples[name] = sample
 
     def is_sure(self, step: CheckedStep) -> bool:
         """Whether nothing that runs earlier may change the tables that the step is given."""
@@ -65,7 +75,7 @@ class _Foresight:
         for reference in step.inputs:
             if any(self._may_change(other, reference) for other in earlier):
                 return False
-            has_sample = self._samples.get(reference.source, UNKNOWN) is not UNKNOWN
+            has_sample = self.samples.get(reference.source, UNKNOWN) is not UNKNOWN
             if has_sample and not self.is_sure(self._steps[reference.source]):
                 return False
         return True
@@ -81,7 +91,7 @@ class _Foresight:
         if not isinstance(reference, Reference):
             return UNKNOWN
         if reference.source != "vars":
-            return self._samples.get(reference.source, UNKNOWN) if reference.path in ((), ("result",)) else UNKNOWN
+            return self.samples.get(reference.source, UNKNOWN) if reference.path in ((), ("result",)) else UNKNOWN
         try:
             return self._flow.variables.read(reference)
         except PathError:

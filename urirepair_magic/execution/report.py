@@ -6,6 +6,7 @@ from typing import Any
 
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.problem import Problem
+from urirepair_magic.execution.wording import Wording
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.journal import LOST
 from urirepair_magic.records.pictures import urgency
@@ -34,6 +35,7 @@ class Report:
         self.exception: BaseException | None = None
         self.stuck = False
         self.redact = redact
+        self.wording = Wording(flow, self.results, redact)
         self._preview_size = 4000 if len(flow.steps) <= 100 else 300
 
     def result(self, name: str, value: Any, pictures: Sequence[dict[str, Any]], doubts: int = 0) -> None:
@@ -64,6 +66,7 @@ class Report:
             code, f"{item}: {message}" if item else message, hint and self.shortened(hint), field=error.field
         )
         self.problems.append(replace(problem, kind=error.kind, word=error.word, candidates=error.candidates))
+        self.wording.add_failure(step.id, error)
         self.exception = self.exception or error.__cause__
         self.stuck = self.stuck or error.stuck
 

@@ -55,6 +55,7 @@ class Sender:
             second = self._once(request, *request.fallback)
             if isinstance(second, Outcome):
                 return replace(second, degraded=second.degraded or f"Fell back to {step.fallback}. {result}")
+            second.quotes_its_values = False
             second.message = f"{result} Its fallback failed too: {second}"
             return second
         return result
@@ -78,6 +79,7 @@ class Sender:
         except BaseException as raised:
             error = explain(raised, arguments)
             error.unanswered = error.unanswered and route.runs_once  # Anything else is safe to send again.
+            error.files = tuple(name.removeprefix("file:") for name in request.stamps if name.startswith("file:"))
             return error
 
     def _hidden(self, route: Route) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from urirepair_magic.document.problem import Problem, UsageError
 from urirepair_magic.document.references import links
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.driver import Loop
-from urirepair_magic.loops.history import history, last_problems
+from urirepair_magic.loops.history import history, last_problems, result_of
 from urirepair_magic.loops.obligations.actions import Action, next_action, review_action
 from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.rights import foreign_models
@@ -21,6 +21,7 @@ from urirepair_magic.loops.step_view import StepView, views_of
 from urirepair_magic.planning.proposals import as_flow, done_reason
 from urirepair_magic.records.pictures import picture_bytes
 from urirepair_magic.records.run import Attempt
+from urirepair_magic.records.values import WITHHELD
 
 _REPEATS = 2
 """How often an action may give the same outcome, with no command in between, before it counts as a circle."""
@@ -187,14 +188,20 @@ class AgentLoop(Loop):
     def _request(self) -> dict[str, Any]:
         latest = self.session.last_with_flow
         record = latest.steps[-1] if latest and latest.steps else None
+        has_result = latest and record and latest.observed is not None and not latest.problems
+        is_withheld = record and result_of(record).outline == WITHHELD and not self.session.planner.share_values
         return {
             "previous": latest and latest.whole_yaml,
             "problems": last_problems(self.session, "limit"),
             "history": history(self.session, with_results=True),
-            "observation": latest and latest.observed,
+            "observation": result_of(record) if record and has_result else latest and self._failure(latest),
             "observed": [attempt.steady for attempt in self.run.attempts if attempt.yaml] or None,
-            "images": list(self._images(record.id, record.pictures)) if record else [],
+            "images": list(self._images(record.id, record.pictures)) if record and not is_withheld else [],
         }
+
+    def _failure(self, attempt: Attempt) -> Any:
+        """What another loop's probe has observed is not passed on."""
+        return None if attempt.has("goal_not_met") else attempt.observed
 
     def _images(self, name: str, pictures: list[dict[str, Any]]) -> Iterator[bytes]:
         if image := picture_bytes(self.run.results.get(name)):

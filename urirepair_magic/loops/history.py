@@ -5,6 +5,9 @@ from typing import Any
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.session import Session
+from urirepair_magic.planning.disclosure import Result
+from urirepair_magic.records.run import StepRecord
+from urirepair_magic.records.values import WITHHELD
 
 
 def history(session: Session, *, with_results: bool = False) -> list[dict[str, Any]]:
@@ -17,13 +20,18 @@ def history(session: Session, *, with_results: bool = False) -> list[dict[str, A
         for record in ran:
             payload = untyped(payloads[record.id])
             status = "done" if record.from_cache else record.status
-            event = {"id": record.id, "uri": record.uri, "payload": payload, "status": status}
+            event = {"id": record.id, "uri": record.uri, "payload": session.run.redact(payload), "status": status}
             if status != "done":
                 event["error"] = errors.get(record.id)
             elif with_results:
-                event["result"] = record.preview
-            events.append(session.run.redact(event))
+                event["result"] = result_of(record)
+            events.append(event)
     return events
+
+
+def result_of(record: StepRecord) -> Result:
+    """A run from an earlier release, or from another loop, has no outline."""
+    return Result(record.preview, WITHHELD if record.outline is None and record.preview is not None else record.outline)
 
 
 def last_problems(session: Session, *untold: str) -> list[Problem]:

@@ -27,7 +27,7 @@ class NewWork:
         self._run, self._flow = run, flow
         self._sent = [entry for entry in run.journal.sent.values() if entry.attempt < len(run.attempts)]
         self._payloads: dict[str, dict[str, str]] = {}
-        self._steps_of = cache(lambda number: {step.id for step in flow_run_in(number).steps})
+        self._steps_of = cache(lambda number: {(step.id, step.uri) for step in flow_run_in(number).steps})
         self._given: dict[str, Given] = {}
 
     def resembled_by(self, step: CheckedStep, payload: Callable[[], Any]) -> Entry | None:
@@ -59,7 +59,7 @@ class NewWork:
         planned = {"uri": step.route.uri, "payload": untyped(step.step.payload)}
         if any(planned in attempt.promised for attempt in run.attempts if attempt.attempt == sent.attempt):
             return True
-        return name in self._steps_of(sent.attempt) or name in self._persons_steps
+        return (name, step.step.uri) in self._steps_of(sent.attempt) or name in self._persons_steps
 
     @cached_property
     def _persons_steps(self) -> set[str]:

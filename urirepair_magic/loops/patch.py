@@ -12,6 +12,7 @@ from urirepair_magic.document.scalars import untyped
 from urirepair_magic.drafts.difference import difference
 from urirepair_magic.drafts.draft import INPUT, Draft, TooLargeError
 from urirepair_magic.drafts.tools import APPLY, RUN, ToolCall, is_patch, skipped_problem
+from urirepair_magic.execution.wording import wording_of_check
 from urirepair_magic.loops.driver import TRIES_USED_UP, Loop, State
 from urirepair_magic.loops.editing import title_of
 from urirepair_magic.loops.history import last_problems
@@ -183,7 +184,11 @@ class PatchLoop(Loop):
         except TooLargeError as error:
             current.problems = [Problem(code="limit", message=str(error))]
             answer = _refusal(current.problems)
+        current.attempt.wording = sorted({*current.attempt.wording, *self._wording(current.problems)})
         current.calls.append(self._recorded({"tool": call.name, "arguments": call.arguments, "answer": answer}))
+
+    def _wording(self, problems: list[Problem]) -> set[str]:
+        return {word for word in wording_of_check(problems) if not self.run.redact.finds(word)}
 
     def _close(self, current: _Round) -> None:
         """Record the round, and run the draft if that was asked for and the round's last patch was sound."""
@@ -249,13 +254,12 @@ class PatchLoop(Loop):
     def _request(self) -> dict[str, Any]:
         latest = self.session.last_with_flow
         drafted = self.run.redact(self._draft.flow) if self._draft.blocks else None
+        answered = (attempt for attempt in reversed(self.run.attempts) if attempt.patch)  # Not another loop's results.
         return {
             "previous": latest.yaml if latest and latest.authored else drafted,  # Its faulty steps are no blocks.
             "problems": last_problems(self.session),
             "history": [call for state in self._rounds() for call in state["calls"]],
-            "observation": next(
-                (attempt.observed for attempt in reversed(self.run.attempts) if attempt.observed), None
-            ),
+            "observation": next((attempt.observed for attempt in answered if attempt.observed), None),
         }
 
     @contextmanager

@@ -15,6 +15,7 @@ from urirepair_magic.loops.history import history
 from urirepair_magic.loops.obligations.owed import obligations, this_round
 from urirepair_magic.loops.obligations.review import Reviewed, review, unguarded
 from urirepair_magic.loops.session import Session
+from urirepair_magic.planning.disclosure import Result
 from urirepair_magic.planning.proposals import as_flow
 from urirepair_magic.records.run import Attempt
 from urirepair_magic.routes.check import check
@@ -149,7 +150,7 @@ class RepairLoop(Loop):
             "previous": faulty and faulty.whole_yaml,
             "problems": problems,
             "history": history(self.session),
-            "observation": probed and probed.observed,
+            "observation": probed and Result(probed.observed, probed.outline),
             "observed": probed and probed.steady,
         }
 

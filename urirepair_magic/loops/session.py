@@ -11,7 +11,7 @@ from urirepair_magic.document.dump import dump
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError, UsageError
-from urirepair_magic.document.references import PathError, Reference
+from urirepair_magic.document.references import PathError, Reference, links
 from urirepair_magic.document.scalars import untyped
 from urirepair_magic.execution.approval import cut_off_commands
 from urirepair_magic.execution.context import CacheSettings, Context
@@ -21,9 +21,11 @@ from urirepair_magic.execution.report import INTERRUPTED
 from urirepair_magic.execution.runner import Runner
 from urirepair_magic.execution.sending import Sender
 from urirepair_magic.execution.stamps import Stamps
+from urirepair_magic.execution.wording import names_of_variables, wording_of_check
 from urirepair_magic.loops.goal_tables import GoalTables
 from urirepair_magic.loops.named_files import NamedFiles
 from urirepair_magic.loops.new_work import NewWork
+from urirepair_magic.loops.outlines import add_outlines
 from urirepair_magic.loops.resuming import shown_inputs
 from urirepair_magic.loops.rights import widened, with_authors
 from urirepair_magic.loops.saving import RunSaver
@@ -159,6 +161,12 @@ class Session:
         """Record an attempt that runs nothing."""
         self._add(attempt)
         self.conclude(problems, exception)
+        self.note_wording(wording_of_check(attempt.problems))
+
+    def note_wording(self, words: Iterable[str]) -> None:
+        """Let a planner read these words in the last attempt's problems."""
+        attempt = self.run.attempts[-1]
+        attempt.wording = sorted({*attempt.wording, *(word for word in words if not self.run.redact.finds(word))})
 
     def conclude(self, problems: Iterable[Problem], exception: BaseException | None = None) -> None:
         """Set the last attempt's problems, and the run's status from them. Only `settle` calls a run done."""
@@ -279,15 +287,20 @@ class Session:
             hint = "Its value is that of a key or password in the environment. Pass it with --var."
             self.conclude([masked.problem("invalid_value", "The plan would send a masked secret's mask.", hint)])
             return None
+        checked, wording = None, set[str]()
         try:
             checked = check(flow, self.policy, self.readable)
             # Once something has run, files and variables may no longer be what a finished step was given.
             if run.journal.is_empty:
-                run.warnings += foresee(checked)
+                run.warnings += foresee(checked, wording)
         except ProblemError as error:
             if flow.steps and run.journal.is_empty:
                 run.flow = run.redact(untyped(flow.to_dict()))
             self.conclude(error.problems)
+            if checked is None:
+                references = (link for step in flow.steps for link in links(step))
+                wording = wording_of_check(attempt.problems) | names_of_variables(references, self.readable)
+            self.note_wording(wording)
             is_for_the_author = any(
                 problem.kind in ("condition", "inner_flow", "shadowed_input") for problem in error.problems
             )
@@ -339,6 +352,11 @@ class Session:
         run.results, run.warnings = report.results, run.warnings + report.warnings
         attempt.calls, attempt.stuck = attempt.calls + report.calls, report.stuck
         self.conclude(report.problems, report.exception)
+        if run.flags.loop == "agent":
+            add_outlines(checked, report, run.journal)
+        if report.problems or run.flags.loop == "agent":
+            report.wording.add_names()
+            self.note_wording(report.wording.words)
 
     def _flow_run_in(self, number: int) -> Flow:
         """That of this attempt or, if it only waited and has been replaced, of the next that passed the check."""

@@ -3,20 +3,32 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from urirepair_magic.document.flow import Flow
 from urirepair_magic.document.load import load
 from urirepair_magic.document.problem import Problem, ProblemError, UsageError
+from urirepair_magic.document.wording import words_in
 from urirepair_magic.execution.calling import Job, call
 from urirepair_magic.execution.report import INTERRUPTED
 from urirepair_magic.execution.runner import Runner
 from urirepair_magic.execution.verdicts import holds, is_false
+from urirepair_magic.execution.wording import plain_names
+from urirepair_magic.loops.outlines import add_outlines
 from urirepair_magic.loops.session import Session
-from urirepair_magic.records.values import to_json
+from urirepair_magic.planning.disclosure import ERROR
+from urirepair_magic.records.values import is_table, outline, to_json
 from urirepair_magic.routes.check import CheckedFlow, check
 
 _NOT_MET = Problem(code="goal_not_met", message="The flow ran, but the goal is not met.", hint="See what was observed.")
+
+
+class _Look(NamedTuple):
+    is_met: bool
+    observed: Any
+    outline: Any
+    steady: Any
+    """The part of what was observed that is not volatile."""
 
 
 def find_probe(session: Session, given: Any, in_files: Callable[[str], Any]) -> Callable[[], bool] | None:
@@ -60,24 +72,25 @@ def _is_met(session: Session, probe: Callable[[], Any] | CheckedFlow) -> bool:
         session.conclude([problem], None if is_ours else error)
         attempt.stuck = True
         return False
-    met, attempt.observed, attempt.steady = look
+    met, attempt.observed, attempt.outline, attempt.steady = look
     if not met:
         session.conclude([_NOT_MET])
     return met
 
 
-def _call(session: Session, probe: Callable[[], Any]) -> tuple[bool, Any, Any]:
-    """Whether the goal is met, what was observed, and the part of that which is not volatile."""
+def _call(session: Session, probe: Callable[[], Any]) -> _Look:
     answer = call(Job(probe, {}))
     met, observed = answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, None)
     if isinstance(met, str | dict | list | tuple):
         raise TypeError(f"it must return a bool or (met, observed), not a {type(met).__name__}")
-    observed = to_json(observed, session.run.redact, size=4000, rows=10)
-    return holds(met), observed, observed
+    shown = to_json(observed, session.run.redact, size=4000, rows=10)
+    parts = observed.values() if isinstance(observed, dict) else observed if isinstance(observed, list | tuple) else ()
+    session.note_wording(word for part in (observed, *parts) if is_table(part) for word in plain_names(part))
+    return _Look(holds(met), shown, outline(observed, session.run.redact), shown)
 
 
-def _run_flow(session: Session, probe: CheckedFlow) -> tuple[bool, Any, Any]:
-    runner = Runner(probe, session.context())
+def _run_flow(session: Session, probe: CheckedFlow) -> _Look:
+    runner = Runner(probe, context := session.context())
     runner.run()
     report = runner.report
     if any(problem.code == "interrupted" for problem in report.problems):
@@ -85,7 +98,14 @@ def _run_flow(session: Session, probe: CheckedFlow) -> tuple[bool, Any, Any]:
     if report.stuck:
         raise ProblemError(*report.problems)
     observed = {record.id: record.preview for record in report.steps.values() if record.status == "done"}
-    observed |= {problem.step or "": {"error": problem.message} for problem in report.problems}
+    errors = {problem.step or "": problem.message for problem in report.problems}
+    add_outlines(probe, report, context.journal)
+    report.wording.add_names()
+    session.note_wording(report.wording.words | words_in(probe.flow.text))
+    outlines = {name: report.steps[name].outline for name in observed} | {
+        name: {ERROR: text} for name, text in errors.items()
+    }
+    observed |= {name: {"error": text} for name, text in errors.items()}
     steady = {name: seen for name, seen in observed.items() if not report.steps[name].volatile}
     verdict = report.results.get(probe.steps[-1].step.id, False)  # A skipped step vouches for nothing.
-    return not report.problems and not is_false(verdict), observed, steady
+    return _Look(not report.problems and not is_false(verdict), observed, outlines, steady)

@@ -8,12 +8,13 @@ from typing import Any, Protocol
 from urirepair_magic.document.dump import to_yaml
 from urirepair_magic.document.problem import Problem, ProblemError
 from urirepair_magic.llm.model import Model
+from urirepair_magic.planning.disclosure import disclosed
 from urirepair_magic.planning.plan import Plan
 from urirepair_magic.planning.request import Planner, PlanRequest
 from urirepair_magic.planning.tables.table import Table
-from urirepair_magic.planning.withholding import without_values
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.recordings import Answer, Recordings, digest
+from urirepair_magic.records.run import Run
 
 SET_A_MODEL = "To plan with a model, add --model NAME, or set LLM_MODEL in the environment or in .env."
 _NO_PLANNER = ("author", "fixes", "client")
@@ -56,6 +57,7 @@ class PlannerClient:
     choice: str | Planner
     model: Model | None
     recordings: Recordings
+    run: Run
     share_values: bool = False
 
     @property
@@ -117,8 +119,9 @@ class PlannerClient:
         return False
 
     def _ask_callable(self, planner: Planner, request: PlanRequest) -> Proposal:
+        shown = disclosed(request, self.run, share_values=self.share_values)  # It may well ask a model.
         try:
-            return Proposal(by=self.name, answer=planner(request))
+            return Proposal(by=self.name, answer=planner(shown))
         except ProblemError:
             raise
         except Exception as error:
@@ -151,7 +154,7 @@ class PlannerClient:
         # Once there is a flow, its own steps say what is wrong with a file.
         unreadable = {} if request.previous or request.history else tables.unreadable()
         if model:
-            request = self._for_a_model(request, readable)
+            request = disclosed(request, self.run, readable, share_values=self.share_values)
         try:
             answer = choose_planner(choice, model, readable)(request)
         except ProblemError as error:
@@ -169,14 +172,6 @@ class PlannerClient:
             if name := next((name for name in names if name.lower().removesuffix("s") in unread), None):
                 raise _not_passed(name)
         return answer
-
-    def _for_a_model(self, request: PlanRequest, tables: Sequence[Table]) -> PlanRequest:
-        if tables:
-            from urirepair_magic.planning.tables.facts import facts_of
-
-            facts = {table.place: facts_of(table, request.goals, share_values=self.share_values) for table in tables}
-            request = replace(request, tables=facts)
-        return request if self.share_values else without_values(request)
 
 
 def _with_quoted_names(request: PlanRequest, tables: Tables) -> PlanRequest:

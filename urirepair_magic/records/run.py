@@ -33,6 +33,8 @@ class StepRecord:
     needs: list[str] = field(default_factory=list)
     degraded: str | None = None
     preview: Any = None
+    outline: Any = None
+    """In a loop that observes: the preview, less what a planner may see only if values are shared."""
     volatile: bool = False
     items: dict[str, int] | None = None
     """For `for_each`: how many items there are of each status."""
@@ -84,6 +86,8 @@ class Attempt:
     problems: list[Problem] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
     observed: Any = None
+    outline: Any = None
+    """What a planner is shown of what a probe observed."""
     steady: Any = None
     """What was observed, less the volatile results. Recordings are keyed on it."""
     calls: list[ModelCall] = field(default_factory=list)
@@ -107,6 +111,8 @@ class Attempt:
     """How one of our own planners read the goal, in a sentence."""
     unsure: str | None = None
     """The words that it did not read, and what it guessed."""
+    wording: list[str] = field(default_factory=list)
+    """The words of its problems that are known to be no values."""
     promised: list[dict[str, Any]] = field(default_factory=list)
     """In the agent loop, the commands that a whole flow had after the step that became this action."""
 

@@ -45,11 +45,12 @@ def _record(kind: type, plain: str, **shaped: Shape) -> Shape:
 
 _PROBLEMS = _list_of(_record(Problem, "code message step uri field line hint kind word", candidates=_TUPLE))
 _STEP = _record(
-    StepRecord, "id uri status needs degraded preview volatile items pictures left_out seconds cache doubts"
+    StepRecord, "id uri status needs degraded preview outline volatile items pictures left_out seconds cache doubts"
 )
 _ATTEMPT = _record(
     Attempt,
-    "attempt by yaml ok observed steady replayed action patch stuck stamps inlined seconds understood unsure promised",
+    "attempt by yaml ok observed steady replayed action patch stuck stamps inlined seconds understood unsure "
+    "promised outline wording",
     problems=_PROBLEMS,
     questions=_PROBLEMS,
     steps=_list_of(_STEP),

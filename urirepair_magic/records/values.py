@@ -12,11 +12,14 @@ from itertools import islice
 from numbers import Number
 from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 from urirepair_magic.redaction import Redactor
 
 NO_FORM = object()
 """What `plain_form` returns for a value that it does not know. None will not do, as an enum may stand for it."""
+WITHHELD = "(a value)"
+"""What a planner sees in the place of a value that was not shared."""
 
 _MAX_DEPTH = 40
 _EXACT_SIZE = 1_000_000
@@ -92,6 +95,11 @@ def to_json(value: Any, redact: Callable[[str], str] = Redactor(), *, size: int 
     return _Shortener(redact, size, rows).json(value, ())
 
 
+def outline(value: Any, redact: Callable[[str], str]) -> Any:
+    """As `to_json`, with only the shape of each table or column in it, and only the type of a library's object."""
+    return _Outliner(redact, 4000, 0).json(value, ())
+
+
 def is_table_preview(value: Any) -> bool:
     """Whether it is what `to_json` makes of a table."""
     shape = {"type": str, "rows": int, "columns": list, "head": list}
@@ -165,6 +173,24 @@ class _Shortener:
                 return f"<{kind} of shape {value.shape}>"
             return value.to_dict() if hasattr(type(value), "to_dict") else value.tolist()
         return _ADDRESS.sub("", repr(value))
+
+
+class _Outliner(_Shortener):
+    def _simpler(self, value: Any) -> Any:
+        kind = type(value).__name__
+        shape: Any = value.shape if hasattr(type(value), "shape") else ()
+        if is_table(value) or hasattr(type(value), "column_names"):
+            names = value.columns if is_table(value) else value.column_names
+            return {"type": kind, "rows": shape[0], "columns": [str(name) for name in islice(names, 200)]}
+        if shape and (kind != "ndarray" or len(shape) > 1 or value.dtype.kind in "OUS"):
+            return f"<{kind} of shape {tuple(shape)}>"
+        simpler = super()._simpler(value)
+        is_repr = (
+            isinstance(simpler, str)
+            and plain_form(value) is NO_FORM
+            and not isinstance(value, Number | bytes | datetime.timedelta | UUID)
+        )
+        return f"<{kind}>" if is_repr else simpler
 
 
 def describe(value: Any) -> dict[str, Any]:

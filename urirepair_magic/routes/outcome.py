@@ -42,6 +42,10 @@ class StepError(Exception):
     kind: Kind | None = None
     word: str | None = None
     candidates: tuple[str, ...] = ()
+    quotes_its_values: bool = False
+    """Whether its message is known to have values only between quotes, so that a planner may read the rest."""
+    files: tuple[str, ...] = ()
+    """Those that the handler had read."""
     retry_after: float | None = None
     """Set if the cause may pass by itself, so that `retry` applies even when stuck: the least seconds to wait."""
 

@@ -35,9 +35,6 @@ class Route:
     """For a built-in that works on tables: takes the payload, and gives a few rows of the result, or `UNKNOWN`."""
     rivals: tuple[str, ...] = ()
     """The names of several objects that each offer it as a method, so that no step may use it."""
-    is_harmless_twice = False
-    """For a built-in command that only logs, or that replaces the note or the file which it names."""
-    only_logs = False
     reads_files: tuple[str, ...] = ()
     """For a built-in: the fields that name a file to read."""
     writes_file: str | None = None
@@ -80,6 +77,9 @@ class Route:
         self.is_query = ("query" in segments or self.is_assertion) and "command" not in segments
         self.runs_once = not (self.is_query or repeatable)
         self.changes_things = self.runs_once or not (self.is_query or uri.startswith("llm://"))
+        self.only_logs = uri.startswith("log://")
+        self.is_harmless_twice = self.only_logs or (uri.startswith("note://") and uri.endswith("/put"))
+        """Whether it only logs, or replaces the note or the file that it names."""
 
     def __repr__(self) -> str:
         return f"Route({self.uri!r})"

@@ -33,7 +33,10 @@ def explain(error: duckdb.Error, sql: str, tables: Mapping[str, Any]) -> StepErr
         hint = f"Times in nanoseconds, as in {column}, reach only from 1677 to 2262. Write {column}::TIMESTAMP."
         return StepError(cause, hint, field="sql")
     shapes = (f"{name}({', '.join(map(str, list(table.columns)[:60]))})" for name, table in tables.items())
-    return StepError(cause, f"The tables are: {'; '.join(shapes)}." if tables else None, field="sql")
+    listing = f"The tables are: {'; '.join(shapes)}." if tables else None
+    # An error from running the query may spell out a value anywhere.
+    is_about_the_text = isinstance(error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException)
+    return StepError(cause, listing, field="sql", quotes_its_values=is_about_the_text)
 
 
 def _in_nanoseconds(tables: Mapping[str, Any]) -> str | None:

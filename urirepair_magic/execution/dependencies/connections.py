@@ -11,7 +11,8 @@ _FUNCTIONS = "SELECT DISTINCT function_name, macro_definition FROM duckdb_functi
 _CATALOG = (
     "SELECT database_name, path, type FROM duckdb_databases() WHERE NOT internal",
     "SELECT database_name, schema_name, table_name, sql, estimated_size FROM duckdb_tables()",
-    "SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal",
+    "SELECT database_name, schema_name, view_name, temporary FROM duckdb_views() WHERE NOT internal",
+    "SELECT table_name, column_index, column_name, data_type FROM duckdb_columns() WHERE NOT internal",
     _FUNCTIONS,
     "SELECT name, value::VARCHAR FROM duckdb_variables()",
     "SELECT name, value FROM duckdb_settings() WHERE name NOT LIKE '%progress%'",
@@ -20,14 +21,14 @@ _ROWS = "SELECT count(*), sum(hash(numbered)) FROM (SELECT row_number() OVER (),
 
 
 def duckdb_digest(connection: Any) -> str:
-    """It is partial if the connection is in use, is large, or leads elsewhere by a view, a function or an ATTACH."""
+    """It is partial if the connection is in use, is large, or leads elsewhere by a lasting view, a function or an ATTACH."""
     import duckdb
 
     try:
         catalog = [connection.sql(f"{query} ORDER BY ALL").fetchall() for query in _CATALOG]
-        databases, tables, views, functions, *_ = catalog
+        databases, tables, views, _, functions, *_ = catalog
         is_closed = all(kind == "duckdb" for *_, kind in databases)
-        is_closed &= not any(sql for *_, sql in views)  # A registered frame is a view with no SQL.
+        is_closed &= all(is_temporary for *_, is_temporary in views)  # As a registered frame's is.
         is_closed &= all(macro or name in _own_functions() for name, macro in functions)
         if not is_closed or sum(size for *_, size in tables) > _MOST_ROWS:
             return PARTIAL

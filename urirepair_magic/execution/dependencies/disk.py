@@ -12,7 +12,7 @@ from urirepair_magic.routes.reads import FILE_NAME, MOST_WALKED, Reads, file_fac
 from urirepair_magic.workspace import LOG, NOTES
 
 Scope = Literal["names", "tables", "all", "times"]
-"""What counts of the files: which there are, the content of all but pictures, that of all, or their times too."""
+"""What counts of the files: which there are, the content of those that may hold a table, that of all, or their times too."""
 
 DATA = "data:"
 _NOT_DATA = {".py", ".pyc", ".ipynb", ".md", ".log", ".lock", ".yaml", ".yml"}
@@ -107,9 +107,11 @@ def _listing(folder: Path, scope: str) -> dict[str, str]:
             status = entry.stat()
         except OSError:
             continue
+        if scope == "tables" and (entry.is_dir() or not status.st_size):
+            continue
         if entry.is_dir():
             stamps[name] = ""
-        elif 0 < status.st_size <= min(room, _LARGEST_HASHED) and not _DATABASES.fullmatch(name):
+        elif status.st_size <= min(room, _LARGEST_HASHED) and not _DATABASES.fullmatch(name):
             stamps[name], room = stamp(file_read(entry.path)), room - status.st_size
         else:
             stamps[name] = file_facts(status)

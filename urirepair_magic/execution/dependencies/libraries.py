@@ -73,7 +73,7 @@ class Use:
             readers = [name for name in readers if not _READERS_OF_PANDAS.fullmatch(name)]
         is_searched = "getattr" in self.names and not self.libraries.isdisjoint(_FRAMES)
         if readers or is_searched or self.libraries & _FOR_TABLES:
-            return "tables"
+            return "all" if self.names & _TESTS_FOR_A_FILE else "tables"
         return "names" if self.names & _TESTS_FOR_A_FILE else None
 
     def state(self, words: set[str]) -> dict[str, str]:
@@ -97,7 +97,9 @@ class Use:
         if pandas := sys.modules.get("pandas._config.config"):
             is_shown = bool(self.names & _SHOWS_A_FRAME)
             options = [
-                option for option in pandas._registered_options.values() if is_shown or "display." not in option.key
+                option
+                for option in getattr(pandas, "_registered_options", {}).values()
+                if is_shown or "display." not in option.key
             ]
             values = ((option, _pandas_option(pandas._global_config, option.key)) for option in options)
             yield from ((option.key, repr(value)) for option, value in values if value != option.defval)

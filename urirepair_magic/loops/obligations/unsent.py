@@ -27,10 +27,10 @@ def unsent_commands(session: Session, persons: frozenset[str]) -> list[StepView]
             statuses = {[*views][-1]: "failed"}
         for name, status in statuses.items():
             command = views[name]
-            if status == "reused":
-                paid = [debt for debt in debts if debt.command.id == name and debt.command.uri == command.uri]
-            elif status not in ("done", "failed"):
+            if status not in ("done", "failed", "reused"):
                 continue
+            if status == "reused":  # It has been assumed done, if it is the one that failed.
+                paid = [debt for debt in debts if debt.command.id == name and debt.command.sends_as(command)]
             elif run.flags.loop == "agent":
                 paid = _stood_for(command, debts, goal)
             else:  # The review has paired a plan's steps with the earlier ones.
