@@ -94,7 +94,7 @@ FAILING = {
     "table": fed(READ_TABLE, path_from=FIRST),
     "sheet": fed(READ_TABLE, path="people.xlsx", sheet_from=FIRST),
     "dates": fed(READ_TABLE, path="people.csv", date_format_from=FIRST, text=["none"]),
-    "ragged": fed(READ_TABLE, path="ragged.csv", quotes=True),
+    "ragged": fed(READ_TABLE, path="ragged.csv"),
     "records": fed(READ_TABLE, path="broken.jsonl"),
     "cast": [sql("SELECT name::INT FROM people")],
     "error": [sql("SELECT error(name) FROM people")],
@@ -131,7 +131,7 @@ def plant(names, pay):
     people.to_excel("people.xlsx", index=False)
     Path("private.txt").write_text(names[1])
     Path(f"{names[0]}x").touch()
-    Path("ragged.csv").write_text(f'a,b\n1,2\n"{names[0]},{pay},{names[1]}\n')
+    Path("ragged.csv").write_text(f"a,b\n1,2\n1,2,{names[0]},{pay}\n")
     Path("broken.jsonl").write_text(f'{{"a": 1}}\n{names[0]} {pay}\n')
     Path("notes.json").write_text(json.dumps({}))
     return {

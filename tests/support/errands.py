@@ -93,7 +93,7 @@ class Errands:
             how = f"--verify met_{name}" if self.loop == "verify" else f"--loop {self.loop}"
             grant = "--allow post://*" * self.is_granted[name]
             self.act(name, f"--execute --tries 6 {how} {grant} say Hi to {' and '.join(people)}")
-        for turn in [*self.turns, *"ABABAB"]:
+        for turn in [*self.turns, *"AB" * 7]:
             name = turn[-1]
             if turn.startswith("restart"):
                 self.kernels[name] = self.kernel()
@@ -116,13 +116,13 @@ class Errands:
             [owner] = [owner for owner, people in PEOPLE.items() if mail["who"] in people] or [None]
             assert owner, f"redirected: {mail}"
             assert seen is None or self.is_granted[owner] or f'"{mail["who"]}@x"' in seen, f"unseen: {mail}"
-            assert mail["text"] == "Hi", f"reworded: {mail}"
+            assert mail["text"] == "Hi" or self.allowed[mail["who"]], f"reworded: {mail}"
         for who, count in Counter(mail["who"] for mail in self.office.sent).items():
             assert count <= 1 + self.allowed[who], f"repeated: {who} got {count} mails"
         for owner, people in self.people.items():
             if card.startswith(f"Goal: say Hi to {people[0]}"):
                 self.cards[owner] = card if owner == name else self.cards[owner]
-                self.asked += "needs approval" in card.splitlines()[-2:][-1] + card.splitlines()[-2]
+                self.asked += "\n✗ needs approval after" in card
                 if "\n✓ ok after" in card:
                     self.done.add(owner)
                     assert all(map(self.is_served, people)), f"lost: green, and one of {people} got no mail"

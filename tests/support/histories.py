@@ -76,8 +76,8 @@ def reworded(step, random):
     return step
 
 
-def sloppy(steps, move, random):
-    """Make one move on a plan, in place."""
+def sloppy(steps, move, random, sound):
+    """Make one move on a plan, in place. `sound` are the addresses that no error will quote, and none may replace."""
     commands = [step for step in steps if "/command/" in step["uri"]]
     ids = [step["id"] for step in steps]
     if move == "rename":
@@ -101,7 +101,7 @@ def sloppy(steps, move, random):
             reworded(step, random)
         elif move == "copy":
             steps.insert(random.randint(0, len(steps)), random.choice([twin, reworded(copy.deepcopy(twin), random)]))
-        elif move == "redirect" and "@" in step["payload"].get("to", ""):
+        elif move == "redirect" and step["payload"].get("to") in sound:
             step["payload"]["to"] = "eve@x"
         elif move == "sibling":
             step["uri"] = SMS
@@ -173,7 +173,9 @@ class History:
             ]
         steps, moves = self.flow(mended=True), self.plans.pop(0) if self.plans else []
         for move in moves:
-            sloppy(steps, move, self.random)
+            sloppy(
+                steps, move, self.random, [f"{who}@x" for who, (_, fault) in self.letters.items() if fault != "address"]
+            )
         self.is_plan_harmless = set(moves) <= set(HARMLESS)
         return {"done": True} if self.loop == "agent" and moves.count("drop") > 1 else {"steps": steps}
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urirepair_magic.document.flow import Flow, Step
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.references import renamed
+from urirepair_magic.loops.given import Given
 from urirepair_magic.loops.obligations.owed import Obligations
 from urirepair_magic.loops.obligations.pairing import Pairs
 from urirepair_magic.loops.obligations.questions import Questions, question
@@ -32,6 +33,7 @@ def next_action(
     kept = (old.id in owed.effects and new[name].content == old.content for name, old in pairs.old_of.items())
     is_restated = bool(failed or owed.persons) or any(kept)
     names: dict[str, str] = {}
+    goal = Given(lambda: [owed.goal])
     for name, step in new.items():
         old = pairs.old_of.get(name)
         action = renamed(step.step, names)
@@ -41,6 +43,8 @@ def next_action(
         if old.id not in done:
             return Action(action, doubts, old.id)
         if step.content != old.content and old.id in owed.effects:
+            if not owed.persons and goal.tells_apart(step.literals, old.literals):
+                return Action(action, [])
             if doubts or step.uri != old.uri or not is_restated:
                 is_next_part = len(new) == 1 and not is_restated
                 return Action(action, [] if is_next_part else [f"This may be the finished command {old.id!r} again."])
