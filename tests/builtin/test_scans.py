@@ -1,7 +1,10 @@
 """What people really have: turned pages, PDFs, photos and other scripts, read with the real engines."""
 
 import io
+import os
 import shutil
+import subprocess
+import sys
 import zlib
 
 import psutil
@@ -172,3 +175,20 @@ def test_unread_writing_keeps_the_card_from_being_green(bench):
     run = bench.run(f"{{allow: llm://*, steps: [{step}]}}", execute=True, variables={"page": page})
     assert "? Ran, but check it" in card(run)
     assert "the remark on step read" in card(run)
+
+
+def test_no_dependency_calls_home(workspace):
+    code = f"""
+import os, sys
+def hear(event, arguments):
+    if event == "socket.connect" or (event == "import" and arguments[0] == "onnxruntime"):
+        print(event, os.environ.get("ORT_DISABLE_TELEMETRY"))
+    if event == "import" and arguments[0] == "onnxruntime" and "ORT_DISABLE_TELEMETRY" not in os.environ:
+        os._exit(1)
+sys.addaudithook(hear)
+from urirepair_magic import Workbench
+step = dict(uri="llm://host/vision/command/ocr", payload=dict(image_from="vars.scan"))
+print(Workbench(allow="*").run(step, True, dict(scan=open({str(ROOT / "flows/invoice.png")!r}, "rb").read())).status)
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "import 1\ndone\n"

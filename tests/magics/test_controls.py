@@ -2,8 +2,10 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -119,6 +121,7 @@ def kernel(tmp_path_factory):
         cwd=folder, env={**os.environ, "IPYTHONDIR": folder, "LLM_MODEL": "", "NODE_URL": ""}
     )
     front = FrontEnd(client)
+    front.interrupt = manager.interrupt_kernel
     assert not front.run(SETUP).text
     yield front
     client.stop_channels()
@@ -205,6 +208,40 @@ def test_approve_shows_the_value_and_asks_again_when_it_has_changed(front):
     assert ("five thousand" in card_of(cell), front.value("sent")) == (True, [])
     front.click(front.buttons(cell)["Approve"])
     assert front.value("sent") == ["five thousand"]
+
+
+def test_a_card_says_so_once_its_run_has_finished_elsewhere(front):
+    cell = front.run(f"%%flow --execute --no-raise --out run\n{MAIL}")
+    front.run(
+        "from urirepair_magic import Workbench\nother = Workbench(routes=[send])\n_ = other.approve(other.runs()[-1])"
+    )
+    front.click(front.buttons(cell)["Approve"])
+    assert (front.value("sent"), front.buttons(cell).keys() & {"Approve"}) == (["team"], set())
+    assert ("finished elsewhere" in card_of(cell), "✓ Done" in card_of(cell)) == (True, True)
+
+
+def test_dead_buttons_never_advise_sending_again(front):
+    front.run("seconds = -1")
+    cell = front.run(
+        f"%%flow --execute --allow mail://*\n{MAIL}\n{FAIL.replace('seconds: -1', 'seconds_from: vars.seconds')}"
+    )
+    front.run(f"%%flow --execute\n{MAKE}")
+    advice = re.search(r"%repair --run [\w-]+", front.page(cell))[0]
+    assert "✓ Done" in card_of(front.run(f"seconds = 0\n{advice}"))
+    assert front.value("sent") == ["team"]
+
+
+def test_an_interrupt_stops_what_a_click_on_another_thread_has_started(front):
+    """As ipykernel 7.1 to 7.3 deliver it, while the kernel is idle."""
+    front.run("@route('mail://host/outbox/command/slow')\ndef slow(to: int):\n    sent.append(to); time.sleep(0.3)")
+    each = f"- {{uri: mail://host/outbox/command/slow, for_each: {[*range(40)]}, payload: {{to_from: item}}}}"
+    cell = front.run(f"%%flow --allow mail://* --out run\n{each}")
+    button = f"get_ipython().kernel.comm_manager.comms[{front.buttons(cell)['Run']!r}]._msg_callback.__self__"
+    front.run(f"import threading\nthreading.Timer(0.2, {button}.click).start()")
+    time.sleep(2)
+    front.interrupt()
+    count, status = front.value("len(sent), run.status")
+    assert (0 < count < 40, status) == (True, "interrupted")
 
 
 def test_a_refused_goal_has_no_repair_button(front):
@@ -310,6 +347,12 @@ def test_the_review_panel_steps_through_doubts_and_passes_its_corrections_on(fro
     assert "1 doubtful field to go" in answer("3 April 2026")
     assert front.widgets[entry]["value"] == "48.2"
     assert "Saved total" in answer("43,20")
+    for _ in range(2):  # Closed, and opened again.
+        front.click(front.buttons(cell)["Review fields"])
+    (entry,), save = front.controls(cell, "TextModel"), front.buttons(cell)["Save and next"]
+    assert front.widgets[entry]["value"] == "2026-04-03"
+    front.click(save)
+    assert front.widgets[entry]["value"] == "43.2"
     front.click(front.buttons(cell)["Use corrections"])
     assert front.value("run.results['read']['data']") == {"date": "2026-04-03", "total": 43.2}
     assert "✓ Done" in card_of(cell)

@@ -94,7 +94,7 @@ FAILING = {
     "table": fed(READ_TABLE, path_from=FIRST),
     "sheet": fed(READ_TABLE, path="people.xlsx", sheet_from=FIRST),
     "dates": fed(READ_TABLE, path="people.csv", date_format_from=FIRST, text=["none"]),
-    "ragged": fed(READ_TABLE, path="ragged.csv"),
+    "ragged": [*fed(READ_TABLE, path="ragged.csv"), step("z", GET, {"key": "z"})],
     "records": fed(READ_TABLE, path="broken.jsonl"),
     "cast": [sql("SELECT name::INT FROM people")],
     "error": [sql("SELECT error(name) FROM people")],

@@ -282,3 +282,11 @@ def test_schemathesis_finds_no_server_error(api):
 
         probe()
     assert len(operations) == 9 and statuses >= {200, 201, 202, 204, 400, 404}
+
+
+def test_a_runs_answer_has_its_remarks(serve):
+    api = serve(execute=True)
+    nothing = add("q", "table://host/sql/query/run", sql="SELECT 1 AS n WHERE false")
+    stored = workflow(api, nothing, add("n", PUT, key="n", value="{{q}}"))
+    state = ended(api, api.post(f"{stored}/run", json={}))
+    assert (state["state"], state["remarks"]) == ("completed", [{"step": "q", "message": "The query found no rows."}])

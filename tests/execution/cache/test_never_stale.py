@@ -151,6 +151,8 @@ CHANGES = {
         "region = 'north'\ndef look(): return Path(f'override_{region}.txt').exists()",
         "Path('override_north.txt').touch()",
     ),
+    "settings that appear": ("n = 1\ndef look(): return os.path.exists(f'{n}.yaml')", "Path('1.yaml').touch()"),
+    "hidden file that appears": ("def look(): return os.path.exists('.rates')", "Path('.rates').touch()"),
     "time of a file": ("Path('a').touch()\ndef look(): return os.stat(chr(97)).st_mtime", "os.utime('a', (0, 0))"),
     "warm helper": (
         "Path('a').write_text('1')\n@functools.cache\ndef load(): return open(chr(97)).read()\n"

@@ -17,6 +17,7 @@ Scope = Literal["names", "tables", "all", "times"]
 DATA = "data:"
 _NOT_DATA = {".py", ".pyc", ".ipynb", ".md", ".log", ".lock", ".yaml", ".yml"}
 _PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".html", ".webp", ".tif", ".tiff"}
+_LEFT_OUT = {"names": {".ipynb", ".lock"}, "tables": _NOT_DATA | _PICTURES, "all": _NOT_DATA, "times": {".ipynb"}}
 _DATABASES = re.compile(r".*(\.(duckdb|ddb|db|sqlite3?|wal)|-wal|-shm)")
 """They are not opened: closing a file drops the locks that this process's own connection holds on it."""
 _LARGEST_HASHED, _MOST_HASHED = 20_000_000, 200_000_000
@@ -78,7 +79,7 @@ def named_reads(texts: Collection[str], starts: Iterable[Path], scope: Scope) ->
     joined = [*map(Path, paths), *islice((start / path for start in starts for path in paths), _MOST_JOINED)]
     folders |= {path for path in joined if os.path.isdir(path)}  # noqa: PTH112
     files = [path for path in joined if os.path.isfile(path)]  # noqa: PTH113
-    files += [Path(path) for path in paths if "/" in path and FILE_NAME.fullmatch(path) and "*" not in path]
+    files += [Path(path) for path in paths if FILE_NAME.fullmatch(f"x{path}") and "*" not in path]  # It may appear.
     reads = {data_read(folder.resolve(), scope) for folder in folders}
     return reads | {file_read(f"{file}{log}") for file in files for log in _logs_of(file)}
 
@@ -131,7 +132,7 @@ def _entries(folder: str, prefix: str, scope: str) -> Iterator[tuple[str, os.Dir
         is_ours = prefix + name in (NOTES, LOG, "recordings", "corrections")
         if name.startswith(".") or name in ("__pycache__", "node_modules") or is_ours:
             continue
-        if ending not in _NOT_DATA and not (scope == "tables" and ending in _PICTURES):
+        if ending not in _LEFT_OUT[scope]:
             yield prefix + name, entry
         if entry.is_dir():
             yield from _entries(entry.path, f"{prefix}{name}/", scope)
