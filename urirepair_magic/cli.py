@@ -49,10 +49,12 @@ def _repair(command: Command, goal: str) -> Output:
 def _only_waiting(command: Command) -> Run:
     """A terminal cannot know which card was seen, so a bare approval must have only one plan that it could mean."""
     runs = command.bench.finder
-    if (command.flags.approve or command.flags.assume_done) and len(waiting := runs.waiting()) > 1:
+    waiting = runs.waiting() if command.flags.approve or command.flags.assume_done else []
+    if len(waiting) > 1 or (waiting and not runs.latest().takes_approval and not runs.latest().effects):
         listed = "".join(f"\n  {run.id}  {' '.join(run.goal.split()):.60}".rstrip() for run in waiting[:10])
+        which = f"{len(waiting)} runs wait" if len(waiting) > 1 else "Only an older run waits"
         advice = "Look at yours with urirepair runs ID, and type the line that it ends with."
-        raise UsageError(f"{len(waiting)} runs wait, so nothing was sent. {advice}{listed}")
+        raise UsageError(f"{which}, so nothing was sent. {advice}{listed}")
     return runs.latest()
 
 

@@ -71,12 +71,75 @@ def test_a_command_is_not_redirected_through_what_it_reads(moved):
 
 
 @pytest.mark.parametrize("goal", ["mail Bob and Ann", "mail the team"])
-@pytest.mark.parametrize(("later", "status"), [([], "failed"), ([action("bob@x.org", "Hi Bob")], "done")])
-def test_an_agent_owes_a_failed_mail_whatever_else_it_sends(goal, later, status):
+@pytest.mark.parametrize("later", [[], [action("bob@x.org", "Hi Bob")]])
+def test_an_agent_owes_a_failed_mail_whatever_else_it_sends(goal, later):
     _, bench = outage(RuntimeError("Service unavailable"), action("bob@x.org"), action("ann@x.org"), *later, DONE)
     run = bench.repair(goal, execute=True, loop="agent")
-    run = bench.approve(run) if run.status == "needs_approval" and "team" in goal else run
-    assert (run.status, "bob@x.org" in str(run.problems)) == (status, status == "failed")
+    if later and "team" in goal:  # Nobody gave these addresses.
+        run = bench.approve(run)
+    assert (run.ok, "bob@x.org" in str(run.problems)) == (bool(later), not later)
+
+
+def test_an_agents_correction_that_no_error_asked_for_is_put_to_the_person():
+    pay = [{"uri": SEND, "payload": {"currency": currency}} for currency in ("dollars", "USD")]
+    send, bench = outage(ValueError("Expected an ISO 4217 code"), *pay, DONE)
+    run = bench.repair("pay in dollars", execute=True, loop="agent")
+    assert (run.status, "took its place" in run.problems[0].hint) == ("needs_approval", True)
+    assert (bench.approve(run).status, len(send.calls)) == ("done", 2)
+
+
+def test_a_refused_payment_is_not_mended_by_paying_the_next_on_the_list():
+    team = Route(LOOK, lambda: ["bob@x.org", "cy@x.org"])
+    actions = {"uri": LOOK}, action("bob@x.org"), action("cy@x.org"), DONE
+    _, bench = outage(ValueError("Account 'bob@x.org' is frozen"), *actions, routes=[team])
+    assert not bench.repair("pay the team", execute=True, loop="agent").ok
+
+
+@pytest.mark.parametrize("loop", ["repair", "agent"])
+def test_a_recipient_is_not_dropped_from_a_list(loop):
+    _, bench = outage(RuntimeError("down"), action(["ann@x", "bob@x"]), action(["ann@x"]), DONE)
+    assert not bench.repair("mail ann and bob", execute=True, loop=loop).ok
+
+
+@pytest.mark.parametrize(
+    ("goal", "first", "second", "sent"),
+    [
+        ("post to #sales and #sales-emea", "#sales", "#sales-emea", 2),
+        ("book 2026-03-03 and 2026-03-10", "2026-03-03", "2026-03-10", 2),
+        ("pay 1,200 and then 25.50", 1200, 25.5, 2),
+        ("call +44 20 7946 0018 and +44 20 7946 0019", "+442079460018", "+442079460019", 2),
+        ("给张三和李四发邮件", "张三", "李四", 2),
+        ("file tickets: broken login, slow search", "Login is broken", "Search is slow", 2),
+        ("mail ann and bob", ["ann", "bob"], ["bob", "ann"], 1),
+        ("mail ann and bob", ["ann", "bob"], ["bob"], 1),
+        ("pay Ann Lee at ann@x.org", "ann@x.org", "Ann Lee", 1),
+        (
+            "say that the meeting has moved to Monday at noon",
+            "The meeting has moved to Monday",
+            "Meeting Monday noon",
+            1,
+        ),
+    ],
+)
+def test_values_are_told_apart_as_people_write_them(goal, first, second, sent):
+    send = Spy(SEND)
+    bench = Workbench(routes=[send.route], allow="*", planner=Script(action(first), action(second), DONE))
+    assert (bench.repair(goal, execute=True, loop="agent").ok, len(send.calls)) == (sent == 2, sent)
+
+
+@pytest.mark.parametrize(
+    ("error", "before", "after"),
+    [
+        ("Could not send to bob@x.org", "bob@x.org", "rob@x.org"),
+        ("Posting in #ops-private failed", "#ops-private", "#ops"),
+        ("Payment of 100 declined", 100, -100),
+        ("The target is temporarily unavailable", "private", "public"),
+        ('HTTP 503: {"target": "#ops"}', "#ops", "#general"),
+    ],
+)
+def test_an_outage_blames_nothing_that_it_echoes(error, before, after):
+    _, bench = outage(RuntimeError(error), step("a", SEND, {"target": after}))
+    assert bench.repair(flow=step("a", SEND, {"target": before}), execute=True).status == "needs_approval"
 
 
 def test_a_mail_to_ann_is_no_repair_of_a_wrong_address_for_bob(post):
@@ -200,8 +263,17 @@ def test_a_file_that_nobody_named_is_not_read(loop, plan):
     ("goal", "is_named"),
     [
         *((goal, True) for goal in ["read Terms.txt.", "read the terms", "read all in docs/", "read docs/*.txt"]),
-        *((goal, True) for goal in ["read the TXT files", r"read docs\terms.txt"]),
-        *((goal, False) for goal in ["read docs/other.txt", "read old-terms.txt", "read terms.csv", "what is 2 * 3"]),
+        *((goal, True) for goal in ["read the text files", "read each TXT", r"read docs\terms.txt"]),
+        *(
+            (goal, False)
+            for goal in [
+                "read docs/other.txt",
+                "read old-terms.txt",
+                "read terms.csv",
+                "show the docs",
+                "what is 2 * 3",
+            ]
+        ),
     ],
 )
 def test_a_goal_names_a_file_its_folder_or_its_pattern(goal, is_named):
@@ -242,6 +314,29 @@ def test_a_question_or_code_never_becomes_a_write(goal):
     with closing(sqlite3.connect("shop.db")) as shop:
         shop.executescript("CREATE TABLE albums (id); INSERT INTO albums VALUES (1); CREATE TABLE customers (country)")
     assert "/command/" not in str(Workbench(allow="*").repair(goal).flow)
+
+
+@pytest.mark.parametrize(
+    ("goal", "is_meant"),
+    [
+        ("summarise notes.txt into summary.txt", False),
+        ("take the total from notes.txt", False),
+        ("tidy notes.txt, and save it as notes.txt", True),
+        ("rewrite notes.txt in capitals", True),
+    ],
+)
+def test_a_file_that_is_named_as_a_source_is_not_replaced(goal, is_meant):
+    Path("notes.txt").write_text("mine")
+    plan = [*reading("notes.txt"), step("w", WRITE, {"path": "notes.txt", "text": "x"})]
+    assert Workbench(allow="*", planner=Script(plan)).repair(goal, execute=True).ok == is_meant
+
+
+def test_a_plan_may_make_new_files_and_read_its_own():
+    name = step("t", FORMAT, {"template": "cards/{n}.txt", "n": 1})
+    plan = [name, step("w", WRITE, {"path_from": "t.text", "text": "x"}), step("r", READ, {"path_from": "w.path"})]
+    assert Workbench(allow="*", planner=Script(plan[:2])).repair("make a card", execute=True).ok
+    plan[1] = step("w", WRITE, {"path": "new.txt", "text": "x"})
+    assert Workbench(allow="*", planner=Script(plan[1:])).repair("make a card", execute=True).ok
 
 
 def test_nor_does_a_model_replace_the_file_that_a_question_is_about():
@@ -294,7 +389,11 @@ def test_options_add_up():
     assert Workbench().repair().flags.planner == "demo"
 
 
-@pytest.mark.parametrize("items", [["a", None], [1] * 1001 + ["a"], [[1]]], ids=["mixed", "long", "nested"])
+@pytest.mark.parametrize(
+    "items",
+    [["a", None], [1] * 1001 + ["a"], [[1]], (1, None), pd.Series(["a"])],
+    ids=lambda items: type(items).__name__,
+)
 def test_a_list_by_reference_is_held_to_a_given_schema(items):
     schema = {"type": "object", "properties": {"ids": {"type": "array", "items": {"type": "integer"}}}}
     send = Spy(SEND, input_schema=schema)

@@ -1,12 +1,14 @@
 """An approval belongs to whoever saw it, and each card goes on with its own run."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from errands import Kernel
-from flows import LOG, NOW, PUT, SEND, Spy, logged, notes
+from flows import FIXTURES, LOG, NOW, PUT, SEND, Spy, logged, notes
+from urirepair_magic import Workbench
 from urirepair_magic.cli import main
 
 
@@ -40,6 +42,13 @@ def test_a_bare_approval_shows_a_plan_before_it_sends_it(start, send):
     restarted.type("repair", "--approve")
     assert "is done" in a.type("repair", "--approve")
     assert send.calls == [{"to": "ann"}]
+
+
+def test_a_killed_runs_card_names_what_was_cut_off(start):
+    shutil.copytree(FIXTURES / "format-2", ".", dirs_exist_ok=True)
+    Path("state").rename(".urirepair")
+    [killed] = [run for run in Workbench().runs() if run.goal == "killed"]
+    assert "c@example.org) was sent, and no answer came" in start().type("flow", f"--run {killed.id}")
 
 
 def test_a_restarted_notebook_finds_its_own_plan(start, send):

@@ -14,6 +14,7 @@ import pytest
 from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
+from extras import require_extra
 from fake_models import FakeModel
 from flows import GET, LOG, LOOK, NOW, PUT, Script, step
 from posting import EXPORT, LIST, READ, READ_TABLE, SQL, WRITE
@@ -50,6 +51,16 @@ def own(how, row=None, table=None):
         raise ConnectionError(" ".join(os.environ[name] for name in SECRETS))
     if how == "answer":
         return {"ok": False, "error": f"{row['name']} is barred", "hint": row["name"]}
+    if how == "held":
+        return {"ok": False, "error": f"no billing code for {NOTEBOOK.name[0]}"}
+    if how == "elsewhere":
+        raise ValueError("no billing code for " + pl.read_csv("people.csv")["name"][0])
+    if how == "choice":
+        raise ValueError(f"unit must be one of {('monthly', 'yearly')}")
+    if how == "records":
+        return table.to_dict("records")
+    if how == "counts":
+        return table.name.str.lower().value_counts().to_dict()
     if how == "frame":
         raise ValueError(f"bad rows:\n{table}")
     if how == "pivot":
@@ -58,7 +69,22 @@ def own(how, row=None, table=None):
     return failures[how]()
 
 
-HOW = ["sentence", "row", "bare", "shouted", "global", "file", "secret", "answer", "frame", "key", "number", "cast"]
+HOW = [
+    "held",
+    "elsewhere",
+    "sentence",
+    "row",
+    "bare",
+    "shouted",
+    "global",
+    "file",
+    "secret",
+    "answer",
+    "frame",
+    "key",
+    "number",
+    "cast",
+]
 PIVOT = step("wide", SQL, {"sql": "PIVOT people ON name USING sum(pay)", "people_from": "vars.people"})
 
 
@@ -117,6 +143,12 @@ FAILING = {
     "shown": [
         sql("FROM people"),
         *[step("t", FORMAT, {"template": "{a}", "a_from": "it"}), step("z", GET, {"key": "z"})],
+    ],
+    "records returned": [*fed(LOOK, how="records", table_from="vars.people"), step("z", GET, {"key": "z"})],
+    "through a note": [
+        *fed(PUT, key="k", value_from="vars.people"),
+        step("y", GET, {"key": "k"}),
+        step("z", GET, {"key": "z"}),
     ],
     "as text": [step("t", READ, {"path": "people.csv"}), step("z", GET, {"key": "z"})],
 }
@@ -219,6 +251,8 @@ def told(steps, **options):
         (FAILING["own sentence"], "ValueError: cannot price (a value), who earns (a value): no tariff"),
         (FAILING["own number"], "ValueError: could not convert string to float: (a value)"),
         (FAILING["each row"], "Item 1: RuntimeError: (a value)"),
+        (fed(LOOK, how="choice"), "unit must be one of ('monthly', 'yearly')"),
+        (fed(READ_TABLE, path="people.xlsx", sheet="staff"), "The sheets are: Sheet1."),
         (FAILING["get"], "There is no note (a value)."),
         ([sql("SELECT salary FROM people")], "The columns are: name, pay."),
         ([sql("SELECT sum(name) FROM people")], "No function matches the given name and argument types 'sum(VARCHAR)'"),
@@ -245,6 +279,35 @@ def test_of_a_table_a_loop_shows_the_shape_and_columns(probe, share_values):
     seen = planner.requests[1].observation
     table = seen if probe == "agent" else seen["a"]
     assert (table["rows"], table["columns"], "walnut" in str(planner.requests)) == (2, ["name", "pay"], share_values)
+
+
+def test_keys_that_were_values_are_not_listed():
+    steps = [
+        step("n", LOOK, {"how": "counts", "table_from": "vars.people"}),
+        *fed(FORMAT, template="{a}", a_from="n.x"),
+    ]
+    assert "walnut" not in told(steps).problems[0].with_hint
+
+
+def test_a_librarys_own_choices_are_sent_and_its_frames_may_be_odd():
+    require_extra("test", "statsmodels")
+
+    def fit(formula):
+        import statsmodels.formula.api as smf
+        from sklearn.ensemble import RandomForestClassifier
+
+        if formula:
+            smf.ols(formula, NOTEBOOK)
+        RandomForestClassifier(max_features="auto").fit([[0]], [0])
+
+    plant(["walnut", "bankrupt"], 7_123_456)
+    planner = Script(step("a", NOW))
+    for formula in ("", "pay ~ age"):
+        Workbench(routes=[Route(LOOK, fit)], planner=planner).repair(
+            "x", step("a", LOOK, {"formula": formula}), True, tries=1
+        )
+    assert all(word in planner.requests[0].problems[0].message for word in ("max_features", "'sqrt'", "'auto'"))
+    assert "name 'age' is not defined" in planner.requests[1].problems[0].message
 
 
 def test_what_is_known_of_an_error_outlasts_its_process():

@@ -57,7 +57,7 @@ class Errands:
         return any(mail["who"] == who for mail in self.office.sent)
 
     def plan(self, request):
-        """Mail whoever has had none, with one slip. The first plan is right, since nothing could tell if it were not."""
+        """Mail whoever has had none, with one slip. The first plan is right, as nothing could tell if it were not."""
         [name] = [name for name, people in self.people.items() if people[0] in request.goal]
         people, is_first = self.people[name], name not in self.planned
         self.planned.add(name)

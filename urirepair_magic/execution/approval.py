@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from urirepair_magic.document.problem import UNKNOWN_HINT
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.execution.context import Context
 from urirepair_magic.execution.inputs import Inputs
 from urirepair_magic.execution.ledger import Doubt, place_of, version_of
-from urirepair_magic.execution.report import UNKNOWN_HINT, Report
+from urirepair_magic.execution.report import Report
 from urirepair_magic.execution.stamps import Stamps
 from urirepair_magic.records.approval import Scope, Shown
 from urirepair_magic.records.content import is_partial, text_digest

@@ -149,7 +149,7 @@ class Endings:
         self.report.result(record.id, entry.value, entry.pictures, entry.doubts or 0)
         self.inputs.origins[record.id] = str(entry.origin)
         if reused and reads_the_world(step, entry) and not self.context.settled:
-            message = "This step reads what cannot be watched. It keeps its earlier result, since a finished command rests on it."
+            message = "This step reads what cannot be watched. It keeps its result, as a finished command rests on it."
             self.report.warnings.append(step.step.problem("stale", message, "To ask it again, add --fresh."))
         self._end(step, usable=True)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from urirepair_magic.document.flow import Step
-from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.problem import UNKNOWN_HINT, Problem
 from urirepair_magic.execution.wording import Wording
 from urirepair_magic.records.calls import ModelCall
 from urirepair_magic.records.journal import LOST
@@ -17,7 +17,6 @@ from urirepair_magic.routes.check import CheckedFlow
 from urirepair_magic.routes.outcome import StepError
 
 INTERRUPTED = Problem(code="interrupted", message="The run was interrupted.")
-UNKNOWN_HINT = "It may have taken effect, so look. Approving sends it again, and --assume-done goes on without it."
 _MOST_PICTURES = 200
 _LONGEST_MESSAGE = 2000
 

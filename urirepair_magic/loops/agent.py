@@ -16,12 +16,13 @@ from urirepair_magic.loops.driver import Loop
 from urirepair_magic.loops.history import history, last_problems, result_of
 from urirepair_magic.loops.obligations.actions import Action, next_action, review_action
 from urirepair_magic.loops.obligations.owed import obligations
+from urirepair_magic.loops.obligations.unsent import unsent_commands
 from urirepair_magic.loops.rights import foreign_models
 from urirepair_magic.loops.step_view import StepView, views_of
 from urirepair_magic.planning.proposals import as_flow, done_reason
 from urirepair_magic.records.pictures import picture_bytes
 from urirepair_magic.records.run import Attempt
-from urirepair_magic.records.values import WITHHELD
+from urirepair_magic.records.values import WITHHELD, brief
 
 _REPEATS = 2
 """How often an action may give the same outcome, with no command in between, before it counts as a circle."""
@@ -122,6 +123,13 @@ class AgentLoop(Loop):
 
     def _finish(self, attempt: Attempt, reason: str) -> bool:
         attempt.action = {"done": True, "reason": self.run.redact(reason)}
+        for debt in unsent_commands(self.session):
+            if debt.successor:
+                message = (
+                    f"The command {debt} has not been sent. Afterwards, {brief(untyped(debt.successor.payload))} was."
+                )
+                hint = "If that took its place, approve. Nothing more is sent."
+                attempt.questions.append(Problem(code="needs_approval", message=message, hint=hint))
         if succeeded := self._succeeded():
             self.try_flow(self._flow(succeeded), attempt, settled=self.has_tried)
         else:

@@ -11,7 +11,7 @@ from urirepair_magic.document.load import load
 from urirepair_magic.document.references import PathError, Reference
 from urirepair_magic.document.salvage import salvage
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.loops.given import Given, leaves, words_of
+from urirepair_magic.loops.given import Fields, Given, fields_of, leaves, words_of
 from urirepair_magic.records.journal import LOST, Entry
 from urirepair_magic.records.run import Run
 from urirepair_magic.records.values import to_json
@@ -26,7 +26,7 @@ class NewWork:
     def __init__(self, run: Run, flow: CheckedFlow, flow_run_in: Callable[[int], Flow]) -> None:
         self._run, self._flow = run, flow
         self._sent = [entry for entry in run.journal.sent.values() if entry.attempt < len(run.attempts)]
-        self._payloads: dict[str, dict[str, str]] = {}
+        self._payloads: dict[str, Fields] = {}
         self._steps_of = cache(lambda number: {(step.id, step.uri) for step in flow_run_in(number).steps})
         self._given: dict[str, Given] = {}
 
@@ -35,12 +35,12 @@ class NewWork:
         if step.route.is_harmless_twice:
             return None
         rivals = [entry for entry in self._sent if not self._were_planned_together(step, entry)]
-        ours = dict(leaves(payload())) if rivals else {}
+        ours = fields_of(payload()) if rivals else {}
         return next((entry for entry in reversed(rivals) if self._may_repeat(step, ours, entry)), None)
 
-    def _may_repeat(self, step: CheckedStep, ours: dict[str, str], sent: Entry) -> bool:
+    def _may_repeat(self, step: CheckedStep, ours: Fields, sent: Entry) -> bool:
         if sent.key not in self._payloads:
-            self._payloads[sent.key] = dict(leaves(sent.payload))
+            self._payloads[sent.key] = fields_of(sent.payload)
         # By its turn, the results that it can rest on are there.
         given, theirs = self._given.setdefault(step.step.id, Given(self._texts)), self._payloads[sent.key]
         if sent.uri != step.route.uri:  # A route that takes the same fields may carry the same message.

@@ -124,7 +124,8 @@ class Session:
             return flow
         if MASK in attempt.whole_yaml:
             raise UsageError(
-                "This flow held a secret, which is never saved. Only the kernel that began the run can go on with it. A new run would send its finished commands again."
+                "This flow held a secret, which is never saved. Only the kernel that began the run can go on with it. "
+                "A new run would send its finished commands again."
             )
         return replace(load(attempt.whole_yaml), text=attempt.yaml)
 

@@ -11,6 +11,7 @@ from urirepair_magic.document.references import RESERVED, SUFFIX, WRAPPERS, Refe
 from urirepair_magic.document.scalars import Plain
 from urirepair_magic.document.spelling import slips
 from urirepair_magic.document.sweep import Sweep
+from urirepair_magic.loops.given import Fields, fields_of
 from urirepair_magic.routes.space import ActionSpace
 
 _STAND_FOR_NOTHING = ("log://", "time://", "text://")
@@ -69,6 +70,10 @@ class StepView:
     def literals(self) -> dict[str, str]:
         """By dotted path."""
         return {path: spelling(value) for path, value, refers in self._leaves(self.payload, "") if not refers}
+
+    @cached_property
+    def fields(self) -> Fields:
+        return fields_of({path: value for path, value, refers in self._leaves(self.payload, "") if not refers})
 
     @cached_property
     def references(self) -> dict[str, list[Reference]]:

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from urirepair_magic.document.load import load
-from urirepair_magic.document.problem import Problem
+from urirepair_magic.document.problem import UNKNOWN_HINT, Problem
 from urirepair_magic.drafts.draft import INPUT
-from urirepair_magic.execution.report import UNKNOWN_HINT
 from urirepair_magic.records.deliveries import DeliveryStore
 from urirepair_magic.records.run import Run
 from urirepair_magic.records.store import RunStore

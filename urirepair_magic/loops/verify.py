@@ -13,7 +13,7 @@ from urirepair_magic.execution.calling import Job, call
 from urirepair_magic.execution.report import INTERRUPTED
 from urirepair_magic.execution.runner import Runner
 from urirepair_magic.execution.verdicts import holds, is_false
-from urirepair_magic.execution.wording import plain_names
+from urirepair_magic.execution.wording import names_in
 from urirepair_magic.loops.outlines import add_outlines
 from urirepair_magic.loops.session import Session
 from urirepair_magic.planning.disclosure import ERROR
@@ -85,7 +85,7 @@ def _call(session: Session, probe: Callable[[], Any]) -> _Look:
         raise TypeError(f"it must return a bool or (met, observed), not a {type(met).__name__}")
     shown = to_json(observed, session.run.redact, size=4000, rows=10)
     parts = observed.values() if isinstance(observed, dict) else observed if isinstance(observed, list | tuple) else ()
-    session.note_wording(word for part in (observed, *parts) if is_table(part) for word in plain_names(part))
+    session.note_wording(word for part in (observed, *parts) if is_table(part) for word in names_in(part, probe))
     return _Look(holds(met), shown, outline(observed, session.run.redact), shown)
 
 

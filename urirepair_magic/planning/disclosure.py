@@ -29,12 +29,15 @@ _COMMON = words_in(
     index input instead invalid item items key length limit line match maximum minimum missing name object operand
     range required row rows shape step supported table timed out type types unknown unsupported valid value values zero
     bool bytes dataframe date datetime decimal dict float int integer list nan ndarray none nonetype null number series
-    set str string text tuple bigint boolean double hugeint interval timestamp varchar count star"""
+    set str string text tuple bigint boolean double hugeint interval timestamp varchar count star
+    s t doesn isn don int32 int64 float32 float64 codec decode byte position sheets notes tables choices"""
 )
 """The words of which any library's errors are made."""
 _MAKE_PROBLEMS = ("builtin", "document", "drafts", "execution", "llm", "loops", "routes", "sources", "workspace.py")
 _ITEM = re.compile(r"(?<=\bItem )([\d,]+) \(.*?\)(?=: )", re.DOTALL)
-_PART = re.compile(r"""(?<!\w)'.*?'(?!\w)|"[^"]*"|“[^”]*”|\b(?:[Ii]tem|[Ll]ine|Row) [\d,]*\d|\w(?:[\w.,@:/+-]*\w)?""")
+_PART = re.compile(
+    r"""(?<!\w)'.*?'(?!\w)|(?<!\w)"[^"]*"|“[^”]*”|\b(?:[Ii]tem|[Ll]ine|Row) [\d,]*\d|\w(?:[\w.,@:/+-]*\w)?"""
+)
 ERROR = "$error"
 """The key of a failure in an outline, where a result may have an `error` of its own."""
 _ERRORS = ("error", "validation_errors", "skipped_items")

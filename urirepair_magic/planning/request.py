@@ -10,7 +10,7 @@ from urirepair_magic.routes.route import Route
 
 @dataclass(frozen=True, kw_only=True)
 class PlanRequest:
-    """Everything that a planner may know. Unless values are shared, it has none in an error, and of a table only its shape.
+    """All that a planner may know. Unless values are shared, an error has none, and a table has only its shape.
 
     Attributes:
         goal: The goal as typed or, for a written flow, its task.

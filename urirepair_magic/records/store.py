@@ -8,10 +8,10 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from urirepair_magic.document.problem import UsageError
+from urirepair_magic.document.problem import UNKNOWN_HINT, Problem, UsageError
 from urirepair_magic.records import migrations
 from urirepair_magic.records.journal import LOST, Journal
-from urirepair_magic.records.run import Attempt, Run
+from urirepair_magic.records.run import Run
 from urirepair_magic.records.schema import FORMAT, RUN
 from urirepair_magic.workspace import Workspace, write_atomically
 
@@ -157,7 +157,7 @@ def _read_journal(path: Path, least_order: int) -> Journal:
 def _with_journal(run: Run, journal: Journal) -> Run:
     run.journal = journal
     if run.status == "interrupted" and run.attempts:
-        _catch_up(run.attempts[-1], journal)
+        _catch_up(run, journal)
     previews = {step.id: step.preview for attempt in run.attempts for step in attempt.steps if step.preview is not None}
     for step in run.flow["steps"]:
         if entry := journal.whole(step["id"]):
@@ -165,9 +165,13 @@ def _with_journal(run: Run, journal: Journal) -> Run:
     return run
 
 
-def _catch_up(attempt: Attempt, journal: Journal) -> None:
+def _catch_up(run: Run, journal: Journal) -> None:
     """A killed run's journal is newer than its snapshot."""
     cut_off = {entry.step for entry in journal.cut_off()}
+    attempt = run.attempts[-1]
+    for entry in () if attempt.has("outcome_unknown") else journal.cut_off():
+        message = f"{entry.label or 'The command'} was sent, and no answer came."
+        run.warnings.append(Problem(code="outcome_unknown", step=entry.step, message=message, hint=UNKNOWN_HINT))
     for record in attempt.steps:
         if record.status == "skipped":
             record.status = "unknown" if record.id in cut_off else "done" if journal.whole(record.id) else "skipped"

@@ -18,7 +18,7 @@ from urirepair_magic.routes.schemas import is_scalar, json_type, types_of
 
 _MOMENTS = ("date", "date-time")
 _MOST_VALIDATED = 1000
-"""A longer list reaches a typed function with only its own type checked, as walking it would cost more than the step."""
+"""A longer list reaches a typed function with its items unchecked, as walking it would cost more than the step."""
 
 
 def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) -> dict[str, Any]:
@@ -32,15 +32,22 @@ def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) 
         values[link] = conform(found, link)
     filled: dict[str, Any] = fill(payload.settled, values)
     # A hint's own builder judges what is inside a list. A schema that was handed over has only the validator.
+    values = {link: _as_listed(value, link) for link, value in values.items()} if route.has_given_schema else values
     has_parts = route.has_given_schema and any(isinstance(value, list | dict) for value in values.values())
     if values and (has_parts or has_finer_rules(route)):
         sizes = {link: len(value) for link, value in values.items() if isinstance(value, list | dict) and not has_parts}
         large = {link: link for link, size in sizes.items() if size > _MOST_VALIDATED}
-        for field, message in violations(
-            route, fill(payload.settled, values | large) if large else filled, whole=has_parts
-        ):
+        for field, message in violations(route, fill(payload.settled, values | large), whole=has_parts):
             raise StepError(message, field=field, code="invalid_value")
     return filled
+
+
+def _as_listed(value: Any, link: Link) -> Any:
+    """A tuple, a set, an array or a column as the list that the validator can judge."""
+    if "array" not in (types_of(link.options) or ()) or isinstance(value, list):
+        return value
+    convert = getattr(value, "tolist", None) or getattr(value, "to_list", None)
+    return convert() if convert else list(value) if isinstance(value, tuple | set | frozenset | range) else value
 
 
 def follow_link(link: Link, read: Callable[[Reference], Any]) -> Any:

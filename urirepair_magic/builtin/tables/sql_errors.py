@@ -32,6 +32,8 @@ def explain(error: duckdb.Error, sql: str, tables: Mapping[str, Any]) -> StepErr
     if _PAST_NANOSECONDS.search(cause) and (column := _in_nanoseconds(tables)):
         hint = f"Times in nanoseconds, as in {column}, reach only from 1677 to 2262. Write {column}::TIMESTAMP."
         return StepError(cause, hint, field="sql")
+    if isinstance(error, duckdb.CatalogException):  # It offers the name of a function or a type, which is no value.
+        cause = re.sub(r'Did you mean "(\w+)"', r"Did you mean \1", cause)
     shapes = (f"{name}({', '.join(map(str, list(table.columns)[:60]))})" for name, table in tables.items())
     listing = f"The tables are: {'; '.join(shapes)}." if tables else None
     # An error from running the query may spell out a value anywhere.

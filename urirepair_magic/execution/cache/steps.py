@@ -184,7 +184,7 @@ class StepCache:
 
 
 def _inputs_and_outputs(reads: Reads) -> tuple[dict[str, str], dict[str, str]]:
-    """The stamps of what a call read, from before it, and of what it wrote. A file that is only appended to is a log."""
+    """The stamps of what a call read, from before it, and of what it wrote. A file only appended to is a log."""
     only_written = (reads.written | reads.appended) - reads.opened_first
     inputs = {name: value for name, value in reads.stamps.items() if name not in only_written}
     return inputs, {name: stamp(name) for name in reads.written - reads.opened_first}

@@ -47,11 +47,15 @@ def read_code(code: CodeType) -> Code:
         if operation.opname == "IMPORT_NAME":
             found.imports.append("." * operations[index - 2].argval + operation.argval)
             module = found.imports[-1]
-        if operation.opname == "IMPORT_FROM":
-            stored = after[0].argval
-            found.aliases[stored if isinstance(stored, str) else stored[0]] = f"{module}.{operation.argval}"
-        elif operation.opname == "IMPORT_NAME" and isinstance(after[0].argval, str) and "." not in module:
-            found.aliases[after[0].argval] = module
+        if operation.opname in ("IMPORT_NAME", "IMPORT_FROM"):
+            store = next(
+                later for later in operations[index:] if later.opname.startswith("STORE") or later is operations[-1]
+            )
+            name = store.argval[0] if isinstance(store.argval, tuple) else str(store.argval)
+            is_member = operation.opname == "IMPORT_FROM" and after[0] is store
+            found.aliases[name] = (
+                f"{module}.{operation.argval}" if is_member else name if module.startswith(f"{name}.") else module
+            )
         if operation.opname.startswith((*_VARIABLES, *_ATTRIBUTES, "STORE_FAST_LOAD_FAST")):
             if operation.opname.startswith("LOAD") and not isinstance(operation.argval, str):  # Two loads in one.
                 found.chains.add(operation.argval[0])

@@ -21,7 +21,7 @@ _ROWS = "SELECT count(*), sum(hash(numbered)) FROM (SELECT row_number() OVER (),
 
 
 def duckdb_digest(connection: Any) -> str:
-    """It is partial if the connection is in use, is large, or leads elsewhere by a lasting view, a function or an ATTACH."""
+    """Partial if the connection is in use or large, or leads elsewhere by a lasting view, a function or an ATTACH."""
     import duckdb
 
     try:

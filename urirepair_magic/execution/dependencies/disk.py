@@ -12,7 +12,7 @@ from urirepair_magic.routes.reads import FILE_NAME, MOST_WALKED, Reads, file_fac
 from urirepair_magic.workspace import LOG, NOTES
 
 Scope = Literal["names", "tables", "all", "times"]
-"""What counts of the files: which there are, the content of those that may hold a table, that of all, or their times too."""
+"""What counts of the files: their names, the content of those that may hold a table, that of all, or their times."""
 
 DATA = "data:"
 _NOT_DATA = {".py", ".pyc", ".ipynb", ".md", ".log", ".lock", ".yaml", ".yml"}
@@ -102,7 +102,7 @@ def _listing(folder: Path, scope: str) -> dict[str, str]:
     files = dict(islice(_entries(str(folder), "", scope), MOST_WALKED + 1))
     if scope == "names" or len(files) > MOST_WALKED:
         return dict.fromkeys(files, "")
-    stamps, room = {}, 0 if scope == "times" else _MOST_HASHED
+    stamps, room = {}, -1 if scope == "times" else _MOST_HASHED
     for name, entry in files.items():
         try:
             status = entry.stat()

@@ -64,5 +64,3 @@ def _full_names(chain: str, code: Code, outer: dict[str, Any]) -> Iterator[str]:
         yield f"builtins.{root}"
     elif root in code.aliases:
         yield code.aliases[root] + dot + rest
-    elif any(module.partition(".")[0] == root for module in code.imports):
-        yield chain

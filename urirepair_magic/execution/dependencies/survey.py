@@ -1,4 +1,4 @@
-"""All that a function or a value leads to: its digest, its texts, the libraries that it enters, and signs of the world."""
+"""All that a function or a value leads to: its digest, its texts, the libraries it enters, and signs of the world."""
 
 import importlib
 import importlib.util

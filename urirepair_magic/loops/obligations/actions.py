@@ -43,7 +43,7 @@ def next_action(
         if old.id not in done:
             return Action(action, doubts, old.id)
         if step.content != old.content and old.id in owed.effects:
-            if not owed.persons and goal.tells_apart(step.literals, old.literals):
+            if not owed.persons and goal.tells_apart(step.fields, old.fields):
                 return Action(action, [])
             if doubts or step.uri != old.uri or not is_restated:
                 is_next_part = len(new) == 1 and not is_restated

@@ -14,6 +14,12 @@ from urirepair_magic.redaction import MASK
 from urirepair_magic.routes.payload import Payload
 
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1(?!\w)")
+_OUTAGE = re.compile(
+    r"unavailable|\bbusy\b|rate.?limit|too many requests|timed? ?out\b|temporar|try again"
+    r"|\b(is|are) down\b|\b50[234]\b",
+    re.IGNORECASE,
+)
+"""Such an error may echo a request's fields and values, and finds fault with none."""
 _OF_A_VALUE = ("step_failed", "invalid_value")
 
 
@@ -52,9 +58,9 @@ class Changes:
         """The fields that held a name from the goal, which the new step has nowhere, though no problem blames it."""
         kept = Given(self.new.literals.values)
         for path in self.unblamed_literals():
-            value = self.old.literals.get(path, "")
-            is_name = len(value.split()) == 1 and path not in self.new.references
-            if is_name and any(goal.has(word) and not kept.has(word) for word in words_of(value)):
+            names = [value for value in self.old.fields.get(path, ()) if len(value.split()) == 1]
+            words = (word for name in names for word in words_of(name))
+            if path not in self.new.references and any(goal.has(word) and not kept.has(word) for word in words):
                 yield path
 
     def only_respells(self, path: str) -> bool:
@@ -89,7 +95,10 @@ class Changes:
         return path in self.new.references or self.new.literals[path] in strays
 
     def _read(self, problem: Problem) -> None:
-        if problem.kind == "verdict":
+        is_anothers = not (self.old.route and self.old.route.origin == "builtin" and self.old.route.is_query)
+        if problem.kind == "verdict" or (
+            problem.code == "step_failed" and is_anothers and _OUTAGE.search(problem.message)
+        ):
             return
         if problem.field:
             self.blamed.add(problem.field.removesuffix(SUFFIX))
@@ -98,7 +107,7 @@ class Changes:
         elif problem.code in _OF_A_VALUE:
             quotes = {spelling(text) for _, text in _QUOTED.findall(problem.message[:2000])}
             self.blamed |= {path for path, value in self.old.literals.items() if value in quotes}
-            fields = {*self.old.declared, *self.old.payload, *self.new.payload}
-            self.blamed |= {name for name in fields if names_field(problem.message[:2000], name)}
+            fields = {*self.old.declared, *self.old.payload, *self.new.payload, *self.old.literals}
+            self.blamed |= {path for path in fields if names_field(problem.message[:2000], path.rpartition(".")[2])}
             said = Given(lambda: [problem.message])
             self._mentioned |= {path for path, value in self.old.literals.items() if said.has(value)}

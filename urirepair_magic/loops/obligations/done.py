@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 from urirepair_magic.document.problem import Problem
-from urirepair_magic.document.scalars import untyped
 from urirepair_magic.loops.obligations.owed import obligations
 from urirepair_magic.loops.obligations.review import dropped_step
 from urirepair_magic.loops.obligations.unsent import unsent_commands
 from urirepair_magic.loops.session import Session
-from urirepair_magic.records.values import brief
 
 
 def settle(session: Session) -> None:
@@ -35,8 +33,10 @@ def _unmet(session: Session) -> Iterator[Problem]:
     for old in owed.steps.values():
         if old.id not in present and old.id in owed.persons and (owed.is_owed(old) or old.is_assertion):
             yield dropped_step(f"The plan leaves out the step {old.id!r}, with nothing in its place.", old.uri, old.id)
-    for command in unsent_commands(session, owed.persons):
+    for debt in unsent_commands(session):
         # Elsewhere a reviewed plan may have put another route in its place. An agent's actions are not such a plan.
-        if run.flags.loop == "agent" or any(record.uri == command.uri for record in records):
-            what = f"{command.uri} {brief(untyped(command.payload))}"
-            yield dropped_step(f"The command {what} failed or was planned, and has not been sent since.", command.uri)
+        is_owed = run.flags.loop == "agent" or any(record.uri == debt.command.uri for record in records)
+        if is_owed and not debt.successor:  # The person has been asked about the others.
+            yield dropped_step(
+                f"The command {debt} failed or was planned, and has not been sent since.", debt.command.uri
+            )

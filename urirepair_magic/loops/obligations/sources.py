@@ -36,7 +36,7 @@ class Sources:
                 and old.uri == new.uri
                 and (paths := Changes(old, new, self._owed).unblamed_literals())
             ):
-                yield f"The plan changes {', '.join(paths)}, which no problem blames, and a pending command reads this step."
+                yield f"No problem blames {', '.join(paths)}, which the plan changes for a pending command to read."
         elif (new.uri, new.literals) == (old.uri, old.literals):
             return
         elif old.id in self._behind_lists:
