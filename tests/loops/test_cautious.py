@@ -282,6 +282,21 @@ def test_a_goal_names_a_file_its_folder_or_its_pattern(goal, is_named):
     assert Workbench(planner=Script(reading("docs/terms.txt"))).repair(goal, execute=True).ok == is_named
 
 
+@pytest.mark.parametrize(
+    ("goal", "is_asked_for"),
+    [
+        *((goal, True) for goal in ["save it to out.csv", "put the total in out.csv", "clean out.csv in place"]),
+        *((goal, False) for goal in ["total revenue in out.csv", "plot the sales from out.csv", "save the total"]),
+    ],
+)
+def test_a_file_is_replaced_only_if_the_goal_names_it_as_where_to_write(goal, is_asked_for):
+    Path("out.csv").write_text("old")
+    Workbench(planner=Script(step("a", WRITE, {"path": "out.csv", "text": "new"})), allow=["*"]).repair(
+        goal, None, True
+    )
+    assert Path("out.csv").read_text() == ("new" if is_asked_for else "old")
+
+
 ORDERS = pd.DataFrame({"region": ["north", "south", "north"], "revenue": [1, 2, 3]})
 
 

@@ -23,6 +23,7 @@ _PICTURE = "image|picture|photo|scan"
 _KINDS = {"txt": "text", "xlsx": "excel|workbook", "png": _PICTURE, "jpg": _PICTURE, "jpeg": _PICTURE, "pdf": "scan"}
 _AS_TARGET = r"\b(to|into|as|over|overwrite|replace|update|rewrite)\s+(\S+\s+){0,2}?\W?"
 _AS_SOURCE = r"\b(from|of)\s+\W?"
+_WRITES = re.compile(r"\b(write|save|store|put|export|create|make|generate|record)", re.IGNORECASE)
 
 
 class NamedFiles:
@@ -135,7 +136,7 @@ class NamedFiles:
         )
 
     def _may_replace(self, path: str) -> bool:
-        """Only if this very goal names it, and not merely as where to read."""
+        """Only if this very goal names it as where to write."""
         from urirepair_magic.planning.stepwise.goal import Goal
 
         file, goal = PurePosixPath(path.replace("\\", "/")), self._goal.replace("\\", "/")
@@ -143,8 +144,9 @@ class NamedFiles:
         name = file.name if is_in_folder else str(file)
         if Goal(goal[:2000]).gives_no_order() or not (_is_named(name, goal) or _is_named(str(file), goal)):
             return False
-        is_source = path in self._read or _is_named(name, goal, after=_AS_SOURCE)
-        return not is_source or _is_named(name, goal, after=_AS_TARGET) or "in place" in goal
+        if _is_named(name, goal, after=_AS_TARGET) or "in place" in goal:
+            return True
+        return bool(_WRITES.search(goal)) and path not in self._read and not _is_named(name, goal, after=_AS_SOURCE)
 
 
 def _identity(step: Step) -> tuple[str, str]:
