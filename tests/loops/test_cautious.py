@@ -297,6 +297,15 @@ def test_a_file_is_replaced_only_if_the_goal_names_it_as_where_to_write(goal, is
     assert Path("out.csv").read_text() == ("new" if is_asked_for else "old")
 
 
+@pytest.mark.parametrize(("second", "sent"), [("b", ["a", "b"]), ("a", ["a"])])
+def test_a_value_under_a_new_key_is_new_work(second, sent):
+    keys, uri = [], "board://host/note/command/pin"
+    plans = [step("s", uri, {"key": "a", "value": "one"}), step("s", uri, {"key": second, "value": "two"})]
+    bench = Workbench(routes=[Route(uri, lambda key, value: keys.append(key))], planner=Script(*plans), allow=[uri])
+    bench.repair("fill the board", execute=True, verify=lambda: len(keys) > 1)
+    assert keys == sent
+
+
 ORDERS = pd.DataFrame({"region": ["north", "south", "north"], "revenue": [1, 2, 3]})
 
 

@@ -47,7 +47,8 @@ class NewWork:
             is_named = any(map(given.has, {*words_of(step.route.uri)}.difference(words_of(sent.uri))))
             if is_named or len(ours) < 2 or ours.keys() != theirs.keys():
                 return False
-        return not given.tells_apart(ours, theirs)
+        is_another_note = step.step.payload.keys() == {"key", "value"} and ours.get("key") != theirs.get("key")
+        return not (is_another_note or given.tells_apart(ours, theirs))
 
     def _were_planned_together(self, step: CheckedStep, sent: Entry) -> bool:
         """Two steps of one flow are both meant. `review` answers for a plan that mends such a flow."""
