@@ -205,7 +205,8 @@ def growth():
 
 def repair_growth():
     """A planner renames, reorders and rewords every finished command, and mends the last."""
-    send = Route("bench://host/mail/command/send", lambda to, text: 1 / len(text))
+    refusal = {"ok": False, "error": "The text is empty."}
+    send = Route("bench://host/mail/command/send", lambda to, text: None if text else refusal)
 
     def with_commands(count):
         start = [

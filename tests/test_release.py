@@ -122,16 +122,17 @@ def test_an_agents_recordings_of_the_second_release_replay(second):
 
 
 def test_a_migrated_run_is_stored_whole(second):
-    def assert_stored(record, data):
-        live = {"results", "exception", "journal", "live", "redact"}
-        assert len({field.name for field in fields(record)} - live) == len(data), type(record)
+    def stored(record):
+        return {field.name for field in fields(record)} - {"results", "exception", "journal", "live", "redact"}
 
     for run in second.values():
         data = json.loads(json.dumps(RUN.write(run)))
         again = RUN.read(data)
         assert (again.attempts, again.approval, again.flags) == (run.attempts, run.approval, run.flags)
-        assert_stored(run, data)
-        for name in ("approval", "flags", "rights"):
-            assert_stored(getattr(run, name), data[name])
-        assert_stored(run.attempts[0], data["attempts"][0])
-        assert_stored(run.attempts[0].steps[0], data["attempts"][0]["steps"][0])
+        records = [run, run.approval, run.flags, run.rights, run.attempts[0], run.attempts[0].steps[0]]
+        for record in records:  # None is left out of a file, which would hide an attribute that the schema lacks.
+            vars(record).update({name: "set" for name in stored(record) if getattr(record, name) is None})
+        data = RUN.write(run)
+        first = data["attempts"][0]
+        parts = [data, data["approval"], data["flags"], data["rights"], first, first["steps"][0]]
+        assert [len(stored(record)) for record in records] == [len(part) for part in parts]

@@ -64,10 +64,12 @@ class Dispatcher:
 
     def take_cached(self, task: Task) -> None:
         """A cached result enters the journal as if its call had been sent, so that a repair can reuse it."""
-        for call, outcome, stamps in self.cache.look_up(task) if self.cache else ():
-            self._note(
-                call, self._query_entry(call), Request(call.step.step, call.step.route, {}, stamps=stamps), outcome
-            )
+        for call, outcome, stamps, content in self.cache.look_up(task) if self.cache else ():
+            entry = self._query_entry(call)
+            if content:
+                entry.digest = content
+                self.inputs.know(outcome.value, content)
+            self._note(call, entry, Request(call.step.step, call.step.route, {}, stamps=stamps), outcome)
 
     def note_done(self, entry: Entry, outcome: Outcome) -> None:
         entry.state, entry.value, entry.pictures = "done", outcome.value, list(outcome.pictures)
@@ -82,14 +84,13 @@ class Dispatcher:
         self.journal.note(entry, None if exact is None or self.report.redact.finds(exact) else exact)
 
     def _request(self, call: Call) -> Request:
-        step, given = call.step, call.arguments
+        step, (given, _, _, needs) = call.step, call.resolve()
         request = Request(step.step, step.route, given, stays_lazy=self.inputs.stays_lazy(step))
         if step.fallback:
             read = partial(self.inputs.read, item=call.item, index=call.index)
             request.fallback = step.fallback[0], arguments(*step.fallback, read)
         if step.route.origin != "builtin" and not step.changes_things:
-            needs = call.resolve().needs
-            names = {*named_files(given.values()), *(needs.reads_now() if needs else ())}
+            names = [*named_files(given.values()), *(needs.reads_now() if needs else ())]
             request.stamps = {name: self.stamps.now(name) for name in names}
         return request
 

@@ -102,8 +102,11 @@ class Inputs:
         if type(value) in SCALARS:
             return digest(value)
         if id(value) not in self._digests:
-            self._digests[id(value)] = value, digest(value)
+            self.know(value, digest(value))
         return self._digests[id(value)][1]
+
+    def know(self, value: Any, content: str) -> None:
+        self._digests[id(value)] = value, content
 
     def result_digest(self, value: Any, exact: str | None, *, is_new: bool = False) -> str:
         """`exact` is the value as JSON, if it has such a form, which is then the quicker to hash."""

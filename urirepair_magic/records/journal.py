@@ -1,6 +1,5 @@
 """The journal: a run's commands and results, written down as they happen, so that a killed run can go on."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
+
+from urirepair_magic.records.values import json_text
 
 LOST: Any = type("Lost", (), {"__repr__": lambda _: "LOST"})()
 """Stands for a value that did not outlive its process, or that never came."""
@@ -185,7 +186,7 @@ class Journal:
     def _record(self, record: dict[str, Any], *, sync: bool = False) -> None:
         record["order"] = self.order + 1
         self.replay(record)
-        self._write(json.dumps(record), self.order, sync=sync)
+        self._write(json_text(record), self.order, sync=sync)
 
     def _write(self, line: str, order: int, *, sync: bool = False) -> None:
         if self._file is None:
@@ -200,5 +201,5 @@ class Journal:
 
 def _line(entry: Entry, exact: str | None = None) -> str:
     fields = zip(_STORED, _stored_values(entry), strict=True)
-    line = json.dumps({name: value for name, value in fields if value is not None})
+    line = json_text({name: value for name, value in fields if value is not None})
     return line if exact is None else f'{line[:-1]}, "value": {exact}}}'

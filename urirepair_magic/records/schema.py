@@ -1,6 +1,7 @@
 """The file format of a saved run. These keys are the format: a record's attributes may be renamed, and they may not."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from urirepair_magic.document.problem import Problem
@@ -29,13 +30,16 @@ def _list_of(shape: Shape) -> Shape:
 def _record(kind: type, plain: str, **shaped: Shape) -> Shape:
     """`plain` lists the keys that hold JSON as it is. A key whose attribute has another name is `key=attribute`.
 
-    A key that a file lacks gets the attribute's default, and one that is not listed here makes the file damaged.
+    None is left out. A key that a file lacks gets the attribute's default, and an unlisted one makes it damaged.
     """
     names = {key: attribute or key for key, _, attribute in (text.partition("=") for text in [*plain.split(), *shaped])}
+    values_of = attrgetter(*names.values())
 
     def write(record: Any) -> dict[str, Any]:
-        data = {key: getattr(record, attribute) for key, attribute in names.items()}
-        return data | {key: shape.write(data[key]) for key, shape in shaped.items()}
+        data = {key: value for key, value in zip(names, values_of(record), strict=True) if value is not None}
+        for key, shape in shaped.items():
+            data[key] = shape.write(data[key])
+        return data
 
     def read(data: dict[str, Any]) -> Any:
         return kind(**{names[key]: shaped.get(key, _JSON).read(value) for key, value in data.items()})

@@ -33,7 +33,7 @@ class RunStore:
         run.revision += 1
         data = {"format": FORMAT, "journal_order": run.journal.synced, **RUN.write(run)}
         self._workspace.state_folder("runs")
-        text = json.dumps(data, ensure_ascii=False)
+        text = json.dumps(data, ensure_ascii=False, check_circular=False)
         write_atomically(self._snapshot(run.id), text, durable=bool(run.flags.workflow))  # A server goes on unasked.
 
     def mark_latest(self, run_id: str) -> None:

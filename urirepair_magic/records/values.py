@@ -21,6 +21,9 @@ NO_FORM = object()
 WITHHELD = "(a value)"
 """What a planner sees in the place of a value that was not shared."""
 
+json_text = json.JSONEncoder(check_circular=False).encode
+"""Quicker than `json.dumps`, for data that is known not to hold itself."""
+
 _MAX_DEPTH = 40
 _EXACT_SIZE = 1_000_000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -42,7 +45,7 @@ def exact_json(value: Any) -> str | None:
             elif not _is_json_scalar(item):
                 return None
         if not deeper:
-            return json.dumps(value)
+            return json_text(value)
         level = deeper
     return None
 

@@ -272,6 +272,15 @@ def test_what_the_flow_or_the_step_itself_writes_is_no_data_that_it_could_have_r
         assert ran(cells.run([step("a", LOOK), export])).get("a", 0) == sent
 
 
+def test_a_reader_of_parquet_depends_on_parquet_files_whatever_their_names():
+    cells = Cells(PRELUDE + "save('a', 1)\ndef look(): return pl.read_parquet(chr(97)).item()")
+    cells.run()
+    Path("other.csv").write_text("n\n1\n")
+    assert ran(cells.run()) == {}
+    cells.type("save('a', 2)")
+    assert cells.run().results == {"a": 2}
+
+
 def test_a_step_that_only_computes_depends_on_no_file():
     cells = Cells(PRELUDE + "t = pl.DataFrame({'n': [1]})\ndef look(): return t.select(pl.col('n').sum()).item()")
     cells.run()

@@ -15,6 +15,7 @@ from cachetools import LRUCache
 from urirepair_magic.execution.cache.store import Store
 from urirepair_magic.execution.cache.surroundings import STYLE, stamp_of
 from urirepair_magic.execution.dependencies.survey import Survey, survey
+from urirepair_magic.records.content import digest
 from urirepair_magic.records.values import is_table
 from urirepair_magic.redaction import Redactor
 from urirepair_magic.routes.outcome import Outcome
@@ -37,6 +38,8 @@ class _Held(NamedTuple):
     header: Header
     outcome: Outcome
     digest: str
+    content: str | None
+    """A table's plain digest, which saves a step that takes it from hashing it again."""
     size: int
     is_only_copy: bool
 
@@ -58,21 +61,22 @@ class Results:
         header = _unpickled(self._store.get(key))
         return header if isinstance(header, Header) else None
 
-    def load(self, key: str, header: Header) -> tuple[Outcome, Survey | None] | None:
-        """The result, with the survey of its value if one was needed."""
+    def load(self, key: str, header: Header) -> tuple[Outcome, Survey | None, str | None] | None:
+        """The result, with its value's survey and digest if they are at hand."""
         held = _find(key)
         if held and held.header.version == header.version:
             found = survey(held.outcome.value)
             if found.digest == held.digest:
                 self._store.note_use(f"{key} value")
-                return _detached(held.outcome), found
+                return _detached(held.outcome), found, held.content
             _forget(key)  # Someone has changed it in place.
         data = header.data or self._store.get(f"{key} value")
         version, outcome = _unpickled(data) or (None, None)
         if not (data and outcome and version == header.version):
             return None
         is_large_table = header.data is None and is_table(outcome.value)
-        return outcome, self._hold(key, header, outcome, len(data), is_only_copy=False) if is_large_table else None
+        found = self._hold(key, header, outcome, len(data), is_only_copy=False) if is_large_table else None
+        return outcome, found, None
 
     def keep(self, results: dict[str, tuple[Outcome, dict[str, str]]]) -> None:
         """Takes each result with the stamps that it rests on."""
@@ -100,8 +104,9 @@ class Results:
         found = survey(outcome.value)
         if size <= self._most_bytes:
             self._make_room(size)
+            content = digest(outcome.value) if is_table(outcome.value) else None
             with _lock:
-                _held[key] = _Held(header, _detached(outcome), found.digest, size, is_only_copy)
+                _held[key] = _Held(header, _detached(outcome), found.digest, content, size, is_only_copy)
         return found
 
     def _make_room(self, size: int) -> None:

@@ -58,8 +58,8 @@ class StepCache:
         self._last_parts: dict[str, bytes] = {}
         self._written = time.monotonic()
 
-    def look_up(self, task: Task) -> Iterator[tuple[Call, Outcome, dict[str, str]]]:
-        """The calls that need not be sent, each with its result and the stamps of its files."""
+    def look_up(self, task: Task) -> Iterator[tuple[Call, Outcome, dict[str, str], str | None]]:
+        """The calls that need not be sent, each with its result, the stamps of its files, and any known digest."""
         step = task.step
         wanted = sum(call.entry is None for call in task.calls)
         if reason := reasons.never_cached(step, follows_command=step.step.id in self._after_commands):
@@ -77,10 +77,11 @@ class StepCache:
             if header and (changed := next((name for name, old in header.stamps.items() if now(name) != old), None)):
                 cause = reasons.changed_read(changed, self._context.workspace.root)
             elif header and (loaded := self._results.load(key.name, header)):
-                outcome, found = loaded
+                outcome, found, content = loaded
                 if found:
                     self._keys.know(outcome.value, found)
-                yield call, outcome, {name: old for name, old in header.stamps.items() if name not in (SEED, STYLE)}
+                stamps = {name: old for name, old in header.stamps.items() if name not in (SEED, STYLE)}
+                yield call, outcome, stamps, content
                 continue
             causes.append(cause)
             if not key.obstacle:

@@ -19,6 +19,8 @@ from urirepair_magic.routes.route import Route
 from urirepair_magic.workspace import Workspace
 
 CODE, MEMO = "Its code", "memo:"
+_NAMELESS = set(SCALARS) - {str}
+"""A value of these types names no file and no global."""
 
 
 @dataclass
@@ -41,7 +43,7 @@ class Needs:
 
     def reads_now(self) -> set[str]:
         """A helper under `functools.cache` opens nothing once it is warm, so then what it holds counts instead."""
-        is_warm = any(memo.cache_info().currsize for memo in self.code.memos)
+        is_warm = self.code.memos and any(memo.cache_info().currsize for memo in self.code.memos)
         return self.reads | {MEMO + self.route.uri} if is_warm else self.reads
 
 
@@ -74,7 +76,7 @@ class Dependencies:
 
     def of_call(self, route: Route, arguments: Mapping[str, Any]) -> Needs:
         own, texts = self.of_route(route), set[str]()
-        if all(type(value) in SCALARS and type(value) is not str for value in arguments.values()):
+        if _NAMELESS.issuperset(map(type, arguments.values())):
             return own
         contents = Contents(list(arguments.values()), texts)
         signs = [*filter(None, (sign_in_text(text) for text in arguments.values() if isinstance(text, str)))]

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -11,13 +12,14 @@ from urirepair_magic.records.content import PARTIAL, text_digest
 from urirepair_magic.routes.reads import FILE_NAME, MOST_WALKED, Reads, file_facts, file_read, stamp
 from urirepair_magic.workspace import LOG, NOTES
 
-Scope = Literal["names", "tables", "all", "times"]
-"""What counts of the files: their names, the content of those that may hold a table, that of all, or their times."""
+Scope = Literal["names", "parquet", "tables", "all", "times"]
+"""What counts of the files: their names; the content of Parquet files, of any table, or of all; or their times."""
 
 DATA = "data:"
 _NOT_DATA = {".py", ".pyc", ".ipynb", ".md", ".log", ".lock", ".yaml", ".yml"}
 _PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".html", ".webp", ".tif", ".tiff"}
-_LEFT_OUT = {"names": {".ipynb", ".lock"}, "tables": _NOT_DATA | _PICTURES, "all": _NOT_DATA, "times": {".ipynb"}}
+_LEFT_OUT = {"names": {".ipynb", ".lock"}, "all": _NOT_DATA, "times": {".ipynb"}}
+_LEFT_OUT |= dict.fromkeys(["parquet", "tables"], _NOT_DATA | _PICTURES)
 _DATABASES = re.compile(r".*(\.(duckdb|ddb|db|sqlite3?|wal)|-wal|-shm)")
 """They are not opened: closing a file drops the locks that this process's own connection holds on it."""
 _LARGEST_HASHED, _MOST_HASHED = 20_000_000, 200_000_000
@@ -106,9 +108,10 @@ def _listing(folder: Path, scope: str) -> dict[str, str]:
     for name, entry in files.items():
         try:
             status = entry.stat()
+            is_empty = scope in ("parquet", "tables") and (entry.is_dir() or not status.st_size)
+            if is_empty or (scope == "parquet" and not _is_parquet(entry.path, file_facts(status))):
+                continue
         except OSError:
-            continue
-        if scope == "tables" and (entry.is_dir() or not status.st_size):
             continue
         if entry.is_dir():
             stamps[name] = ""
@@ -117,6 +120,15 @@ def _listing(folder: Path, scope: str) -> dict[str, str]:
         else:
             stamps[name] = file_facts(status)
     return stamps
+
+
+@lru_cache(maxsize=MOST_WALKED)
+def _is_parquet(path: str, facts: str) -> bool:
+    """Whatever its name. With `facts` in the cache's key, a changed file is looked at again."""
+    if _DATABASES.fullmatch(path):
+        return False
+    with open(path, "rb") as file:  # noqa: PTH123
+        return file.read(3) == b"PAR"
 
 
 def _entries(folder: str, prefix: str, scope: str) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -72,25 +72,27 @@ class Use:
         if "polars" not in self.libraries:
             readers = [name for name in readers if not _READERS_OF_PANDAS.fullmatch(name)]
         is_searched = "getattr" in self.names and not self.libraries.isdisjoint(_FRAMES)
-        if readers or is_searched or self.libraries & _FOR_TABLES:
-            return "all" if self.names & _TESTS_FOR_A_FILE else "tables"
-        return "names" if self.names & _TESTS_FOR_A_FILE else None
+        may_read_any = is_searched or self.libraries & _FOR_TABLES or any("parquet" not in name for name in readers)
+        if self.names & _TESTS_FOR_A_FILE:
+            return "all" if readers or may_read_any else "names"
+        return "tables" if may_read_any else "parquet" if readers else None
 
     def state(self, words: set[str]) -> dict[str, str]:
         """Digests of what these libraries keep for the whole process, each named as a sentence begins."""
-        variables = {name: value for name, value in os.environ.items() if not _OF_THE_PROCESS.fullmatch(name)}
-        if not self.names & _READS_ENVIRONMENT:  # A library of settings finds the field `rate` in APP_RATE.
-            parts = {part for word in words for part in word.upper().split("_")} - {""} if self.unknown else set()
-            variables = {
-                name: value for name, value in variables.items() if parts.intersection(name.upper().split("_"))
-            }
         state = {
-            "The environment": digest(sorted(variables.items())),
+            "The environment": digest([(name, os.environ[name]) for name in sorted(self._variables(words))]),
             "A library's setting": digest([*self._settings()]),
         }
         if "duckdb" in self.libraries and find_spec("duckdb"):  # `duckdb.sql` uses a connection that no global holds.
             state["DuckDB's default connection"] = duckdb_digest(import_module("duckdb"))
         return state
+
+    def _variables(self, words: set[str]) -> list[str]:
+        """A library of settings finds the field `rate` in APP_RATE."""
+        reads_all = bool(self.names & _READS_ENVIRONMENT)
+        parts = {part for word in words for part in word.upper().split("_")} - {""} if self.unknown else set()
+        names = (name for name in os.environ if not _OF_THE_PROCESS.fullmatch(name)) if reads_all or parts else ()
+        return [name for name in names if reads_all or parts.intersection(name.upper().split("_"))]
 
     def _settings(self) -> Iterator[Any]:
         """The same before and after a library is imported: pandas' count only where they differ from its defaults."""
@@ -110,9 +112,8 @@ class Use:
             yield numpy.geterr(), numpy.get_printoptions()
         if "decimal" in self.libraries:
             yield decimal.getcontext().prec, decimal.getcontext().rounding
-        yield from sorted(
-            pair for pair in os.environ.items() if pair[0].startswith("POLARS_") and "polars" in self.libraries
-        )
+        if "polars" in self.libraries:
+            yield from sorted(pair for pair in os.environ.items() if pair[0].startswith("POLARS_"))
 
 
 def _pandas_option(options: Any, key: str) -> Any:

@@ -125,8 +125,10 @@ class _Surveyor(Hasher):
         # pandas keeps its texts in Arrow's arrays, which read nothing.
         if module != "pyarrow.lib" and not is_users(type(value)):
             found.use.note(module)
-        if inspect.isroutine(value) or isinstance(value, type):
+        if isinstance(value, type) or inspect.isroutine(value):
             found.use.names.add(str(getattr(value, "__name__", "")))
+        if isinstance(value, type):
+            return super().stand_in(value)
         if value is os.environ:
             found.use.names.add("environ")
             return "environ"
