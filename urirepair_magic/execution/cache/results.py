@@ -75,8 +75,8 @@ class Results:
         if not (data and outcome and version == header.version):
             return None
         is_large_table = header.data is None and is_table(outcome.value)
-        found = self._hold(key, header, outcome, len(data), is_only_copy=False) if is_large_table else None
-        return outcome, found, None
+        known = self._hold(key, header, outcome, len(data), is_only_copy=False) if is_large_table else None
+        return outcome, known, None
 
     def keep(self, results: dict[str, tuple[Outcome, dict[str, str]]]) -> None:
         """Takes each result with the stamps that it rests on."""
