@@ -16,7 +16,7 @@ SCALARS = frozenset([str, int, float, bool, type(None)])
 _STATELESS = (type(threading.Lock()), type(threading.RLock()), threading.Condition, threading.local)
 _LIVE_LIBRARIES = {"matplotlib", "IPython", "ipykernel", "ipywidgets", "comm", "zmq", "asyncio", "distributed"}
 """Their objects change when they are only looked at, or lead on to the whole kernel."""
-_MOST_WRITTEN_OUT = 500_000_000
+_MOST_WRITTEN_OUT, _MOST_SETS_AROUND = 500_000_000, 4
 
 
 def digest(value: Any, hasher: Callable[..., "Hasher"] | None = None) -> str:
@@ -66,7 +66,7 @@ class Hasher(pickle.Pickler):
         super().__init__(self._sink, protocol=5, buffer_callback=self._sink.write_buffer)
         # Pickle notes which parts are one object. Equal values differ in that, so it is left out wherever it can be.
         self.fast = not shares_parts
-        self._is_partial = False
+        self._is_partial, self._sets_around = False, 0
 
     def digest(self, value: Any) -> str:
         self.dump(value)
@@ -74,11 +74,25 @@ class Hasher(pickle.Pickler):
 
     def persistent_id(self, value: Any) -> Any:
         """A set's order differs from one process to the next, and pickle asks no other hook about a set."""
-        if type(value) is set or type(value) is frozenset:
-            parts = sorted(digest(part, self.hasher_for_parts()) for part in value)
-            self._is_partial |= any(map(is_partial, parts))
-            return " ".join(["set", *parts])
-        return None
+        if type(value) is not set and type(value) is not frozenset:
+            return None
+        try:
+            parts = sorted(map(self._of_member, value))
+        except Exception:
+            if self.fast:
+                raise
+            return None  # It leads back to itself, which only pickle's own order can follow.
+        self._is_partial |= any(map(is_partial, parts))
+        return " ".join(["set", *parts])
+
+    def _of_member(self, member: Any) -> str:
+        if type(member) in SCALARS:
+            return digest(member)
+        if self._sets_around == _MOST_SETS_AROUND:
+            raise RecursionError
+        hasher = self.hasher_for_parts()(shares_parts=False)
+        hasher._sets_around = self._sets_around + 1
+        return hasher.digest(member)
 
     def hasher_for_parts(self) -> Callable[..., "Hasher"]:
         return type(self)

@@ -281,6 +281,15 @@ def test_a_reader_of_parquet_depends_on_parquet_files_whatever_their_names():
     assert cells.run().results == {"a": 2}
 
 
+def test_objects_that_lead_to_each_other_through_sets_are_compared():
+    code = "class Node: size = 1\nnodes = [Node() for _ in range(30)]\nfor node in nodes: node.near = set(nodes)\n"
+    cells = Cells(code + "first = nodes[0]\ndef look(): return sum(node.size for node in first.near)")
+    cells.run()
+    assert ran(cells.run()) == {}
+    cells.type("nodes[7].size = 2")
+    assert cells.run().results == {"a": 31}
+
+
 def test_a_step_that_only_computes_depends_on_no_file():
     cells = Cells(PRELUDE + "t = pl.DataFrame({'n': [1]})\ndef look(): return t.select(pl.col('n').sum()).item()")
     cells.run()
