@@ -61,7 +61,8 @@ class FrontEnd:
 
     def run(self, code, **options):
         """The cell's outputs as a notebook would save them, and as nbval would see them."""
-        return self._listen(self._client.execute(code, **options))
+        # With stop_on_error, a kernel may drop a cell that arrives just after one has failed.
+        return self._listen(self._client.execute(code, stop_on_error=False, **options))
 
     def value(self, expression):
         return ast.literal_eval(self.run(expression).saved[0]["text/plain"])

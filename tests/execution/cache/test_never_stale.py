@@ -144,7 +144,7 @@ CHANGES = {
     ),
     "another connection": (
         "other = duckdb.connect('w.duckdb'); other.sql('CREATE TABLE t (n INT)')\n"
-        "def look(): return duckdb.connect('w.duckdb').sql('from t').fetchall()",
+        "def look(): return duckdb.connect('w.duckdb').execute('from t').fetchall()",
         "other.sql('INSERT INTO t VALUES (1)')",
     ),
     "file that appears": (
