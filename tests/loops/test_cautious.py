@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pydantic import BaseModel
 
-from flows import LOG, LOOK, NOW, PUT, SEND, Script, Spy, add, codes, delete, edit, failing, notes, step
+from flows import LOG, LOOK, NOW, PUT, SEND, Script, Spy, add, codes, delete, edit, failing, notes, statuses, step
 from posting import EXPORT, LIST, READ, READ_TABLE, SMS, SQL, WRITE, mail
 from urirepair_magic import Route, Workbench
 
@@ -145,6 +145,29 @@ def test_an_outage_blames_nothing_that_it_echoes(error, before, after):
 def test_a_mail_to_ann_is_no_repair_of_a_wrong_address_for_bob(post):
     run = post.bench(action("bob"), action("ann@x.org"), DONE).repair("mail Bob and Ann", execute=True, loop="agent")
     assert codes(run) == ["dropped_step"]
+
+
+def test_an_agent_that_meets_an_outage_turns_to_nobody_whom_the_goal_does_not_name():
+    tried = []
+
+    def send(to, text):
+        tried.append(to)
+        raise RuntimeError("the server is down")
+
+    planner = Script(action("ann@x.org"), action("bob@x.org"), action("eve@x.org"), DONE)
+    bench = Workbench(routes=[Route(SEND, send)], planner=planner, allow="*")
+    run = bench.repair("mail Ann and Bob", execute=True, loop="agent")
+    assert (run.status, tried) == ("needs_approval", ["ann@x.org", "bob@x.org"])
+
+
+def test_sending_an_outdated_command_again_puts_no_doubt_on_the_next_one(post):
+    Path("letter.txt").write_text("one")
+    letters = [step(to[0], SEND, {"to": to, "text_from": "r.text"}) for to in ("ann@x.org", "bob")]
+    bench = post.bench()
+    run = bench.run([step("r", READ, {"path": "letter.txt"}), *letters], True)
+    Path("letter.txt").write_text("two")
+    run = bench.approve(bench.repair(flow=run, execute=True))
+    assert (post.sent, statuses(run)["b"]) == ([("ann@x.org", "one"), ("ann@x.org", "two")], "failed")
 
 
 def in_rounds(post, loop, goal, *actions, variables=None, routes=()):

@@ -16,7 +16,7 @@ from urirepair_magic.loops.driver import Loop
 from urirepair_magic.loops.history import history, last_problems, result_of
 from urirepair_magic.loops.obligations.actions import Action, next_action, review_action
 from urirepair_magic.loops.obligations.owed import obligations
-from urirepair_magic.loops.obligations.unsent import unsent_commands
+from urirepair_magic.loops.obligations.unsent import redirections, unsent_commands
 from urirepair_magic.loops.rights import foreign_models
 from urirepair_magic.loops.step_view import StepView, views_of
 from urirepair_magic.planning.proposals import as_flow, done_reason
@@ -112,6 +112,7 @@ class AgentLoop(Loop):
             session.refuse(attempt, [Problem(code="limit", message=message, hint="Reword the goal.", uri=uri)])
             return False
         owed = obligations(session)
+        action = action._replace(doubts=[*action.doubts, *redirections(session, self._view(action.step))])
         step, questions = review_action(
             action, self._free_id(action.step, {*owed.persons}), succeeded, owed, session.space
         )

@@ -1,11 +1,12 @@
 """The commands that a run still owes: each that failed, or that an agent planned for later, until one stands for it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from urirepair_magic.document.flow import Step
 from urirepair_magic.document.problem import Problem
 from urirepair_magic.document.scalars import untyped
-from urirepair_magic.loops.given import Given, leaves
+from urirepair_magic.loops.given import Given, leaves, words_of
 from urirepair_magic.loops.obligations.changes import Changes
 from urirepair_magic.loops.obligations.owed import Obligations, obligations, this_round
 from urirepair_magic.loops.session import Session
@@ -27,6 +28,15 @@ class Debt:
 
 
 def unsent_commands(session: Session) -> list[Debt]:
+    return _account(session).debts
+
+
+def redirections(session: Session, action: StepView) -> Iterator[str]:
+    """Questions on an agent's command that has a made-up value where an owed one has a name from the goal."""
+    return _account(session).redirections(action)
+
+
+def _account(session: Session) -> "_Account":
     attempts = [attempt for attempt in this_round(session.run.attempts) if not attempt.questions]
     account, views = _Account(session, attempts), dict[str, StepView]()
     for attempt in attempts:
@@ -42,7 +52,8 @@ def unsent_commands(session: Session) -> list[Debt]:
         )
     sent = {view.content for view in views.values()}
     owed = (debt for debt in account.debts if debt.problems is not None or debt.command.content not in sent)
-    return [debt for debt in owed if debt.command.route and debt.command.route.runs_once]
+    account.debts = [debt for debt in owed if debt.command.route and debt.command.route.runs_once]
+    return account
 
 
 class _Account:
@@ -74,6 +85,15 @@ class _Account:
             self._pay(self._stood_for(command, planned))
         self.debts += [Debt(command, None) for command in commands if not self._persons]
 
+    def redirections(self, command: StepView) -> Iterator[str]:
+        debts = [debt for debt in self.debts if debt.command.uri == command.uri and not self._persons]
+        for debt in () if self._stood_for(command, debts) else debts:
+            old = debt.command
+            for path in _changes(debt, command).lost_from(self._goal):
+                words = {*words_of(command.literals.get(path, ""))}.difference(words_of(old.literals[path]))
+                if not any(self._goal.has(word) or self._results.has(word) for word in words):
+                    yield f"The plan no longer has {old.literals[path]!r} as {path}, though the goal asks for it."
+
     def _pay(self, paid: list[Debt]) -> None:
         self.debts = [debt for debt in self.debts if debt not in paid]
 
@@ -83,8 +103,7 @@ class _Account:
         for debt in debts:
             if _differ(self._goal, command, debt) or _differ(self._results, command, debt):
                 continue
-            old = debt.command
-            changes = Changes(old, command, Obligations(failing={old.id: debt.problems or []}, has_run=True))
+            old, changes = debt.command, _changes(debt, command)
             differing = [path for path in changes.literals() if not _is_reworded(path, changes)]
             if debt.problems is None:  # Its references name the steps of a plan, so only its literals can be compared.
                 is_repair = not any(changes.lost_from(self._goal))
@@ -97,6 +116,10 @@ class _Account:
             elif is_repair:
                 mended.append(debt)
         return same or mended[-1:]
+
+
+def _changes(debt: Debt, command: StepView) -> Changes:
+    return Changes(debt.command, command, Obligations(failing={debt.command.id: debt.problems or []}, has_run=True))
 
 
 def _differ(given: Given, command: StepView, debt: Debt) -> bool:
