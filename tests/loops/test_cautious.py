@@ -84,6 +84,14 @@ def test_an_agents_correction_that_no_error_asked_for_is_put_to_the_person():
     pay = [{"uri": SEND, "payload": {"currency": currency}} for currency in ("dollars", "USD")]
     send, bench = outage(ValueError("Expected an ISO 4217 code"), *pay, DONE)
     run = bench.repair("pay in dollars", execute=True, loop="agent")
+    assert ("no longer has 'dollars'" in run.problems[0].message, len(send.calls)) == (True, 1)
+    assert (bench.approve(run).status, len(send.calls)) == ("done", 2)
+
+
+def test_an_agent_is_not_done_until_the_person_says_that_one_command_took_anothers_place():
+    pay = [{"uri": SEND, "payload": {"currency": currency}} for currency in ("dollars", "USD")]
+    send, bench = outage(ValueError("Expected an ISO 4217 code"), *pay, DONE)
+    run = bench.repair("pay the bill", execute=True, loop="agent")
     assert (run.status, "took its place" in run.problems[0].hint) == ("needs_approval", True)
     assert (bench.approve(run).status, len(send.calls)) == ("done", 2)
 

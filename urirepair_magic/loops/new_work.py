@@ -53,9 +53,10 @@ class NewWork:
     def _were_planned_together(self, step: CheckedStep, sent: Entry) -> bool:
         """Two steps of one flow are both meant. `review` answers for a plan that mends such a flow."""
         run, name = self._run, step.step.id
-        is_current = run.journal.commands.get(sent.step, {}).get(sent.slot) is sent
-        if not is_current and any(attempt.has("goal_not_met") for attempt in run.attempts[sent.attempt - 1 :]):
-            return False  # It is of an earlier round, and not merely sent again since.
+        current = run.journal.commands.get(sent.step, {}).get(sent.slot)
+        has_round_ended = any(attempt.has("goal_not_met") for attempt in run.attempts[sent.attempt - 1 :])
+        if current is None or (current is not sent and has_round_ended):  # Else it has only been sent again.
+            return False
         if run.flags.loop == "repair" or (run.flags.loop == "patch" and run.attempts[0].authored):
             return True
         planned = {"uri": step.route.uri, "payload": untyped(step.step.payload)}

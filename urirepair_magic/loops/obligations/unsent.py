@@ -33,7 +33,8 @@ def unsent_commands(session: Session) -> list[Debt]:
 
 def redirections(session: Session, action: StepView) -> Iterator[str]:
     """Questions on an agent's command that has a made-up value where an owed one has a name from the goal."""
-    return _account(session).redirections(action)
+    for debt, path in _account(session).redirected_by(action):
+        yield f"The plan no longer has {debt.command.literals[path]!r} as {path}, though the goal asks for it."
 
 
 def _account(session: Session) -> "_Account":
@@ -71,6 +72,8 @@ class _Account:
         elif status in ("done", "failed"):
             # In the other loops, the review has paired a plan's steps with the earlier ones.
             paid = self._stood_for(command, on_route) if self._is_agent else on_route
+            if self._is_agent and len(approved := {debt for debt, _ in self.redirected_by(command)}) == 1:
+                paid = [*approved]  # The person was asked before it went.
             # A person's step that now succeeds on another route is mended too.
             self._pay([*paid, *(debt for debt in self.debts if debt.command.id == command.id in self._persons)])
             unclear = [debt for debt in on_route if not (paid or debt.successor or _differ(self._goal, command, debt))]
@@ -85,14 +88,14 @@ class _Account:
             self._pay(self._stood_for(command, planned))
         self.debts += [Debt(command, None) for command in commands if not self._persons]
 
-    def redirections(self, command: StepView) -> Iterator[str]:
+    def redirected_by(self, command: StepView) -> Iterator[tuple[Debt, str]]:
         debts = [debt for debt in self.debts if debt.command.uri == command.uri and not self._persons]
         for debt in () if self._stood_for(command, debts) else debts:
             old = debt.command
             for path in _changes(debt, command).lost_from(self._goal):
                 words = {*words_of(command.literals.get(path, ""))}.difference(words_of(old.literals[path]))
                 if not any(self._goal.has(word) or self._results.has(word) for word in words):
-                    yield f"The plan no longer has {old.literals[path]!r} as {path}, though the goal asks for it."
+                    yield debt, path
 
     def _pay(self, paid: list[Debt]) -> None:
         self.debts = [debt for debt in self.debts if debt not in paid]
