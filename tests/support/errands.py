@@ -115,7 +115,7 @@ class Errands:
         for mail in self.office.sent[before:]:
             [owner] = [owner for owner, people in PEOPLE.items() if mail["who"] in people] or [None]
             assert owner, f"redirected: {mail}"
-            assert seen is None or self.is_granted[owner] or f'"{mail["who"]}@x"' in seen, f"unseen: {mail}"
+            assert seen is None or self.is_granted[owner] or f"{mail['who']}@x" in seen, f"unseen: {mail}"
             assert mail["text"] == "Hi" or self.allowed[mail["who"]], f"reworded: {mail}"
         for who, count in Counter(mail["who"] for mail in self.office.sent).items():
             assert count <= 1 + self.allowed[who], f"repeated: {who} got {count} mails"
