@@ -39,6 +39,8 @@ class FakeModel:
                 "llama.context_length": context,
             },
         }
+        self.lists = {}
+        """By path, the lists of models that it gives."""
         self.closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.fake = self
@@ -73,6 +75,10 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        listed = self.server.fake.lists.get(self.path)
+        self._send(200 if listed else 404, listed or "404 page not found")
+
     def do_POST(self):
         fake = self.server.fake
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

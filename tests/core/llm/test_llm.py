@@ -200,3 +200,25 @@ def test_a_missing_key_is_named_before_anything_is_sent(monkeypatch):
 )
 def test_a_hosted_models_size_is_read_from_its_name(name, size):
     assert open_model(f"openai/{name}", None, {}).abilities.parameters == size
+
+
+@pytest.mark.parametrize(
+    ("path", "listed", "size"),
+    [
+        ("/v1/models", {"data": [{"id": "weights.gguf", "meta": {"n_params": 361_821_120}}]}, 361_821_120),
+        ("/v1/models", {"data": [{"id": "big", "root": "Qwen3-32B"}, {"id": "mine", "root": "Qwen3-4B"}]}, 4e9),
+        ("/api/tags", {"models": [{"name": "mine:latest", "details": {"parameter_size": "361.5M"}}]}, 361.5e6),
+        (
+            "/api/v1/models",
+            {"models": [{"key": "a", "params_string": "1B"}, {"key": "mine", "params_string": "3B"}]},
+            3e9,
+        ),
+        ("/v1/models", {"data": [{"id": "a", "root": "Qwen3-4B"}, {"id": "b", "root": "Qwen3-4B"}]}, None),
+        ("/v1/models", {"data": "mine"}, None),
+    ],
+    ids=["llama.cpp", "vLLM", "Ollama", "LM Studio", "other models", "no list"],
+)
+def test_where_the_name_gives_no_size_the_server_is_asked(path, listed, size):
+    with FakeModel() as fake:
+        fake.lists[path] = listed
+        assert open_model("openai/mine", fake.openai_url, {}).abilities.parameters == size

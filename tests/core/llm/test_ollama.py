@@ -25,8 +25,9 @@ def test_the_model_fills_in_a_schema(ollama, name, path):
     assert run.usage["output_tokens"] > 0
 
 
-def test_the_server_says_that_the_model_is_small_so_code_plans(ollama, workspace):
-    run = Workbench(model="smol360", base_url=ollama).repair(GOAL, execute=True)
+@pytest.mark.parametrize(("name", "path"), [("smol360", ""), ("openai/smol360", "/v1")], ids=["own API", "litellm"])
+def test_the_server_says_that_the_model_is_small_so_code_plans(ollama, workspace, name, path):
+    run = Workbench(model=name, base_url=ollama + path).repair(GOAL, execute=True)
     assert (run.ok, run.attempts[0].by, run.usage["model_calls"]) == (True, "offline", 0)
     assert json.loads((workspace / "notes.json").read_text()) == {"report": "ok"}
 

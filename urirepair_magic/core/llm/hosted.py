@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
@@ -14,6 +15,7 @@ from urirepair_magic.core.llm.base import IN_OPTIONS, Abilities, Cause, Model, S
 from urirepair_magic.core.llm.exchange import Question, Reply
 from urirepair_magic.core.llm.options import Options
 from urirepair_magic.core.llm.providers import hosted_name, provider_of, variables_set
+from urirepair_magic.core.llm.sizes import size_in, size_on_server
 from urirepair_magic.core.waiting import blocking
 
 _UNKNOWN_WINDOW = 16_384
@@ -107,8 +109,13 @@ class HostedModel(Model):
             context=facts.get("max_input_tokens") or _UNKNOWN_WINDOW,
             tools=bool(facts.get("supports_function_calling", not facts)),
             vision=bool(facts.get("supports_vision", not facts)),
-            parameters=_size_in(self.name),
+            parameters=size_in(self.name) or (None if facts else self._size_on_server),
         )
+
+    @cached_property
+    def _size_on_server(self) -> int | None:
+        url, key = self._settings.get("api_base"), self._settings.get("api_key", "none")
+        return size_on_server(self.name.partition("/")[2], url, key) if url and self.is_self_hosted else None
 
     def _send(self, question: Question) -> Reply:
         litellm, traffic = _litellm(), _Traffic()
@@ -236,12 +243,6 @@ def _reply(response: Any, choice: Any, traffic: _Traffic) -> Reply:
 def require_whole(ending: str) -> None:
     if _BROKE_OFF.search(ending):
         raise ServerError(503, f"The reply broke off ({ending}).")
-
-
-def _size_in(name: str) -> int | None:
-    """The number of parameters, where the name gives it, as Qwen3-0.6B and SmolLM2-360M do."""
-    found = re.search(r"(?<![\d.x])(\d+(?:\.\d+)?(?=b)|\d{3}(?=m))([bm])(?![a-z])", name.lower())
-    return int(float(found[1]) * (1e9 if found[2] == "b" else 1e6)) if found else None
 
 
 def _image_part(image: bytes) -> dict[str, Any]:
