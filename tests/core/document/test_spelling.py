@@ -12,6 +12,8 @@ from urirepair_magic.core.document.spelling import Match, match_in_data, match_i
         ("wartosc", "wartość"),
         ("repotr_jul.txt", "report_jul.txt"),
         ("custmer_id", "customer_id"),
+        ("prce", "price"),
+        ("catagory", "category"),
     ],
 )
 def test_in_data_case_accents_separators_and_a_word_made_into_no_word_are_sure(typed, name):
@@ -28,6 +30,8 @@ def test_in_data_case_accents_separators_and_a_word_made_into_no_word_are_sure(t
         ("paid_total", "unpaid_total"),
         ("Australia", "Austria"),
         ("Iran", "Iraq"),
+        ("cena", "cent"),
+        ("porta", "port"),
         ("INR", "IDR"),
         ("orders", "order"),
         ("data.csv", "data.tsv"),

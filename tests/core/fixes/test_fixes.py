@@ -313,7 +313,7 @@ def failure(word, offer, field="sql", code="step_failed"):
         ("select revnue, revnue2, 'revnue'", "revnue", "revenue", "select revenue, revnue2, 'revnue'"),
         ("|\n        select a,\n          revnue\n", "revnue", "revenue", "|\n        select a,\n          revenue\n"),
         ("select unit_price", "unit_price", "Unit Price", 'select "Unit Price"'),
-        ('select "unit prise"', "unit prise", "Unit Price", 'select "Unit Price"'),
+        ('select "unit pirce"', "unit pirce", "Unit Price", 'select "Unit Price"'),
         ("the totl {totl}", "totl", "total", "the totl {total}"),
     ],
 )

@@ -80,7 +80,8 @@ def match_in_data(typed: str, choices: Iterable[str]) -> Match | None:
     [(wrong, right)] = _differing_words(typed, name)
     # Short names are often codes, and a name with a letter more or less at its start is often an opposite.
     is_typo = len(right) > 3 and is_word(right) and not is_word(wrong) and not _is_affixed(wrong, right)
-    return Match(name, is_typo)
+    # In a short word, one other letter easily makes a word of another language, as cena is beside cent.
+    return Match(name, is_typo and (len(right) > 5 or set(wrong) <= set(right)))
 
 
 def candidates(typed: str, names: Iterable[str]) -> tuple[str, ...]:
