@@ -470,3 +470,14 @@ def test_autoreload_brings_the_new_fields(shell, monkeypatch, workspace, use, de
     shell.run_cell("%routes").raise_error()
     assert run_in(shell, "{price: 1.10, count: 2}").results == {"a": Decimal("2.20")}
     assert held.run(step("a", LOOK, {"price": "1.10", "count": 3}), True).results == {"a": Decimal("3.30")}
+
+
+@pytest.mark.parametrize("kind", [list, pd.Series])
+@pytest.mark.parametrize(("last", "count"), [(1.0, 2001), (-1.0, 1500)], ids=["too long", "one below 0"])
+def test_the_rules_of_a_list_hold_however_long_it_is(kind, last, count):
+    def pay(amounts: Annotated[list[Annotated[float, Field(gt=0)]], Field(max_length=2000)]):
+        return len(amounts)
+
+    assert result(pay, "{amounts_from: vars.v}", v=kind([1.0] * 2000)) == 2000
+    run = call(pay, "{amounts_from: vars.v}", v=kind([1.0] * (count - 1) + [last]))
+    assert [problem.code for problem in run.problems] == ["invalid_value"]

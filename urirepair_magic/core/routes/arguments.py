@@ -14,11 +14,9 @@ from urirepair_magic.core.routes.parameters import MODULE, OBJECT
 from urirepair_magic.core.routes.payload import Link, Payload, has_finer_rules, mismatch, violations
 from urirepair_magic.core.routes.reads import LIBRARIES
 from urirepair_magic.core.routes.route import Route
-from urirepair_magic.core.routes.schemas import is_scalar, json_type, types_of
+from urirepair_magic.core.routes.schemas import is_plain, is_scalar, json_type, types_of
 
 _MOMENTS = ("date", "date-time")
-_MOST_VALIDATED = 1000
-"""A longer list reaches a typed function with its items unchecked, as walking it would cost more than the step."""
 
 
 def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) -> dict[str, Any]:
@@ -31,19 +29,22 @@ def arguments(route: Route, payload: Payload, read: Callable[[Reference], Any]) 
             raise leads_nowhere(error, str(link.references), link.field) from None
         values[link] = conform(found, link)
     filled: dict[str, Any] = fill(payload.fields, values)
-    # A hint's own builder judges what is inside a list. A schema that was handed over has only the validator.
-    values = {link: _as_listed(value, link) for link, value in values.items()} if route.has_given_schema else values
-    has_parts = route.has_given_schema and any(isinstance(value, list | dict) for value in values.values())
-    if values and (has_parts or has_finer_rules(route)):
-        sizes = {link: len(value) for link, value in values.items() if isinstance(value, list | dict) and not has_parts}
-        large = {link: link for link, size in sizes.items() if size > _MOST_VALIDATED}
-        for field, message in violations(route, fill(payload.fields, values | large), whole=has_parts):
+    if values and (route.has_given_schema or has_finer_rules(route)):
+        judged = {link: _as_judged(value, link, route) for link, value in values.items()}
+        has_parts = route.has_given_schema and any(isinstance(value, list | dict) for value in judged.values())
+        for field, message in violations(route, fill(payload.fields, judged), whole=has_parts):
             raise StepError(message, field=field, code="invalid_value")
     return filled
 
 
-def _as_listed(value: Any, link: Link) -> Any:
-    """A tuple, a set, an array or a column as the list that the validator can judge."""
+def _as_judged(value: Any, link: Link, route: Route) -> Any:
+    """What the validator gets: a tuple, a set, an array or a column as a list.
+
+    Walking one is slow, so the link stands for it where a hint has no rule, or names a model that pydantic builds.
+    """
+    has_no_rule = all(map(is_plain, link.options)) or "'$ref'" in str(link.options)
+    if has_no_rule and not route.has_given_schema:
+        return link
     if "array" not in (types_of(link.options) or ()) or isinstance(value, list):
         return value
     convert = getattr(value, "tolist", None) or getattr(value, "to_list", None)
