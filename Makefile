@@ -7,7 +7,7 @@ COLAB_PYTHON ?= $(PYTHON)
 COLAB_PIP := .venv-colab/bin/python -m pip --disable-pip-version-check
 COLAB_TESTS := tests/frontends/magics tests/frontends/card tests/packs/tables tests/packs/python \
 	tests/combined/test_swept_tables.py tests/combined/test_repaired_tables.py \
-	tests/core/loops/test_repair.py tests/core/llm/test_providers.py tests/test_docs.py
+	tests/core/loops/test_repair.py tests/core/llm/test_provider*.py tests/core/llm/test_model_options.py tests/test_docs.py
 SAME_ON_COLAB := tests/packs/tables/rows/test_rough_server.py
 
 .PHONY: demo quick test test-colab lint flow flow-ocr lab notebooks bench extension check-extension

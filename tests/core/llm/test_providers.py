@@ -1,15 +1,28 @@
 """Each provider as it really answers, through the real litellm and from the user's side."""
 
 import json
-import os
 import socket
 from pathlib import Path
 
-import PIL.Image
 import pytest
 
 from extras import require_extra
-from flows import PUT, codes, flow, notes, step
+from flows import notes, step
+from provider_calls import (
+    ALL,
+    GOAL,
+    HOSTED,
+    NO_TEMPERATURE,
+    PATCH,
+    TOTAL,
+    answer,
+    bench_for,
+    chat,
+    model_of,
+    problem,
+    short_form,
+    show_picture,
+)
 from providers import (
     KEY,
     VLLM,
@@ -19,82 +32,19 @@ from providers import (
     Gemini,
     Gemini3,
     LMStudio,
-    LMStudioAsOpenAI,
     Ollama,
     OpenAI,
     OpenAIResponses,
     OpenRouter,
-    Raw,
     Said,
 )
 from urirepair_magic import Workbench
-from urirepair_magic.core.document.problem import ProblemError, UsageError
+from urirepair_magic.core.document.problem import ProblemError
 from urirepair_magic.core.llm.model import open_model
 from urirepair_magic.core.planning.request import PlanRequest
 from urirepair_magic.core.planning.whole import WholePlanner
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pauses")]
-
-CHAT = "llm://host/chat/command/complete"
-GOAL = "keep the answer"
-PLAN = json.dumps(flow(step("save", PUT, {"key": "answer", "value": 42})))
-PATCH = json.dumps([{"operation_type": "add", "block_id": "save", "type": PUT, "params": {"key": "a", "value": 1}}])
-TOTAL = {"type": "object", "properties": {"total": {"type": "number"}}, "required": ["total"]}
-HOSTED = [OpenAI, Azure, Anthropic, Gemini, OpenRouter, DeepSeek]
-ALL = [*HOSTED, LMStudio, LMStudioAsOpenAI, VLLM, Ollama]
-OUT_OF_QUOTA = "You exceeded your current quota, please check your plan and billing details."
-NO_TEMPERATURE = "Unsupported value: 'temperature' does not support 0 with this model. Only the default (1) is."
-
-
-@pytest.fixture(autouse=True)
-def loopback_only(monkeypatch):
-    """No key of the developer's is at hand, and a request for any other host fails before it is made."""
-    for name in [name for name in os.environ if name.upper().endswith(("_KEY", "_TOKEN", "_PROXY", "_BASE", "_URL"))]:
-        monkeypatch.delenv(name)
-    foreign, resolve = [], socket.getaddrinfo
-
-    def guarded(host, *arguments, **options):
-        if host != "127.0.0.1":
-            foreign.append(host)
-            raise OSError(f"{host} is not loopback")
-        return resolve(host, *arguments, **options)
-
-    monkeypatch.setattr(socket, "getaddrinfo", guarded)
-    yield
-    assert foreign == []
-
-
-def bench_for(provider, key=KEY, **settings):
-    if provider.key_variable:
-        Path(".env").write_text(f"{provider.key_variable}={key}\n")
-    return Workbench(**{"model": provider.model, "base_url": provider.base_url, "allow": "*", **settings})
-
-
-def chat(bench, retry=None, **payload):
-    ask = {"id": "ask", "uri": CHAT, "payload": {"prompt": "Greet me", **payload}}
-    return bench.run([ask | ({"retry": retry} if retry else {})], execute=True)
-
-
-def answer(bench, **payload):
-    run = chat(bench, **payload)
-    assert run.ok, run.problems
-    return run.results["ask"]["data" if "schema" in payload else "response"]
-
-
-def problem(bench, **payload):
-    [found] = chat(bench, **payload).problems
-    assert not Path("recordings").exists()
-    return found
-
-
-def model_of(provider):
-    return open_model(provider.model, provider.base_url, {provider.key_variable: KEY})
-
-
-def show_picture(model):
-    PIL.Image.effect_noise((600, 600), 90).save("cat.png")
-    return model.ask([{"role": "user", "content": "What is this?"}], images=[Path("cat.png").read_bytes()]).text
-
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pauses", "loopback_only")]
 
 # Answers and keys
 
@@ -248,11 +198,6 @@ def test_a_reply_is_held_to_a_schema_that_the_server_refused():
         assert "does not meet the schema" in problem(bench_for(provider), schema=TOTAL).message
 
 
-def short_form(model):
-    schema = {"type": "object", "properties": {"function": {"type": "string"}}, "required": ["function"]}
-    return json.loads(model.ask([{"role": "user", "content": "Help"}], schema=schema, max_tokens=80).text)["function"]
-
-
 def test_a_short_form_is_filled_in_without_a_schema():
     with DeepSeek(['```json\n{"function": "get_advice"}\n```']) as provider:
         assert short_form(model_of(provider)) == "get_advice"
@@ -324,309 +269,6 @@ def test_a_malformed_tool_call_goes_back_to_the_model(kind, reply, pauses):
     assert (run.ok, run.attempts[0].problems[0].code, pauses) == (True, "syntax", [])
     assert "a tool call that cannot be read" in json.dumps(provider.requests[1])
     assert Workbench(recording="replay", allow="*").repair(GOAL, execute=True, loop="patch").ok
-
-
-# Replies that are not whole
-
-
-@pytest.mark.parametrize(
-    ("kind", "reply", "words"),
-    [
-        (OpenAI, Said(PLAN, "content_filter"), "content filter"),
-        (OpenAI, Said(None, more={"refusal": "I cannot help with that."}), "I cannot help with that."),
-        (Azure, Said(PLAN, "content_filter"), "content filter"),
-        (Azure, Azure.error(400, "The response was filtered due to the prompt.", "content_filter"), "was filtered"),
-        (OpenRouter, Said(PLAN, "refusal"), "refusal"),
-        (Anthropic, Said(PLAN, "refusal"), "refusal"),
-        (Gemini, Said(PLAN, "RECITATION"), "RECITATION"),
-        (Gemini, Raw(200, {"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": {}}), "SAFETY"),
-    ],
-)
-def test_a_refusal_is_said_once_and_neither_run_nor_recorded(kind, reply, words):
-    with kind([reply]) as provider:
-        [found] = bench_for(provider).repair(GOAL, execute=True).problems
-        assert (len(provider.requests), Path("notes.json").exists()) == (1, False)
-        assert problem(bench_for(provider), retry=2).message == found.message
-    assert found.message.startswith(f"{kind.model} refused to answer: ")
-    assert (words in found.message, len(provider.requests)) == (True, 2)
-
-
-@pytest.mark.parametrize(
-    ("kind", "finish", "words"),
-    [
-        (OpenAI, "length", "cut off"),
-        (Gemini, "MAX_TOKENS", "cut off"),
-        (Anthropic, "max_tokens", "cut off"),
-        (Anthropic, "refusal", "refused"),
-        (Ollama, "length", "cut off"),
-        (OpenRouter, "error", "answered HTTP 5"),
-        (DeepSeek, "insufficient_system_resource", "broke off"),
-    ],
-)
-def test_data_that_ended_early_is_no_answer_although_it_parses(kind, finish, words):
-    with kind([Said('{"a": 1}', finish)]) as provider:
-        assert words in problem(bench_for(provider), schema={"type": "object"}).message
-
-
-@pytest.mark.parametrize("kind", [LMStudio, Ollama])
-@pytest.mark.parametrize("between", ["\n</think>\n\n", "</think>"])
-def test_a_draft_before_a_lone_closing_tag_is_not_the_answer(kind, between):
-    with kind([f'Perhaps {{"total": 1}}. No.{between}{{"total": 2}}']) as provider:
-        assert answer(bench_for(provider), schema=TOTAL) == {"total": 2}
-
-
-@pytest.mark.parametrize(
-    ("prompt", "reply"),
-    [
-        ("What closes <think>?", "It is </think> that does."),
-        ("Which tag?", "Write `</think>` there."),
-        ("Quote it", '{"text": "a </think> b"}'),
-    ],
-)
-def test_an_answer_about_the_tag_is_kept_whole(prompt, reply):
-    with Ollama([reply]) as provider:
-        assert answer(bench_for(provider), prompt=prompt) == reply
-
-
-@pytest.mark.parametrize(
-    ("kind", "short"),
-    [
-        (LMStudio, Said("<think>The user wants", "length")),
-        (LMStudio, Said("Okay, the user wants", "length")),
-        (OpenRouter, Said('{"func', "length", {"reasoning": "The user wants"})),
-        (Gemini, Said(None, "MAX_TOKENS")),
-        (Azure, Azure.error(400, "Unsupported parameter: 'max_tokens' is not supported with this model.")),
-        (Ollama, Said("", "length", {"thinking": "The user wants"})),
-    ],
-)
-def test_a_thinking_model_gets_room_for_a_short_form(kind, short):
-    def reply(body):
-        return short if ": 80" in json.dumps(body) else '{"function": "get_advice"}'
-
-    with kind(reply) as provider:
-        model = model_of(provider)
-        assert [short_form(model) for _ in range(2)] == ["get_advice", "get_advice"]
-    assert len(provider.requests) == 3
-
-
-def test_a_form_that_rambles_gets_no_more_room():
-    with Ollama([Said('{"function": "a_a_a', "length")]) as provider, pytest.raises(ProblemError, match="cut off"):
-        short_form(model_of(provider))
-    assert len(provider.requests) == 1
-
-
-# Errors
-
-
-def gemini_limit(quota):
-    details = [("QuotaFailure", {"violations": [{"quotaId": quota}]}), ("RetryInfo", {"retryDelay": "38s"})]
-    return Gemini.error(429, OUT_OF_QUOTA, "RESOURCE_EXHAUSTED", details)
-
-
-@pytest.mark.parametrize(
-    ("kind", "error", "seconds"),
-    [
-        (Gemini, gemini_limit("GenerateRequestsPerMinutePerProjectPerModel-FreeTier"), 38),
-        (OpenAI, OpenAI.error(429, "Rate limit reached. Please try again in 250ms.", "rate_limit_exceeded"), 0.25),
-        (Azure, Azure.error(429, "Rate limit exceeded. Please retry after 20 seconds.", "429"), 20),
-        (Anthropic, Anthropic.error(429, "Rate limited.", "rate_limit_error", {"retry-after": 12}), 12),
-        (Anthropic, Anthropic.error(529, "Overloaded", "overloaded_error"), 0.5),
-        (OpenRouter, Raw(200, {"error": {"message": "Upstream error", "code": 502}}), 0.5),
-        (Ollama, Raw(503, {"error": "server busy"}, {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}), 0),
-    ],
-)
-def test_a_busy_server_is_waited_for_as_long_as_it_asks(kind, error, seconds, pauses):
-    with kind([error, "Hello"]) as provider:
-        assert answer(bench_for(provider)) == "Hello"
-    assert pauses == [seconds]
-
-
-@pytest.mark.parametrize("retry", [1, {"max": 1, "on": ["RESOURCE_EXHAUSTED"]}])
-def test_a_steps_retry_outlasts_a_rate_limit(retry, pauses, retry_waits):
-    busy = OpenAI.error(429, "Rate limit reached.", headers={"Retry-After": 41})
-    with OpenAI([busy, busy, busy, "Hello"]) as provider:
-        assert answer(bench_for(provider), retry=retry) == "Hello"
-    assert (pauses, retry_waits) == ([41, 41], [41])
-
-
-@pytest.mark.parametrize(
-    ("kind", "error", "words"),
-    [
-        (OpenAI, OpenAI.error(429, OUT_OF_QUOTA, "insufficient_quota", kind="insufficient_quota"), OUT_OF_QUOTA),
-        (Gemini, gemini_limit("GenerateRequestsPerDayPerProjectPerModel-FreeTier"), "quota is used up"),
-        (Anthropic, Anthropic.error(400, "Your credit balance is too low to access the Anthropic API."), "used up"),
-        (DeepSeek, DeepSeek.error(402, "Insufficient Balance"), "used up"),
-        (OpenAI, OpenAI.error(429, "Rate limit reached. Please try again in 6m30s."), "Try again in 390 s."),
-    ],
-)
-def test_what_no_short_wait_cures_is_asked_once(kind, error, words):
-    with kind([error]) as provider:
-        assert words in problem(bench_for(provider), retry=3).with_hint
-    assert len(provider.requests) == 1
-
-
-OVERFLOW = "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it"
-
-
-@pytest.mark.parametrize(
-    ("kind", "error"),
-    [
-        (OpenAI, OpenAI.error(400, "This model's maximum context length is 128000 tokens.", "context_length_exceeded")),
-        (Anthropic, Anthropic.error(400, "prompt is too long: 210000 tokens > 200000 maximum")),
-        (Gemini, Gemini.error(400, "The input token count (9) exceeds the maximum number of tokens allowed (8).")),
-        (OpenRouter, OpenRouter.error(400, "This endpoint's maximum context length is 8192 tokens.")),
-        (LMStudio, LMStudio.error(400, "The number of tokens to keep is greater than the context length.")),
-        (Ollama, Ollama.error(400, "the input length exceeds the context length")),
-        (Ollama, Ollama.error(400, json.dumps({"error": {"code": 400, "message": OVERFLOW}}))),
-    ],
-)
-def test_a_prompt_that_does_not_fit_is_a_limit_and_is_asked_again_later(kind, error):
-    with kind([error, PLAN]) as provider:
-        [found] = bench_for(provider).repair(GOAL).problems
-        assert (found.code, "num_ctx" in found.hint, Path("recordings").exists()) == ("limit", True, False)
-        assert found.message == f"The prompt does not fit the context window of {kind.model}."
-        assert bench_for(provider).repair(GOAL).ok
-
-
-def test_ollamas_cloud_models_want_a_sign_in_and_no_key():
-    page = "https://ollama.com/connect?name=laptop"
-    with Ollama([Ollama.error(401, "unauthorized", signin_url=page)]) as provider:
-        assert problem(bench_for(provider)).hint == f"Sign in with `ollama signin`, or at {page}"
-
-
-@pytest.mark.parametrize("kind", [LMStudio, LMStudioAsOpenAI])
-@pytest.mark.parametrize("status", [200, 400])
-def test_an_error_that_is_plain_text_is_quoted(kind, status):
-    with kind([kind.error(status, "No models loaded. Please load a model.")]) as provider:
-        found = problem(bench_for(provider))
-    assert found.message == f"{kind.model} answered HTTP {status}: No models loaded. Please load a model."
-
-
-@pytest.mark.parametrize(
-    ("kind", "given"),
-    [(LMStudio, ""), (LMStudioAsOpenAI, "/"), (VLLM, ""), (OpenAI, OpenAI.path), (Gemini, ""), (Anthropic, "/v1")],
-)
-def test_a_base_url_that_is_slightly_off_is_put_right_in_the_hint(kind, given):
-    with kind() as provider:
-        assert f"likely to be {provider.base_url}. " in problem(bench_for(provider, base_url=provider.url + given)).hint
-    assert len(provider.paths) == 1
-
-
-def test_an_earlier_http_error_is_not_taken_for_this_calls():
-    with VLLM([Raw(200, "<html>Sign in</html>")]) as provider:
-        [found] = bench_for(provider).repair(GOAL, loop="patch").problems
-    assert "<html>Sign in</html>" in found.message
-
-
-# The model's options
-
-
-def test_openrouters_402_is_cured_by_a_bound_on_the_reply():
-    said = "This request requires more credits, or fewer max_tokens. You requested up to 65536 tokens, but can only "
-    too_dear = OpenRouter.error(402, f"{said}afford 14993.")
-    with OpenRouter(lambda body: "Hello" if body.get("max_tokens", 65536) <= 14993 else too_dear) as provider:
-        assert "max_tokens in model_options" in problem(bench_for(provider)).hint
-        assert answer(bench_for(provider, model_options={"max_tokens": 2000})) == "Hello"
-
-
-OPTIONS = {"max_tokens": 9000, "num_ctx": 65536, "temperature": 0.5, "seed": 7, "keep_alive": "1h", "timeout": 900}
-
-
-def test_options_reach_ollama():
-    with Ollama() as provider:
-        answer(bench_for(provider, model_options={**OPTIONS, "think": "low"}))
-    [body] = provider.requests
-    assert body["options"] == {"num_predict": 9000, "num_ctx": 65536, "temperature": 0.5, "seed": 7}
-    assert (body["think"], body["keep_alive"]) == ("low", "1h")
-
-
-def test_options_reach_litellm_from_dotenv():
-    with LMStudio([PLAN]) as provider:
-        Path(".env").write_text(f"LLM_OPTIONS={json.dumps(OPTIONS)}\n")
-        assert bench_for(provider).repair(GOAL).ok
-    [body] = provider.requests
-    assert body.keys() == {"model", "messages", "response_format", "max_tokens", "temperature", "seed"}
-    assert (body["max_tokens"], body["temperature"], body["seed"]) == (9000, 0.5, 7)
-    model = open_model(provider.model, None, {}, OPTIONS)
-    assert (model.abilities.context, model.timeout) == (65536, 900)
-
-
-def test_options_are_set_by_config(bare_shell):
-    with Ollama([PLAN]) as provider:
-        bare_shell.run_line_magic("load_ext", "urirepair_magic")
-        bare_shell.run_line_magic("config", 'FlowMagics.model_options = {"num_ctx": 40000}')
-        bare_shell.run_line_magic("repair", f"--model writer --base-url {provider.url} {GOAL}")
-    assert provider.requests[0]["options"]["num_ctx"] == 40000
-
-
-def test_another_providers_model_gets_only_the_limits(monkeypatch):
-    with Ollama() as ollama, LMStudio() as other:
-        monkeypatch.setenv("LM_STUDIO_API_BASE", other.base_url)
-        answer(bench_for(ollama, model_options={"num_predict": 500, "mirostat": 1}), model=other.model)
-    assert (other.requests[0]["max_tokens"], "mirostat" in other.requests[0]) == (500, False)
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ({"api_key": KEY}, "takes no keys"),
-        ({"extra_headers": {"X-Team": KEY}}, "takes no keys"),
-        ({"extra_body": {"session_token": KEY}}, "takes no keys"),
-        ({"stream": True}, "cannot set 'stream'"),
-        ({"max_tokens": "many"}, "whole number"),
-        ({"timeout": 0}, "seconds"),
-        (f"max_tokens={KEY}", "JSON object"),
-    ],
-)
-def test_faulty_options_are_refused_without_their_values(options, words, monkeypatch):
-    with pytest.raises(UsageError, match=f"model_options.*{words}") as caught:
-        Workbench(model_options=options)
-    assert KEY not in str(caught.value)
-    monkeypatch.setenv("LLM_OPTIONS", json.dumps(options))
-    with pytest.raises(UsageError, match=f"LLM_OPTIONS.*{words}"):
-        Workbench().repair(GOAL)
-
-
-@pytest.mark.parametrize("cache", [False, True])
-def test_options_that_shape_an_answer_ask_again_and_limits_do_not(cache):
-    with Ollama(["plain", "warm"]) as provider:
-        chosen = [None, {"max_tokens": 9000}, {"seed": 1, "stop": ["private words"]}, None]
-        answers = [answer(bench_for(provider, model_options=options, cache=cache)) for options in chosen]
-    assert (answers, len(provider.requests)) == (["plain", "plain", "warm", "plain"], 2)
-    assert not any(b"private words" in file.read_bytes() for file in Path().rglob("*") if file.is_file())
-
-
-@pytest.mark.parametrize("model", [None, Ollama.model])
-def test_a_colleague_with_no_options_replays_what_was_recorded_with_them(model):
-    with Ollama(["warm"]) as provider:
-        answer(bench_for(provider, model_options={"temperature": 1}))
-    assert answer(Workbench(model=model, recording="replay", allow="*")) == "warm"
-
-
-@pytest.mark.parametrize("loop", ["repair", "agent", "patch"])
-def test_a_cut_reply_is_asked_again_once_the_limit_is_raised(loop):
-    whole = PATCH if loop == "patch" else PLAN
-    with Ollama(lambda body: whole if body["options"]["num_predict"] > 5000 else Said("[", "length")) as provider:
-        assert codes(bench_for(provider).repair(GOAL, loop=loop, tries=2))[0] == "truncated_reply"
-        run = bench_for(provider, model_options={"max_tokens": 8000}).repair(GOAL, loop=loop)
-    assert (run.ok, run.attempts[0].problems, run.attempts[0].replayed) == (True, [], False)
-
-
-@pytest.mark.parametrize("loop", ["repair", "agent", "patch"])
-def test_a_run_that_got_past_a_cut_reply_replays_whole(loop):
-    with Ollama([Said("[", "length"), PATCH if loop == "patch" else PLAN]) as provider:
-        first = bench_for(provider).repair(GOAL, loop=loop)
-        asked = len(provider.requests)
-        again = bench_for(provider).repair(GOAL, loop=loop)
-    assert (again.ok, len(again.attempts), len(provider.requests)) == (True, len(first.attempts), asked)
-
-
-def test_a_limit_that_an_earlier_release_recorded_is_asked_again():
-    with Ollama([Said("[", "length"), PLAN]) as provider:
-        bench_for(provider).repair(GOAL, tries=1)
-        [file] = Path("recordings").iterdir()
-        file.write_text(file.read_text().replace("truncated_reply", "limit"))
-        assert bench_for(provider).repair(GOAL).ok
 
 
 # What each provider's own documents add
