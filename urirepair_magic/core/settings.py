@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +79,9 @@ class Settings:
             self.model_options = checked_options(self.model_options, "model_options")
         if self.budget is not None:
             self.budget = _dollars("budget", self.budget)
-        if not isinstance(self.trust_code, bool):
-            raise UsageError(f"trust_code takes True or False, not {self.trust_code!r}.")
+        for name in (setting.name for setting in fields(self) if setting.type is bool):
+            if getattr(self, name) not in (True, False, None):  # The text "false" would switch it on.
+                raise UsageError(f"{name} takes True or False, not {getattr(self, name)!r}.")
         if not callable(self.planner):
             one_of("planner", self.planner, PLANNERS)
         if self.recording is not None:

@@ -218,3 +218,23 @@ def test_a_reworded_plan_ten_times_as_long_takes_about_ten_times_the_work():
 
     calls_made(2)  # Imports.
     assert calls_made(250) < 12 * calls_made(25)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_amber"),
+    [({"repeat": 3}, True), ({"save_as": "a.csv"}, True), ({"description": "Log it"}, False), ({"x-team": 7}, False)],
+)
+def test_an_unknown_key_of_a_step_is_amber_unless_it_only_describes_it(keys, is_amber):
+    run = Workbench().run([step("log", LOG, {"event": "a"}, **keys)], execute=True)
+    assert (run.status, run.warnings[0].code, run.needs_checking) == ("done", "unknown_key", is_amber)
+
+
+def test_a_reference_that_is_sent_as_text_is_amber():
+    run = Workbench().run([step("now", NOW), step("log", LOG, {"event": "now.result.utc"})], execute=True)
+    assert (run.status, run.to_check) == ("done", ["the note on step log"])
+
+
+@pytest.mark.parametrize("name", ["share_values", "trust_code", "cache"])
+def test_the_text_false_switches_nothing_on(name):
+    with pytest.raises(ValueError, match=f"{name} takes True or False"):
+        Workbench(**{name: "false"})

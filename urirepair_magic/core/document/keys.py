@@ -20,6 +20,10 @@ _ALWAYS_MISTAKES = {"url": "uri", "params": "payload", "args": "payload", "retri
 _NO_NEAR_MISSES = ("flow", "inputs", "when")
 """The keys that are never suggested. Too many of an author's own are a letter away: `slow`, `input`, `then`."""
 
+_NOTES = re.compile(
+    r"description|name|title|label|summary|purpose|reason|notes?|comments?|docs?|tags|owner|author|version|meta(data)?"
+    r"|operation|flow|inputs|(x-|_).*"
+)
 _CONDITIONS = ("when", "if", "unless", "condition", "conditions", "onlyif", "runif", "skipif", "onlywhen", "runwhen")
 _SWITCHES = {
     **dict.fromkeys(("enabled", "enable", "active", "run", "execute"), True),
@@ -34,6 +38,11 @@ def near_key(key: str, known: tuple[str, ...]) -> str | None:
     glued = re.split(r":|\s+[{\[]", key)[0]  # YAML reads payload:{a: 1} as the key "payload:{a".
     readings = (_ALWAYS_MISTAKES.get(key), glued, *near_matches(key, known, 0.75))
     return next((reading for reading in readings if reading in known and reading not in _NO_NEAR_MISSES), None)
+
+
+def is_note(key: str) -> bool:
+    """Whether an unknown key of a step only describes it. Any other, such as `repeat`, may be meant to change it."""
+    return _NOTES.fullmatch(key.lower()) is not None
 
 
 def is_condition(key: str, value: Any, *, of_step: bool = True) -> bool:

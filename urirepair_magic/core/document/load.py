@@ -8,9 +8,9 @@ from typing import Any
 from urirepair_magic.core.document.conditions import WANTED, parse_condition
 from urirepair_magic.core.document.dump import to_yaml
 from urirepair_magic.core.document.flow import Flow, ForEach, Step
-from urirepair_magic.core.document.keys import STEP_KEYS, is_condition, near_key
+from urirepair_magic.core.document.keys import STEP_KEYS, is_condition, is_note, near_key
 from urirepair_magic.core.document.parse import MAX_BYTES, Lined, parse, refuse_size, tidy
-from urirepair_magic.core.document.problem import Problem, ProblemError, UsageError
+from urirepair_magic.core.document.problem import Kind, Problem, ProblemError, UsageError
 from urirepair_magic.core.document.references import RESERVED, Sweep
 from urirepair_magic.core.document.scalars import Plain, as_boolean, untyped
 
@@ -230,7 +230,8 @@ def _unknown_key(key: str, value: Any, known: tuple[str, ...], *, of_step: bool)
         message = f"{key!r} is not a known key."
         return Problem(code="shape", kind="misspelt_key", message=message, hint=f"Did you mean {meant}?")
     advice = "Defaults go under inputs, as in inputs: {region: north}." if not of_step and "input" in key else None
-    return Problem(code="unknown_key", message=f"The key {key!r} has no effect.", hint=advice)
+    kind: Kind | None = "ignored_option" if of_step and not is_note(key) else None
+    return Problem(code="unknown_key", kind=kind, message=f"The key {key!r} has no effect.", hint=advice)
 
 
 def free_id(wanted: str, taken: set[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 Kind = Literal[
     "repeated_key",
     "misspelt_key",
+    "ignored_option",
     "repeated_id",
     "condition",
     "whole_result",
@@ -21,7 +22,7 @@ Kind = Literal[
 UNKNOWN_HINT = "It may have taken effect, so look. Approving sends it again, and --assume-done goes on without it."
 LASTING_WARNINGS = ("changed_subject", "may_repeat")
 """The codes of the warnings that later attempts keep."""
-AMBER_WARNINGS = (*LASTING_WARNINGS, "ignored_key")
+_AMBER = (*LASTING_WARNINGS, "ignored_key", "literal")
 _PUBLIC = ("code", "message", "step", "uri", "field", "line", "hint")
 
 
@@ -45,6 +46,11 @@ class Problem:
     @property
     def with_hint(self) -> str:
         return f"{self.message} {self.hint or ''}".strip()
+
+    @property
+    def needs_checking(self) -> bool:
+        """Whether it is a warning that the result may not be what was meant."""
+        return self.code in _AMBER or self.kind == "ignored_option"
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _PUBLIC}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from urirepair_magic.core.document.dump import dump
 from urirepair_magic.core.document.flow import Flow
 from urirepair_magic.core.document.load import load
-from urirepair_magic.core.document.problem import AMBER_WARNINGS, Problem, UsageError
+from urirepair_magic.core.document.problem import Problem, UsageError
 from urirepair_magic.core.records import usage
 from urirepair_magic.core.records.approval import Approval
 from urirepair_magic.core.records.content import text_digest
@@ -345,7 +345,7 @@ class Run:
         fields = self.doubtful_fields
         points = [f"{fields:,} doubtful field{'s' * (fields > 1)}"] if fields else []
         points += [f"{' and '.join(names)}, which are the same scan" for step in self.steps for names in step.copies]
-        noted = dict.fromkeys(warning.step for warning in self.warnings if warning.code in AMBER_WARNINGS)
+        noted = dict.fromkeys(warning.step for warning in self.warnings if warning.needs_checking)
         points += [f"the note on step {name}" for name in noted]
         return points + [f"the remark on step {step.id}" for step in self.steps if step.degraded]
 

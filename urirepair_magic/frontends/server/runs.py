@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from itertools import count, filterfalse
 from typing import Any
 
-from urirepair_magic.core.document.problem import AMBER_WARNINGS
 from urirepair_magic.core.records.run import Flags, Run
 from urirepair_magic.frontends.server.protocol import Accepted, RefusalError, RunState
 from urirepair_magic.frontends.server.queue import RunQueue, Workers
@@ -63,7 +62,7 @@ class Runs:
         state.output = {"outputs": run.to_dict()["results"]}
         state.problems = [problem.to_dict() for problem in run.problems]
         state.remarks = [{"step": step.id, "message": step.degraded} for step in run.steps if step.degraded]
-        unsure = (warning for warning in run.warnings if warning.code in ("unsure", *AMBER_WARNINGS))
+        unsure = (warning for warning in run.warnings if warning.code == "unsure" or warning.needs_checking)
         state.remarks += [{"step": warning.step, "message": warning.message} for warning in unsure]
         if run.is_unfinished:
             state.state, state.error = "canceled", f"The run was stopped. To go on: urirepair repair --run {run.id}"
