@@ -334,3 +334,14 @@ def test_what_is_known_of_an_error_outlasts_its_process():
     planner = Script(FAILING["own sentence"])
     Workbench(routes=[Route(LOOK, own)], planner=planner).repair(execute=True, variables=variables)
     assert planner.requests[0].problems[0].message.endswith("cannot price (a value), who earns (a value): no tariff")
+
+
+@pytest.mark.parametrize(("asked", "told"), [("other", []), ("favourite", ["favourite_tea"])])
+def test_a_planner_is_told_only_of_a_note_like_the_one_that_it_asked_for(asked, told):
+    notes = {"zelda@example.org": 1, "favourite_tea": 2}
+    Path("notes.json").write_text(json.dumps(notes))
+    planner = Script([step("get", GET, {"key": asked})])
+    run = Workbench(planner=planner).repair("get it", execute=True)
+    [problem] = planner.requests[1].problems
+    assert [key for key in notes if key in str(problem)] == told
+    assert "favourite_tea" in run.attempts[0].problems[0].hint

@@ -189,7 +189,9 @@ class Wiring:
         planner = str(self._settings.planner) if self._settings.planner in ("whole", "stepwise") else ""
         lock = partial(self.workspace.lock, "recordings")
         folder = self._apart.recordings if self._apart else self.workspace.recordings
-        return Recordings(folder, mode, self._flags.fresh, self.redact, variant, planner, lock=lock)
+        return Recordings(
+            folder, mode, self._flags.fresh, self.redact, variant, planner, self._settings.share_values, lock=lock
+        )
 
     @cached_property
     def _sources(self) -> dict[str, list[Route]]:

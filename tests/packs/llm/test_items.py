@@ -162,3 +162,21 @@ def test_an_inserted_cell_keeps_the_budget(bare_shell):
     bare_shell.run_line_magic("load_ext", "urirepair_magic")
     bare_shell.run_line_magic("repair", "--budget 0 --out run save the note a with the value 1")
     assert "--budget 0" in cell_text(bare_shell.user_ns["run"], execute=True)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [step("ask", CHAT, {"prompt_from": "vars.letter"})],
+        [step("ask", CHAT, {"prompt": "Is it true?", "system_from": "vars.letter"})],
+        each("vars.letters"),
+    ],
+    ids=["prompt", "system", "item"],
+)
+def test_data_that_fills_a_prompt_is_in_no_recording(steps):
+    variables = {"letter": "Zelda owes 40", "letters": ["Zelda owes 40"]}
+    with FakeModel(["Yes"]) as fake:
+        asked = bench_of(fake).run(steps, True, variables)
+    [file] = Path("recordings").iterdir()
+    assert "Zelda" in fake.prompts[0] and "zelda" not in f"{file.name} {file.read_text()}".lower()
+    assert Workbench(allow=CHAT, recording="replay").run(steps, True, variables).answer == asked.answer

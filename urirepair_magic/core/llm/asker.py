@@ -185,11 +185,13 @@ class Asker:
         if self.is_scratch and recordings.run_folder:  # So that a step which is cut short need not start again.
             recordings = replace(recordings, folder=recordings.run_folder, mode="auto")
         has_draws = bool(self._options.get("temperature"))
-        key = recordings.opening, recordings.stem(request, prompt), self.name
+        stem = recordings.stem(request, prompt if self._for_rows else "")
+        told = {name: part for name, part in request.items() if name not in self.invocation.by_reference}
+        key = recordings.opening, stem, self.name
         with _lock:
             opened = _of_items if self._is_item else {}
             if key not in opened:
-                opened[key] = StepRecording(recordings, request, prompt, self.name, has_draws=has_draws), set()
+                opened[key] = StepRecording(recordings, stem, told, self.name, has_draws=has_draws), set()
             self.recording, self._had_a_turn = opened[key]
         if self.name is None:
             watch_file(recordings.folder / f"{self.recording.stem}{LAST_SEEN}")

@@ -1,11 +1,10 @@
 """Many questions of one step: several at a time, fewer while the server is busy, and each with its own ending."""
 
-import contextvars
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -17,6 +16,7 @@ from urirepair_magic.core.records.step_recordings import Query
 from urirepair_magic.core.retry_after import LONGEST_WAIT
 from urirepair_magic.core.routes.outcome import StepError
 from urirepair_magic.core.routes.reads import watch_output
+from urirepair_magic.core.waiting import in_thread
 
 _AT_ONCE, _AT_ONCE_FOR_OLLAMA = 8, 4
 _RETRIES = 2
@@ -103,8 +103,7 @@ class Batch:
         while under_way or (self._waiting and not self.halt):
             while self._waiting and not self.halt and under_way < int(self._at_once):
                 under_way += 1
-                given = (self._work, self._waiting.popleft())
-                threading.Thread(target=contextvars.copy_context().run, args=given, daemon=True).start()
+                in_thread(partial(self._work, self._waiting.popleft()))
             if self._invocation.stopped.is_set():
                 raise StepError("The step was stopped.", stuck=True)
             try:

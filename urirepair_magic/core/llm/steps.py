@@ -46,12 +46,15 @@ class Invocation:
     retries: int | None = None
     keeps_failures: bool = False
     jobs: int | None = None
+    by_reference: tuple[str, ...] = ()
+    """The fields that the flow does not spell out, and which may so hold data."""
     stopped: threading.Event = field(default_factory=threading.Event)
     tell: Listener | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An executor's worker can neither be stopped nor heard."""
-        return Invocation, (self.step, self.is_item, self.draw, self.retries, self.keeps_failures, self.jobs)
+        *portable, _stopped, _tell = vars(self).values()
+        return Invocation, tuple(portable)
 
 
 INVOCATION: ContextVar[Invocation] = ContextVar("invocation")

@@ -80,6 +80,8 @@ class Recordings:
     """A digest of those options of the model that shape its answers. The options themselves are never written."""
     planner: str = ""
     """The one that was chosen, unless it is `auto`."""
+    has_values: bool = False
+    """Whether a step's recording keeps the prompts that were filled with data."""
     run_folder: Path | None = None
     """Where the run keeps what it needs in order to go on."""
     lock: Callable[[], AbstractContextManager[Any]] = nullcontext

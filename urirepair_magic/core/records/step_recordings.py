@@ -1,6 +1,7 @@
 """The answers of a model's step, in one file however many there are: a heading, and then a line of JSON for each.
 
 A line is appended as its answer comes, so a kill loses none. Of two lines for one query, the later counts.
+People commit these files, and their data fills a prompt. So a line has only its digest, unless values are shared.
 """
 
 import json
@@ -49,13 +50,12 @@ class Recorded(NamedTuple):
 
 
 class StepRecording:
-    """`request` is what the step's queries share. With `has_draws`, equal prompts have an answer each."""
+    """`request` is what the heading tells of the step. With `has_draws`, equal prompts have an answer each."""
 
     def __init__(
-        self, recordings: Recordings, request: dict[str, Any], subject: str, model: str | None, *, has_draws: bool
+        self, recordings: Recordings, stem: str, request: dict[str, Any], model: str | None, *, has_draws: bool
     ) -> None:
-        self._recordings, self._model = replace(recordings, planner=""), model
-        self.stem = recordings.stem(request, subject)
+        self._recordings, self._model, self.stem = replace(recordings, planner=""), model, stem
         self._heading = {"format": FORMAT, "model": model, "request": recordings.redact(request), "draws": has_draws}
         self.own_file = self._recordings.file(self.stem, model, _ENDING) if model and recordings.mode != "off" else None
         self._renewed = recordings.renewed() if recordings.fresh else None
@@ -72,7 +72,7 @@ class StepRecording:
 
     def find(self, query: Query, sent: str) -> Recorded | None:
         """`sent` is the prompt as the model gets it, which a line leaves out. Raises `ProblemError`."""
-        query = self._masked(query)
+        query = self._key(query)
         if self._renewed is not None and self._name(query) not in self._renewed:
             return None
         for sheet in self._sheets:
@@ -87,10 +87,10 @@ class StepRecording:
         """Any thread may call it. A failure never takes the place of an answer."""
         if self.own_file is None:
             return None
-        query, usual = self._masked(query), {"prompt": sent, "reply": text}
-        facts = [{name: part for name, part in call.stored().items() if usual.get(name) != part} for call in calls]
-        data: dict[str, Any] = query._asdict() | ({} if any(query.draw) else {"draw": None})
-        data |= {"answer": text, "error": error, "calls": facts}
+        prompt, query = self._masked(query.prompt), self._key(query)
+        data: dict[str, Any] = {"prompt": prompt} if self._recordings.has_values else {"asked": query.prompt}
+        data |= {"images": query.images, "draw": query.draw if any(query.draw) else None}
+        data |= {"answer": text, "error": error, "calls": [_facts_of(call, sent, text) for call in calls]}
         line = _to_line(self._recordings.redact({name: part for name, part in data.items() if part}))
         try:
             with self._lock, self._recordings.lock():
@@ -124,9 +124,12 @@ class StepRecording:
             self._sheets.insert(0, _Sheet.read(file))
         return self._sheets[0]
 
-    def _masked(self, query: Query) -> Query:
-        prompt = self._recordings.redact(query.prompt).encode(errors="replace").decode()
-        return Query(prompt, query.images, query.draw if self.has_draws else (0, 0))
+    def _masked(self, prompt: str) -> str:
+        return self._recordings.redact(prompt).encode(errors="replace").decode()
+
+    def _key(self, query: Query) -> Query:
+        """The query as a sheet knows it, with a digest for its prompt."""
+        return Query(digest(self._masked(query.prompt)), query.images, query.draw if self.has_draws else (0, 0))
 
     def _name(self, query: Query) -> str:
         return digest([self.stem, self._model, query])
@@ -159,13 +162,25 @@ class _Sheet(NamedTuple):
 
     def recorded(self, line: str, sent: str) -> Recorded:
         data, model = json.loads(line), self.heading["model"]
-        usual = {"model": model, "prompt": sent, "reply": data.get("answer", ""), "replayed": True}
+        usual = {"model": model, "reply": data.get("answer", ""), "replayed": True}
         try:
-            calls = [ModelCall(**usual | call) for call in data.get("calls", ())]
-        except TypeError as error:
+            calls = [
+                ModelCall(**usual | {"prompt": sent + call.pop("then", "")} | call) for call in data.get("calls", ())
+            ]
+        except (TypeError, AttributeError) as error:
             raise damaged(self.file, error) from None
         answer = Answer(model, data.get("answer"), calls, replayed=True, file=self.file)
         return Recorded(answer, data.get("error"), digest(_query_in(data)), digest(line))
+
+
+def _facts_of(call: ModelCall, sent: str, answer: str) -> dict[str, Any]:
+    """A call, less the prompt and the answer of its line. `then` is what a further try has added to the prompt."""
+    facts = call.stored()
+    del facts["prompt"]
+    if call.reply == answer:
+        del facts["reply"]
+    added = call.prompt[len(sent) :] if call.prompt.startswith(sent) else ""
+    return facts | {"then": added} if added else facts
 
 
 def _untorn(content: bytes) -> bytes:
@@ -184,7 +199,8 @@ def _whole_lines(content: bytes) -> Iterator[str]:
 
 def _query_in(data: dict[str, Any]) -> Query:
     call, row = data.get("draw", (0, 0))
-    return Query(str(data.get("prompt", "")), tuple(data.get("images", ())), (int(call), int(row)))
+    asked = data.get("asked") or digest(data.get("prompt", ""))
+    return Query(str(asked), tuple(data.get("images", ())), (int(call), int(row)))
 
 
 @lru_cache(maxsize=4)

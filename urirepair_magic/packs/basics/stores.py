@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from urirepair_magic.core.document.spelling import suggest
+from urirepair_magic.core.document.spelling import near_matches, suggest
 from urirepair_magic.core.routes.disk import explained, own_store
 from urirepair_magic.core.routes.fields import (
     AnyValue,
@@ -82,8 +82,9 @@ class Notes:
         if key not in notes:  # An accent is one character or two, depending on where it was typed.
             key = next((stored for stored in notes if normalize("NFC", stored) == normalize("NFC", key)), key)
         if key not in notes:
-            hint = suggest(key, notes, "notes")
-            raise StepError(f"There is no note {key!r}.", hint, "key", category="NOT_FOUND").among(key, notes)
+            error = StepError(f"There is no note {key!r}.", suggest(key, notes, "notes"), "key", category="NOT_FOUND")
+            error.quotes_its_values = not near_matches(key, notes)  # A key may be data, so no planner gets the list.
+            raise error.among(key, notes)
         return {"value": notes[key]}
 
     @builtin(

@@ -62,7 +62,7 @@ class Rough:
 def recorded():
     lines = [line for file in Path("recordings").glob("*.jsonl") for line in file.read_text().splitlines(True)[1:]]
     answers = (json.loads(line) for line in lines if line.endswith("\n"))
-    return {int(one["prompt"].split()[1]) for one in answers if "answer" in one}
+    return {json.loads(one["answer"])["echo"] for one in answers if "answer" in one}
 
 
 def test_every_row_ends_with_its_own_answer_or_error_and_none_is_paid_for_twice():

@@ -1,6 +1,5 @@
 """A model over a table's rows: what is sent, what comes back, and what a second run costs."""
 
-import json
 import re
 import shutil
 import threading
@@ -286,9 +285,21 @@ def test_a_step_is_one_sorted_file_and_an_added_row_is_one_call_and_one_line():
         before = file.read_text().splitlines()
         labelled(fake, reviews("c", "a", "b"))
         after = file.read_text().splitlines()
-        assert (len(fake.requests), after[:2] + after[3:], json.loads(after[2])["prompt"]) == (3, before, "Of: b")
+        assert (len(fake.requests), len(after), [line for line in after if line in before]) == (3, 4, before)
         labelled(fake, reviews("c", "a", "b"), fresh=True)
     assert (len(fake.requests), file.read_text().splitlines()) == (6, after)
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_recording_has_the_rows_text_only_if_values_are_shared_and_replays_either_way(is_shared):
+    with FakeModel(["No idea", {"length": 1}]) as fake:
+        asked = labelled(fake, reviews("Ann owes 40"), share_values=is_shared)
+    [file] = Path("recordings").iterdir()
+    assert ("Ann owes" in file.read_text(), "Of: {text}" in file.read_text()) == (is_shared, True)
+    first, again = (
+        [call.prompt for call in run.attempts[0].calls] for run in (asked, replayed(reviews("Ann owes 40")))
+    )
+    assert again == first and len(set(first)) == 2
 
 
 @pytest.mark.parametrize(("payload", "options"), [({"temperature": 1}, None), ({}, {"temperature": 1})])
