@@ -21,6 +21,8 @@ TOTALS = pd.DataFrame({"region": ["north", "south"], "total": [6.0, 2.5]})
         ({"value": 1}, 1),
         ({"keys": ["b", "a"]}, ["a", "b"]),
         ({"a": 1, "b": [2], "c": 3}, {"a": 1, "b": [2]}),
+        (0.1 + 0.2 - 0.3, 0),
+        (pd.Series([6, 24], index=[7, 3]), pd.Series([24, 6])),
         (0.1 + 0.2, Decimal("0.3")),
         (np.True_, True),
         (pd.Timestamp("1970-01-01"), 1970),
@@ -54,6 +56,7 @@ def test_the_same(answer, expected):
     ("answer", "expected", "said"),
     [
         (pd.DataFrame({"n": [73]}), 79, "Expected 79, and got 73."),
+        (3e-10, 1e-30, "Expected 1e-30, and got 3e-10."),
         (1.00001, 1, "Expected 1, and got 1.00001."),
         (12_345_679.0, 12_345_678, "Expected 12345678, and got 12345679."),
         (TOTALS.iloc[:1], {"south": 6}, 'Expected ("south", 6), and got ("north", 6).'),
@@ -87,3 +90,14 @@ def test_what_differs(answer, expected, said):
 def test_order_counts_when_asked_for():
     assert difference(TOTALS, ["north", "south"], ordered=True) is None
     assert difference(TOTALS, ["south", "north"], ordered=True).startswith("The rows are right, but in another order.")
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        (pd.Series({2023: 24, 2024: 6}), pd.Series({2023: 6, 2024: 24})),
+        ({"slope": 2, "icpt": 6}, {"slope": 6, "intercept": 2}),
+    ],
+)
+def test_values_do_not_change_places_under_a_label_that_both_have(answer, expected):
+    assert difference(answer, expected) is not None

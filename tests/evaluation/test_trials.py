@@ -349,3 +349,12 @@ def test_an_interrupt_inside_a_trial_stops_the_others_too(bench):
 
     report = bench.with_options(planner=planner).evaluate(numbers(0, 1, 2))
     assert (report.status, verdicts(report)) == ("interrupted", ["right", "error", "error"])
+
+
+@pytest.mark.parametrize(("reply", "verdict"), [("No idea", "refused"), (Answer("Bad key", status=401), "error")])
+def test_rows_that_a_model_cannot_label_count_against_it_and_an_outage_does_not(reply, verdict):
+    payload = {"table": [{"text": "tea"}], "prompt": "{text}", "schema": {"properties": {"happy": {"type": "boolean"}}}}
+    case = {"flow": {"steps": [step("label", "llm://host/table/command/map", payload)]}, "expect": True}
+    with FakeModel([reply]) as fake:
+        report = Workbench(model="fake", base_url=fake.url, allow="llm://*").evaluate([case])
+    assert report.results.verdict.tolist() == [verdict]

@@ -1,6 +1,6 @@
 """Whether an answer is the expected one and, if not, what differs. Both are read as tables.
 
-The order of columns is free, and so are their names unless the answer has them all. It may have two more. Whole numbers
+The order of columns is free, and so is a name that the answer does not have. It may have two more. Whole numbers
 must be equal, and others match to a millionth. A number or a date may be text, and 1 January stands for its year.
 """
 
@@ -45,6 +45,8 @@ def difference(answer: Any, expected: Any, *, ordered: bool = False, spare: int 
     if isinstance(answer, Mapping) and isinstance(expected, Mapping) and expected and expected.keys() <= answer.keys():
         found = {name: difference(answer[name], part, ordered=ordered, spare=spare) for name, part in expected.items()}
         return next((f"In {name}: {said}" for name, said in found.items() if said), None)
+    if _have_same_labels(answer, expected):
+        answer, expected = (one.rename_axis("label") for one in (answer, expected))
     want = as_table(expected)
     got = as_table(answer, want.length + _MOST_SURPLUS)
     if isinstance(expected, Mapping) and want.length == 1 and not _has_names(got, want):
@@ -86,6 +88,14 @@ def as_table(value: Any, most: int = 10**9) -> Table:
     return Table([tuple(item) if are_rows else (item,) for item in items[:most]], len(items))
 
 
+def _have_same_labels(*values: Any) -> bool:
+    """Whole numbers in an index with no name are mostly rows' positions. They label two columns that share them."""
+    if not all(is_instance(value, "pandas", "Series") and value.index.nlevels == 1 for value in values):
+        return False
+    first, second = (set(value.index) for value in values)
+    return first == second != set(range(len(first)))
+
+
 def _turned(record: Table) -> Table:
     """One row as a column, with its names as labels. `{north: 6, south: 2}` may mean either."""
     rows = list(zip(*filter(None, [record.names, record.rows[0]]), strict=True))
@@ -119,7 +129,7 @@ def _cell(value: Any) -> Cell:
 def _are_close(one: Cell, other: Cell) -> bool:
     if not one[0] == other[0] == "number" or (_is_whole(one[1]) and _is_whole(other[1])):
         return one == other
-    return math.isclose(one[1], other[1], rel_tol=1e-6, abs_tol=1e-9)
+    return math.isclose(one[1], other[1], rel_tol=1e-6, abs_tol=0 if one[1] and other[1] else 1e-9)
 
 
 def _is_whole(number: float) -> bool:
@@ -134,13 +144,14 @@ def _holds(got: Table, want: Table, ordered: bool, spare: int) -> bool:
     own, wanted = ([list(map(_cell, column)) for column in table.columns] for table in (got, want))
     if not 0 <= len(own) - len(wanted) <= spare:
         return False
-    if _has_names(got, want):
-        own = [own[got.names.index(name)] for name in want.names]
     gather: Any = list if ordered else Counter
     ranks = [_ranks(column, column) or [] for column in wanted]
     choices = [{at: found for at, other in enumerate(own) if (found := _ranks(other, column))} for column in wanted]
-    if _has_names(got, want):
-        choices = [{at: found[at]} if at in found else {} for at, found in enumerate(choices)]
+    for place, name in enumerate(want.names):
+        if got.names.count(name) == want.names.count(name) == 1:
+            choices[place] = {at: found for at, found in choices[place].items() if got.names[at] == name}
+
+    named = {at for at, name in enumerate(got.names) if name in want.names}
 
     def completes(chosen: dict[int, list[int]]) -> bool:
         if gather(zip(*chosen.values(), strict=True)) != gather(zip(*ranks[: len(chosen)], strict=True)):
@@ -148,7 +159,7 @@ def _holds(got: Table, want: Table, ordered: bool, spare: int) -> bool:
         if len(chosen) == len(wanted):
             return True
         # Of equal columns only one is tried, or a table of many empty ones would take for ever.
-        free = {tuple(own[at]): at for at in choices[len(chosen)] if at not in chosen}
+        free = {(tuple(own[at]), at if at in named else None): at for at in choices[len(chosen)] if at not in chosen}
         return any(completes({**chosen, at: choices[len(chosen)][at]}) for at in free.values())
 
     return all(choices) and completes({})

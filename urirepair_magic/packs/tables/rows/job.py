@@ -159,10 +159,11 @@ class RowJob:
         message += f"Row {at + 1}: {first.message}"
         hint = f"{first.hint or ''} %repair asks only for these rows again.".lstrip()
         hint += "" if self._asker.invocation.keeps_failures else " With catch: continue, later steps get the table."
-        category = "FAILED_PRECONDITION"
-        return StepError(
-            message, hint, category=category, stuck=True, calls=rest.calls, pictures=rest.pictures, rest=rest
-        )
+        error = StepError(message, hint, category="FAILED_PRECONDITION", stuck=True, rest=rest)
+        error.calls, error.pictures = rest.calls, rest.pictures
+        if all(one.kind == "refusal" or not one.stuck for one in failures.values()):
+            error.kind = "refusal"  # The model was reached, and gave no answer that would do.
+        return error
 
 
 def _manner(uri: str, payload: Mapping[str, Any]) -> Manner:
