@@ -185,8 +185,9 @@ class Asker:
         if self.is_scratch and recordings.run_folder:  # So that a step which is cut short need not start again.
             recordings = replace(recordings, folder=recordings.run_folder, mode="auto")
         has_draws = bool(self._options.get("temperature"))
-        stem = recordings.stem(request, prompt if self._for_rows else "")
-        told = {name: part for name, part in request.items() if name not in self.invocation.by_reference}
+        template = prompt if self._for_rows else ""  # It has only slots, where another prompt may have data.
+        data = set(self.invocation.by_reference) - ({"prompt"} if template else set())
+        stem, told = recordings.stem(request, template), {name: request[name] for name in request if name not in data}
         key = recordings.opening, stem, self.name
         with _lock:
             opened = _of_items if self._is_item else {}

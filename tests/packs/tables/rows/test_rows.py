@@ -119,6 +119,14 @@ def test_an_answer_with_no_properties_is_the_column_response(schema, reply, valu
         assert list(labelled(fake, reviews("a"), labelling(schema=schema)).answer.response) == [value]
 
 
+@pytest.mark.parametrize(("kind", "value"), [("boolean", True), ("string", "x"), ("integer", 1)])
+def test_an_empty_answer_is_a_missing_value_where_nothing_is_required(kind, value):
+    steps = labelling(schema={"properties": {"said": {"type": kind}}, "required": []})
+    with FakeModel(lambda body: {"said": value} if text_in(body) == "b" else {}) as fake:
+        said = labelled(fake, reviews("a", "b"), steps).answer["said"]
+    assert (said.isna().tolist(), said.iloc[1]) == ([True, False], value)
+
+
 def test_a_row_that_lacks_a_value_is_not_sent_and_is_counted():
     with FakeModel(measured) as fake:
         run = labelled(fake, reviews("ab", None, float("nan"), " "))
@@ -141,6 +149,10 @@ def test_a_value_is_text_and_never_a_template_and_json_stays_as_it_is():
         *(
             (labelling(f"Of: {slot}"), "Write {text}.")
             for slot in ("{item.text}", "{{ input.text }}", "{{text}}", "{row['text']}")
+        ),
+        *(
+            (labelling(f"{{secret}}: {slot}"), "would be sent as it stands")
+            for slot in ("{text[:200]}", "{text.lower()}", "{len(text)}", "{Text?}")
         ),
         (labelling("Of: text"), "names no column"),
         (labelling(system="Read {text}"), "Move it into prompt"),

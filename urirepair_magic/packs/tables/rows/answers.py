@@ -51,7 +51,7 @@ def answer_columns(schema: Schema | None, answers: Sequence[Any], taken: Collect
         if name in taken:
             hint = f"Call the property something else, such as model_{name}."
             raise StepError(f"The table already has a column {name!r}.", hint, "schema", "invalid_value")
-        columns[name] = _typed([answer and answer.get(name) for answer in answers], wanted, schema)
+        columns[name] = _typed([(answer or {}).get(name) for answer in answers], wanted, schema)
     return columns
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from urirepair_magic.core.document.spelling import near_matches
 from urirepair_magic.core.records.values import is_missing
 from urirepair_magic.core.routes.outcome import StepError
 from urirepair_magic.packs.tables.frames import no_such
@@ -36,6 +37,9 @@ class Template:
                 raise StepError(message, f"Write {{{meant[1].strip()}}}.", "prompt", "invalid_value")
             if found["single"] and _NAME.fullmatch(inner.strip()):
                 raise no_such("column", inner.strip(), columns, "prompt")
+            if found["single"] and (name := _column_in(inner, columns)):
+                hint = f"Write {{{name}}}, and work out any other value as a column first. As text, double the braces."
+                raise StepError(f"{found[0]} would be sent as it stands.", hint, "prompt", "invalid_value")
             self._texts[-1] += f"{{{inner}}}"
         self._texts[-1] += text[end:]
 
@@ -49,6 +53,12 @@ class Template:
                 yield None
             else:
                 yield "".join(part + text for part, text in zip(self._texts, [*texts, ""], strict=True))
+
+
+def _column_in(inner: str, columns: Collection[str]) -> str | None:
+    """The column that braces such as `{text[:200]}` or `{Price ($)}` were meant for. JSON starts with a quote."""
+    names = [name for name in columns if re.search(rf"(?<!\w){re.escape(name.strip())}(?!\w)", inner) and name.strip()]
+    return None if inner.lstrip()[:1] in "\"'" else next(iter(near_matches(inner, columns, 0.8) or names), None)
 
 
 def _text(value: Any) -> str | None:
