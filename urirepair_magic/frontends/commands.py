@@ -92,7 +92,13 @@ class Command:
             raise NothingToRepair(run, "that" if options.run else "the latest")
         return self.approve(run, self.consent) if self.consent else self.go_on(run, goal)
 
-    def ask(self, question: str, unnamed: Callable[["Command"], Run], tables: "NotebookTables | None" = None) -> Run:
+    def ask(
+        self,
+        question: str,
+        unnamed: Callable[["Command"], Run],
+        tables: "NotebookTables | None" = None,
+        cell: str | None = None,
+    ) -> Run:
         """Answer a question, or approve or go on with a run that was asked. `unnamed` is as for `repair`."""
         options, finder = self.options, self.engine.finder
         if self.consent or (options.run and not options.edit):
@@ -104,10 +110,14 @@ class Command:
             return self.approve(run, self.consent) if self.consent else self.go_on(run)
         earlier = None
         if options.edit:
-            earlier = finder.find(options.run) if options.run else finder.to_follow_up(question, self.engine.notebook)
+            earlier = (
+                finder.find(options.run) if options.run else finder.to_follow_up(question, self.engine.notebook, cell)
+            )
         if tables:
             self._pass_tables(tables, question, earlier)
-        return self._saved(self.engine.ask(self.request, question, earlier))
+        run = self.engine.ask(self.request, question, earlier)
+        run.live.follow_ups = (*earlier.live.follow_ups, (cell, question)) if earlier else ()
+        return self._saved(run)
 
     def _pass_tables(self, tables: "NotebookTables", question: str, earlier: Run | None) -> None:
         """All of them, unless `--var` gives more than numbers and texts. A follow-up adds only those that it names."""

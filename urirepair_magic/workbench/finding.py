@@ -52,16 +52,19 @@ class Runs:
             return run
         raise UsageError("There is no flow to edit in this workspace. Give a whole goal first, without --edit.")
 
-    def to_follow_up(self, goal: str, notebook: str | None) -> Run:
-        """The last run that was asked. A refused follow-up is passed over, and so is this one, if it is run again."""
+    def to_follow_up(self, goal: str, notebook: str | None, cell: str | None) -> Run:
+        """The last run that was asked. A refused follow-up is passed over, and so is this one, if it is run again.
+
+        The same words are run again if they were the last, or come from the same cell.
+        """
         saved = (
             run for run in self._store.newest_first() if run.rights.only_queries and run.flags.notebook == notebook
         )
         for run in reversed(self._asked) if self._asked else saved:
-            follow_ups = [*run.flags.edit["goals"][1:], run.goal] if run.flags.edit else []
-            if has_flow(run) and goal not in follow_ups:
+            is_again = (run.flags.edit and run.goal == goal) or (cell and (cell, goal) in run.live.follow_ups)
+            if has_flow(run) and not is_again:
                 return run
-            if not follow_ups:
+            if not run.flags.edit:
                 raise UsageError("The last question was refused, so it has no follow-up. Ask anew, without --edit.")
         raise UsageError("Nothing has been asked yet, so there is nothing to follow up on. Ask without --edit.")
 

@@ -14,6 +14,8 @@ from IPython.core.completer import provisionalcompleter
 
 from fake_models import FakeModel
 from flows import NOW, PUT, Script, flow, notes, step
+from urirepair_magic.frontends.magics import notebook
+from urirepair_magic.frontends.magics.front_end import RunningCell
 
 pytestmark = pytest.mark.slow
 
@@ -119,6 +121,16 @@ def test_a_follow_up_is_of_the_last_question_and_can_be_run_again(cells):
     assert cells.run("%ask --edit only for jazz") == 8
     cells.error("%ask frobnicate the wibble")
     assert "last question was refused" in cells.error("%ask --edit only for rock")
+
+
+def test_an_earlier_follow_ups_words_are_a_new_follow_up_unless_their_cell_is_run_again(cells, monkeypatch):
+    def run_in(cell, line):
+        monkeypatch.setattr(notebook, "running_cell", lambda: RunningCell(cell, line, "", False))
+        return cells.run(line)
+
+    lines = ["%ask total revenue", *(f"%ask --edit only for {value}" for value in ("jazz", 2024, "rock", "jazz"))]
+    _, jazz, _, _, jazz_of_2024 = (run_in(f"cell{number}", line) for number, line in enumerate(lines))
+    assert (jazz, jazz_of_2024, run_in("cell4", lines[4]), run_in("cell1", lines[1])) == (9, 8, 8, 9)
 
 
 @pytest.mark.parametrize(

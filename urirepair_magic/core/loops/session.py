@@ -46,6 +46,7 @@ _WRITTEN_OUT = Problem(
     code="inlined",
     message="The repair has the inner flows written out. Their files are unchanged, and this run no longer reads them.",
 )
+_EARLIER = "Of the plan before this one: "
 _UNSURE = Problem(code="needs_approval", message="The planner is unsure of this plan, so its commands wait for you.")
 
 
@@ -151,8 +152,15 @@ class Session:
         calls = [call.masked(run.redact) for call in proposal.calls]
         stuck = any(problem.code in ("model_unavailable", "limit", "no_route") for problem in proposal.problems)
         attempt = Attempt(by=proposal.by, calls=calls, replayed=proposal.replayed, stuck=stuck)
-        attempt.understood, attempt.unsure = run.redact(proposal.understood), run.redact(proposal.unsure)
+        attempt.understood = run.redact(proposal.understood)
+        attempt.unsure = run.redact(proposal.unsure) or self._standing_guess(proposal)
         return proposal, attempt
+
+    def _standing_guess(self, proposal: Proposal) -> str | None:
+        """A model that mends or changes its plan need not repeat what it had guessed. Code always does."""
+        earlier = self.run.unsure or self.run.flags.earlier_guess
+        is_by_model = proposal.understood and proposal.by not in ("offline", "demo")
+        return _EARLIER + earlier.removeprefix(_EARLIER) if earlier and is_by_model else None
 
     def refuse(self, attempt: Attempt, problems: Iterable[Problem], exception: BaseException | None = None) -> None:
         """Record an attempt that runs nothing."""

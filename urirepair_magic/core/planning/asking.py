@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from urirepair_magic.core.document.dump import to_yaml
 from urirepair_magic.core.document.problem import Problem, ProblemError
-from urirepair_magic.core.planning.plan import CodePlanner, Plan, SetupError, Surroundings
+from urirepair_magic.core.planning.plan import CodePlanner, Plan, Surroundings
 from urirepair_magic.core.planning.request import Planner, PlanRequest
-from urirepair_magic.core.records.recordings import SHARED, Answer, ModelCall, Recordings, digest
+from urirepair_magic.core.records.recordings import ModelCall, Recordings
 from urirepair_magic.core.records.run import Run
 
 if TYPE_CHECKING:
     from urirepair_magic.core.llm.base import Model
 
 SET_A_MODEL = "To plan with a model, add --model NAME, or set LLM_MODEL in the environment or in .env."
-_RESERVED_NAMES = ("author", "fixes", "client")
+RESERVED_NAMES = ("author", "fixes", "client")
 """Whoever is recorded under these names has rights that no planner may borrow."""
 _NOTICES = {
     "offline": Problem(code="offline", message="No model is set, so the offline planner was used.", hint=SET_A_MODEL),
@@ -52,7 +50,7 @@ class PlannerClient:
     def name(self) -> str:
         if not isinstance(self.choice, str):
             name = str(getattr(self.choice, "__name__", type(self.choice).__name__))
-            return name if name.isidentifier() and name not in _RESERVED_NAMES else "planner"
+            return name if name.isidentifier() and name not in RESERVED_NAMES else "planner"
         if self.choice in _NOTICES:
             return self.choice
         return self.model.name if self.model else "offline" if self.choice == "auto" else self.choice
@@ -69,43 +67,24 @@ class PlannerClient:
     def _ask(self, request: PlanRequest, turn: int, observed: Any, around: Surroundings) -> Proposal:
         if not isinstance(self.choice, str):
             return self._ask_callable(self.choice, request)
+        code = self.code_planner(around)
         if self.choice not in _NOTICES:
-            model = self.model.name if self.model else None
-            key = _key(request, turn, observed) | ({SHARED: True} if self.share_values else {})
-            ask_model = partial(self._ask_model, request, around)
-            if found := self.recordings.answer(key, model, ask_model, partial(self._stands, key)):
-                value = found.value if isinstance(found.value, dict) else {"proposal": found.value}
-                problems = [Problem(**problem) for problem in value.get("problems", ())]
-                author = "offline" if value.get("by_code") else found.model
-                proposal = Proposal(
-                    by="planner" if author in _RESERVED_NAMES else author,
-                    answer=value.get("proposal"),
-                    problems=problems,
-                    understood=value.get("understood"),
-                    unsure=value.get("unsure"),
-                )
-                return replace(proposal, calls=found.calls, replayed=found.replayed)
+            from urirepair_magic.core.planning.recorded import RecordedPlan
+
+            if proposal := RecordedPlan(self, request, code).proposal(turn, observed):
+                return proposal
             if self.choice != "auto":
                 message = f"The {self.choice} planner needs a model, and none is set."
                 raise ProblemError(Problem(code="model_unavailable", message=message, hint=SET_A_MODEL))
-        proposal = Proposal(by=self.name, notice=None if self.choice == "offline" else _NOTICES[self.name])
-        try:
-            plan = self._plan(self.name, None, request, around)
-            return replace(proposal, answer=dict(plan), **_reading(plan))
-        except ProblemError as error:
-            return replace(proposal, problems=error.problems)
+        notice = None if self.choice == "offline" else _NOTICES[self.name]
+        return replace(self.by_code(self.name, request, code), notice=notice)
 
-    def _stands(self, key: dict[str, Any], found: Answer) -> bool:
-        """Whether to replay a recording. One that met a limit is asked again, unless a recorded answer follows it."""
-        if not _met_a_limit(found):
-            return True
-        same_round = {name: value for name, value in (found.request or {}).items() if name != "problems"}
-        for other in self.recordings.beside(found, key):
-            request = other.request or {}
-            follows = ["truncated_reply", None] in request.get("problems", ()) and same_round.items() <= request.items()
-            if follows and not _met_a_limit(other):
-                return True
-        return False
+    def by_code(self, name: str, request: PlanRequest, code: CodePlanner) -> Proposal:
+        try:
+            plan = self.plan(name, None, request, code)
+        except ProblemError as error:
+            return Proposal(by=name, problems=error.problems)
+        return Proposal(by=name, answer=dict(plan), **reading_of(plan))
 
     def _ask_callable(self, planner: Planner, request: PlanRequest) -> Proposal:
         from urirepair_magic.core.planning.disclosure import disclosed
@@ -120,30 +99,9 @@ class PlannerClient:
             problem = Problem(code="model_unavailable", message=message, hint="Fix the planner, then run %repair.")
             return Proposal(by=self.name, problems=[problem], exception=error)
 
-    def _ask_model(self, request: PlanRequest, around: Surroundings) -> Answer:
-        assert self.model is not None
-        first_call = len(self.model.calls)
-        try:
-            answer = self._plan(str(self.choice), self.model, request, around)
-            is_flow = isinstance(answer, dict) and "steps" in answer
-            value = {"proposal": to_yaml(dict(answer)) if is_flow else answer, **_reading(answer)}
-            if isinstance(answer, Plan) and not answer.needed_model:
-                value["by_code"] = True
-        except ProblemError as error:
-            # None of these is the model's answer, and a recording of one would outlast its remedy.
-            is_about_setup = any(problem.code in ("model_unavailable", "limit") for problem in error.problems)
-            if is_about_setup or isinstance(error, SetupError):
-                raise
-            value = {"problems": [problem.to_dict() for problem in error.problems]}
-            if len(self.model.calls) == first_call:
-                value["by_code"] = True
-        return Answer(self.model.name, value, self.model.calls[first_call:])
-
-    def _plan(self, choice: str, model: "Model | None", request: PlanRequest, around: Surroundings) -> Any:
+    def plan(self, choice: str, model: "Model | None", request: PlanRequest, code: CodePlanner) -> Any:
         from urirepair_magic.core.planning.disclosure import disclosed
         from urirepair_magic.core.planning.planners import choose_planner
-
-        code = self.code_planner(around)
 
         def propose(request: PlanRequest) -> Any:
             if model:
@@ -154,25 +112,6 @@ class PlannerClient:
         return code.supervise(request, propose)
 
 
-def _met_a_limit(answer: Answer) -> bool:
-    problems = answer.value.get("problems", ()) if isinstance(answer.value, dict) else ()
-    return any(problem.get("code") in ("limit", "truncated_reply") for problem in problems)
-
-
-def _reading(answer: Any) -> dict[str, Any]:
+def reading_of(answer: Any) -> dict[str, Any]:
     said = {"understood": answer.understood, "unsure": answer.unsure} if isinstance(answer, Plan) else {}
     return {name: text for name, text in said.items() if text}
-
-
-def _key(request: PlanRequest, turn: int, observed: Any) -> dict[str, Any]:
-    """What identifies a request. Prompts and messages are left out, so a recording outlives their rewording."""
-    return {
-        "goal": request.goal,
-        "loop": request.loop,
-        "round": turn,
-        "previous": request.previous,
-        "problems": [[problem.code, problem.step] for problem in request.problems],
-        "variables": {name: list(facts.get("columns", ())) for name, facts in request.variables.items()},
-        "observed": None if observed is None else digest(observed),
-        **({"edits": request.edit["flow"]} if request.edit else {}),
-    }

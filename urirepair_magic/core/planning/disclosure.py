@@ -6,7 +6,7 @@ it is the wording of our code or of the code that failed (`execution/wording.py`
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from importlib.machinery import SourceFileLoader
@@ -50,6 +50,7 @@ def disclosed(request: PlanRequest, run: Run, *, share_values: bool) -> PlanRequ
         problems=[mask.problem(problem) for problem in request.problems],
         history=[mask.event(event) for event in request.history],
         observation=mask.event(request.observation),
+        tables={place: mask.table(facts) for place, facts in request.tables.items()},
     )
 
 
@@ -63,6 +64,11 @@ class _Mask:
         )
         hint = problem.hint and self._text(problem.hint)
         return replace(problem, message=self._text(problem.message), hint=hint, field=field, word=None, candidates=())
+
+    def table(self, facts: Mapping[str, Any]) -> dict[str, Any]:
+        redact = self._run.redact
+        values = {kind: redact.strictly(facts[kind]) for kind in ("matches", "samples") if kind in facts}
+        return {**facts, "types": redact(facts["types"]), **values}
 
     def event(self, value: Any) -> Any:
         """An entry of the history, or an observation. What is in it beside errors and results is the planner's own."""

@@ -72,6 +72,14 @@ class CodePlanner:
         """The request, with what a model should know of the data that the goal is about."""
         return self.below.for_model(request, share_values=share_values) if self.below else request
 
+    def kinds_of_columns(self, flow: str | None) -> dict[str, str]:
+        """What each column of the goal's data holds, such as text or dates. With a flow, only those that it names."""
+        return self.below.kinds_of_columns(flow) if self.below else {}
+
+    def guesses_on(self, flow: str) -> list[str]:
+        """What the data, which no model sees, gives reason to check in a model's flow."""
+        return self.below.guesses_on(flow) if self.below else []
+
     def supervise(self, request: PlanRequest, planner: Planner) -> Any:
         """Ask any of our planners, a model's too. A pack may prepare the request, and refuse the answer."""
         return self.below.supervise(request, planner) if self.below else planner(request)

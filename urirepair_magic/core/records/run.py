@@ -210,6 +210,8 @@ class Flags:
     """Whether it has been told to replay nothing. That lasts, so that no old answer fills in for a failed one."""
     edit: dict[str, Any] | None = None
     """If the goal is a change to an earlier run: its `flow`, as YAML, and the `goals` that led to it."""
+    earlier_guess: str | None = None
+    """Why the plan of that run was unsure."""
     notebook: str | None = None
     """The notebook that last worked on it, if its server said which."""
     workflow: str | None = None
@@ -229,6 +231,8 @@ class Live:
     """The notebook's name for the run."""
     answer_name: str | None = None
     """The name that `NAME = %ask …` was to bind. It gets the answer when the run is done."""
+    follow_ups: tuple[tuple[str | None, str], ...] = ()
+    """The cell and the words of each follow-up that has led to it."""
     origin: Any = None
     """The `%%flow` cell that it began in."""
     flags: list[Mapping[str, Any]] = field(default_factory=list)

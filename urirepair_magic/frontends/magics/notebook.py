@@ -122,7 +122,9 @@ class Notebook:
             question = "\n".join(filter(None, [options.text, (cell or "").strip()]))
             try:
                 with live_progress() as progress:
-                    run = self.command(options, progress).ask(question, self._unnamed_run, self._tables)
+                    run = self.command(options, progress).ask(
+                        question, self._unnamed_run, self._tables, running_cell().id
+                    )
             except _UnseenPlan as unseen:
                 return self._shown(unseen.run, options, returned=False, is_reopened=True)
             if isinstance(run.answer, NotKept):

@@ -69,7 +69,14 @@ class NamedDatabase:
         dialect = self.database.dialect
         for info in self.database.tables:
             if (place := self._source(info)) in facts:
-                yield Schema(name=info.full_name, place=place, facts=facts[place], database=self.field, dialect=dialect)
+                yield Schema(
+                    name=info.full_name,
+                    place=place,
+                    home=self.name,
+                    facts=facts[place],
+                    database=self.field,
+                    dialect=dialect,
+                )
 
     @property
     def _mention(self) -> str:

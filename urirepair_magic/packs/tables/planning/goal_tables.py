@@ -86,6 +86,16 @@ class TablesOfGoal(CodePlanner):
             facts[table.place] = facts_of(table, request.goals, share_values=share_values) | known
         return replace(request, tables=facts)
 
+    def kinds_of_columns(self, flow: str | None) -> dict[str, str]:
+        columns = ((table, column) for table in self.readable if not table.may_lack_header for column in table.columns)
+        named = (pair for pair in columns if flow is None or pair[1].name.lower() in flow.lower())
+        return {f"{column.name} of {table.source}": column.stored_kind for table, column in named}
+
+    def guesses_on(self, flow: str) -> list[str]:
+        texts = re.findall(r"""(?=['"]([^'"]+)['"])""", flow)
+        used = (table for table in self.readable if re.search(rf"{re.escape(table.place)}(?!\w)", flow))
+        return [guess for table in used for guess in table.guesses_on_total(texts)]
+
     def supervise(self, request: PlanRequest, planner: Planner) -> Any:
         """Where a table could not be read, or was not passed, that is the reason to give."""
         edit = request.edit and {**request.edit, "goals": list(map(self.with_quoted_names, request.edit["goals"]))}
@@ -129,12 +139,14 @@ class TablesOfGoal(CodePlanner):
 
         in_databases = [one for database in self._databases for one in database.schemas(request.tables)]
         yield from in_databases
-        taken = {"code", "rows"}  # The Python step's own fields.
+        taken = {"code", "rows", *(one.name.lower() for one in in_databases)}  # Two are the Python step's own fields.
         for table in (one for one in self.readable if all(one.place != other.place for other in in_databases)):
             name = next(name for name in (table.name + "_" * more for more in count()) if name.lower() not in taken)
             taken.add(name.lower())
             facts, is_frame = request.tables[table.place], bool(table.read) or self._is_plain_frame(table)
-            yield Schema(name=name, place=table.place, facts=facts, read=table.read, is_frame=is_frame, table=table)
+            yield Schema(
+                name=name, place=table.place, home=table.source, facts=facts, read=table.read, is_frame=is_frame
+            )
 
     def _is_plain_frame(self, table: Table) -> bool:
         """Whether its variable is a pandas frame, with no index that SQL takes for columns."""

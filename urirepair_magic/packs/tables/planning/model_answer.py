@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -74,8 +74,8 @@ def answer_of(steps: Sequence[Mapping[str, Any]]) -> Answer | None:
     return answer_in({"sql": sql, "chart": payloads.get(DRAW), "python": python})
 
 
-def laid_out(answer: Answer, schemas: Sequence[Schema]) -> list[dict[str, Any]]:
-    """Each step is given only the tables that it names, and a file is read only if one does."""
+def laid_out(answer: Answer, schemas: Sequence[Schema], goal: str, values: Sequence[str]) -> list[dict[str, Any]]:
+    """Each step is given only the tables and the passed `values` that it names, and a file is read only if one does."""
     files = [table for table in schemas if table.read]
     ids = {table: f"read_{table.name}" if len(files) > 1 else "read_table" for table in files}
     reads: dict[str, Mapping[str, Any]] = {}
@@ -84,26 +84,38 @@ def laid_out(answer: Answer, schemas: Sequence[Schema]) -> list[dict[str, Any]]:
         reads.update({ids[table]: table.read for table in tables if table.read})
         return {table.name + SUFFIX: f"{ids[table]}.result" if table.read else table.place for table in tables}
 
+    def passed(used: Collection[str]) -> dict[str, str]:
+        return {name + SUFFIX: f"vars.{name}" for name in values if name in used}
+
     steps = []
     if answer.sql:
-        queried = named_in(answer.sql, schemas) or schemas
-        homes = [table.database for table in queried]
-        database = max(homes, key=homes.count)
-        given = database or fields([table for table in queried if not table.database])
-        steps.append(step("sql", SQL, **given, sql=answer.sql))
+        queried = tables_of(answer.sql, schemas, goal)
+        given = queried[0].database or fields(queried)
+        steps.append(step("sql", SQL, **given, **passed(re.findall(r"\$(\w+)", answer.sql)), sql=answer.sql))
     if answer.chart and answer.sql:
         steps.append(step("plot", DRAW, table_from="sql.result", **answer.chart))
     if answer.python:
         names = set(re.findall(r"\w+", answer.python))
         given = fields([table for table in schemas if table.is_frame and table.name in names])
         rows = {"rows_from": "sql.result"} if answer.sql else {}
-        steps.append(step("python", PYTHON, **(given | rows), code=answer.python))
+        steps.append(step("python", PYTHON, **(passed(names) | given | rows), code=answer.python))
     return [*(step(name, READ, **read) for name, read in reads.items()), *steps]
 
 
-def named_in(sql: str, schemas: Sequence[Schema]) -> list[Schema]:
-    """The tables whose names are among a query's words. This needs no parser, so it serves for any dialect."""
+def tables_of(sql: str, schemas: Sequence[Schema], goal: str) -> list[Schema]:
+    """The tables that a query names, in the one database, or among the frames and files, that has most of its words.
+
+    This needs no parser, so it serves for any dialect. Of two that fit alike, the one that the goal names counts.
+    """
     words = _NO_NAMES.sub(" ", sql)
-    names = (re.escape(table.name.rpartition(".")[2]) for table in schemas)
-    found = (re.search(rf"(?<!\w){name}(?!\w)", words, re.IGNORECASE) for name in names)
-    return [table for table, is_named in zip(schemas, found, strict=True) if is_named]
+    named = [table for table in schemas if is_among(table.name.rpartition(".")[2], words)] or list(schemas)
+
+    def fit(tables: list[Schema]) -> tuple[int, bool]:
+        names = {name.lower() for table in tables for name in (table.name.rpartition(".")[2], *table.facts["types"])}
+        return sum(is_among(name, words) for name in names), is_among(tables[0].home, goal)
+
+    return max(([other for other in named if other.database == table.database] for table in named), key=fit)
+
+
+def is_among(name: str, text: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) is not None

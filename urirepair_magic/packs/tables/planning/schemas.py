@@ -8,7 +8,6 @@ from typing import Any
 from urirepair_magic.core.document.sql import literal, quoted
 from urirepair_magic.core.planning.words import listed, stems
 from urirepair_magic.packs.tables.planning.query import identifier
-from urirepair_magic.packs.tables.planning.table import Table
 
 _DIALECTS = {"duckdb": "DuckDB", "sqlite": "SQLite", "postgres": "PostgreSQL", "mysql": "MySQL", "tsql": "SQL Server"}
 
@@ -18,6 +17,8 @@ class Schema:
     name: str
     """What SQL and Python call the table."""
     place: str
+    home: str
+    """The name of its variable, its file or its database."""
     facts: Mapping[str, Any]
     """As `PlanRequest.tables` has them, and so all that a model may see."""
     read: Mapping[str, Any] | None = None
@@ -27,8 +28,15 @@ class Schema:
     dialect: str = "duckdb"
     is_frame: bool = False
     """Whether Python would get a pandas frame with just these columns."""
-    table: Table | None = None
-    """Its rows, which are for code alone to look at."""
+
+    def namesakes(self, schemas: Sequence["Schema"]) -> list["Schema"]:
+        """The tables that have its name in other places. Underscores set such names apart."""
+        name = self.name.lower().rstrip("_")
+        return [other for other in schemas if other is not self and other.name.lower().rstrip("_") == name]
+
+    @property
+    def origin(self) -> str:
+        return f"the {'database' if self.database else 'file' if self.read else 'DataFrame'} {self.home}"
 
     @property
     def joins(self) -> dict[str, str]:
@@ -53,6 +61,7 @@ def bearing_on(goal: str, schemas: Sequence[Schema], most_columns: int) -> list[
         if not chosen or said or own <= words or table.facts.get("matches"):
             chosen.append(table)
             left -= said
+    chosen += {other for table in chosen for other in table.namesakes(schemas)}.difference(chosen)
     chosen += _between(chosen, schemas)
     for table in ranked:
         if table not in chosen and sum(len(one.facts["types"]) for one in (table, *chosen)) <= most_columns:
@@ -85,6 +94,7 @@ def described(schemas: Sequence[Schema]) -> str:
         lines.append(f"-- {where}" + ". One query cannot join these to the others" * (len(tables) < len(schemas)))
         lines += map(_create_table, tables)
         lines += (f"-- {remark}" for table in tables for remark in _remarks(table, tables))
+        lines += (f"-- {table.name} is from {table.origin}" for table in tables if table.namesakes(schemas))
     return "\n".join(lines)
 
 

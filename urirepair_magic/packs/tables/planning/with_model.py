@@ -1,7 +1,7 @@
 """Asking a model about tables. It gets their schemas and a few lines, and writes only what code cannot."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -23,9 +23,11 @@ from urirepair_magic.packs.tables.planning.model_answer import (
     Answer,
     answer_in,
     answer_of,
+    is_among,
     laid_out,
     reply_fields,
     steps_in,
+    tables_of,
 )
 from urirepair_magic.packs.tables.planning.model_checks import misfit, with_right_tables
 from urirepair_magic.packs.tables.planning.reading import Reading
@@ -75,6 +77,7 @@ _BEYOND_SQL = re.compile(
 _READS = re.compile(r"\b(read_\w+|open|load_dataset)\(")
 _COLUMNS_FOR_SMALL, _COLUMNS, _TOKENS_FOR_SMALL = 30, 400, 400
 _MOST_ROUTES = 12
+_PLAIN_TYPES = ("int", "float", "str", "bool", "Decimal", "date", "datetime", "Timestamp", "int64", "float64")
 _UNSURE = "A small model wrote this, and such models often misread a question. Check it."
 
 
@@ -115,17 +118,24 @@ class Question:
         guesses = [str(fields["guess"])[:300]] if fields.get("guess") else []
         guesses += [str(error)] if isinstance(error, WhichTableError) and not guesses else []
         guesses += [_UNSURE] if is_modest(self.model.abilities) else []
-        guesses += self._guesses_on_totals(f"{answer.sql} {answer.python}")
+        guesses += self._guesses_on_namesakes(answer)
         if self._is_small:
             answer = replace(answer, sql=with_right_tables(answer.sql, self.schemas))
-        flow = {"task": {"title": self.request.goals}, "steps": laid_out(answer, self.schemas)}
+        flow = {"task": {"title": self.request.goals}, "steps": self._laid_out(answer)}
         return Plan(flow, str(fields.get("understood") or "What the code below gives.")[:400], guesses=guesses)
 
-    def _guesses_on_totals(self, code: str) -> list[str]:
-        """The model has not seen the rows, so it cannot know that the last one sums up the others."""
-        words, texts = re.findall(r"\w+", code.lower()), re.findall(r"""['"]([^'"]+)['"]""", code)
-        used = (one.table for one in self.schemas if one.table and one.name.lower() in words)
-        return [guess for table in used for guess in table.guesses_on_total(texts)]
+    def _laid_out(self, answer: Answer) -> list[dict[str, Any]]:
+        return laid_out(answer, self.schemas, self.request.goals, self._values)
+
+    def _guesses_on_namesakes(self, answer: Answer) -> Iterator[str]:
+        """Of two tables of one name, only a file or a database that the goal names is no guess."""
+        goal = self.request.goals
+        used = tables_of(answer.sql, self.schemas, goal) if answer.sql else []
+        used += [table for table in self.schemas if table.is_frame and is_among(table.name, answer.python)]
+        for table in dict.fromkeys(used):
+            is_named = (table.database or table.read) and is_among(table.home, goal)
+            if (others := [other for other in table.namesakes(self.schemas) if other not in used]) and not is_named:
+                yield f"It takes the table from {table.origin}, and not from {others[0].origin}."
 
     def _fault(self, answer: Answer) -> str | None:
         if not answer:
@@ -195,11 +205,26 @@ class Question:
             turns[-1] = _said("user", f"{turns[-1]['content']}\n(Your last reply was of no use. {faults})")
         if request.previous:
             steps = steps_in(request.previous)
-            if not (failed := answer_of(steps)) or _calls(laid_out(failed, self.schemas)) != _calls(steps):
+            if not (failed := answer_of(steps)) or _calls(self._laid_out(failed)) != _calls(steps):
                 return None
             reply = self._as_reply(failed, request.goals)
             turns += [_said("assistant", reply), _said("user", f"That failed. {faults}\nMend it.")]
-        return [_said("system", f"{self._instructions()}\n\n{described(self._shown)}"), *turns]
+        tables = "\n".join([described(self._shown), *self._remarks()])
+        return [_said("system", f"{self._instructions()}\n\n{tables}"), *turns]
+
+    def _remarks(self) -> Iterator[str]:
+        request = self.request
+        for name in self._values:
+            yield f"-- Also given: {name} ({request.variables[name]['type']}), which in SQL is ${name}"
+        others = [name for facts in request.tables.values() for name in facts.get("more_tables", ())]
+        if others and not self._is_small:
+            yield f"-- Other tables: {', '.join(others[:_COLUMNS])}"
+
+    @cached_property
+    def _values(self) -> list[str]:
+        """The names of the numbers, texts and the like that were passed beside the tables."""
+        variables = self.request.variables.items()
+        return [name for name, facts in variables if facts["type"] in _PLAIN_TYPES and name.isidentifier()]
 
     def _as_reply(self, answer: Answer, question: str) -> str:
         is_code = self._is_only_python and not answer.sql

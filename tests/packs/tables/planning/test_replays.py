@@ -1,0 +1,82 @@
+"""A recording keeps what a model said, and nothing that code has made of the data."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from fake_models import FakeModel
+from orders import ask, rows
+
+SMALL = {"parameters": 1.7e9}
+TENTH = {"sql": "SELECT sum(revenue) / 10 FROM sales", "understood": "A tenth."}
+SALES = pd.DataFrame({"region": ["north", "south", "east"], "product": ["tea", "jam", "ham"], "revenue": [6, 7, 17]})
+WITH_TOTAL = pd.concat([SALES, pd.DataFrame({"region": ["Total"], "revenue": [30]})], ignore_index=True)
+
+
+def asked(goal, sales, fake=None):
+    return ask(goal, {"sales": sales}, **({"model": "fake", "base_url": fake.url} if fake else {}))
+
+
+def recorded():
+    return "".join(file.read_text() for file in Path("recordings").iterdir())
+
+
+def outcome(run):
+    return run.status, run.unsure, run.status == "done" and rows(run)
+
+
+@pytest.mark.parametrize(
+    ("goal", "later"),
+    [
+        ("top 1 product by revenue", SALES.assign(product=["tea", "tea", "ham"], revenue=[9, 9, 17])),
+        ("highest revenue", SALES.astype({"revenue": str})),
+        ("total revenue", WITH_TOTAL),
+        ("total revenue where region is not north", SALES.assign(region=["north", None, "east"])),
+    ],
+)
+def test_a_plan_of_the_grammar_is_made_anew_for_the_data_as_it_is(goal, later):
+    with FakeModel([{"no_route": "No."}]) as fake:
+        assert (asked(goal, SALES, fake).needs_checking, fake.requests) == (False, [])
+        expected = outcome(ask(goal, {"sales": later}, planner="offline"))
+        assert expected[0] == "failed" or expected[1]
+        assert outcome(asked(goal, later)) == expected
+        asked(goal, later, fake)
+    assert len(fake.requests) == 1  # Code is no longer sure, so the model has its turn.
+
+
+def test_a_row_of_totals_makes_a_replayed_plan_unsure_for_as_long_as_it_is_there():
+    with FakeModel([TENTH]) as fake:
+        runs = [asked("a tenth of the revenue", sales, fake) for sales in (WITH_TOTAL, SALES, WITH_TOTAL)]
+    assert ([run.needs_checking for run in runs], len(fake.requests)) == ([True, False, True], 1)
+
+
+def test_a_column_that_has_become_text_has_the_model_asked_again_or_else_is_pointed_out():
+    highest, texts = {"sql": "SELECT max(revenue) FROM sales", "understood": "So."}, SALES.astype({"revenue": str})
+    goal = "the peak of our revenue, roughly speaking"
+    with FakeModel([highest]) as fake:
+        asked(goal, SALES, fake)
+        assert "revenue of sales holds another kind" in asked(goal, texts).unsure
+        assert not asked(goal, SALES.astype({"revenue": float})).unsure
+        asked(goal, texts, fake)
+    assert len(fake.requests) == 2
+
+
+def test_a_refusal_does_not_outlive_the_lack_of_a_column():
+    margin = {"sql": "SELECT sum(revenue - cost) FROM sales", "understood": "The profit."}
+    with FakeModel([{"no_route": "There is no cost."}, margin]) as fake:
+        statuses = []
+        for sales in (SALES, SALES, SALES.assign(cost=1)):
+            sales.to_csv("sales.csv", index=False)
+            statuses.append(
+                ask("the profit behind the revenue in sales.csv", {}, model="fake", base_url=fake.url).status
+            )
+    assert (statuses, len(fake.requests)) == (["failed", "failed", "done"], 2)
+
+
+@pytest.mark.parametrize(("goal", "size"), [("total revenue by region", SMALL), ("a tenth of the revenue", {})])
+def test_the_values_that_a_guess_quotes_are_not_recorded(goal, size):
+    sales = pd.DataFrame({"region": ["Oslo", "OSLO", "Zelda"], "revenue": [611, 722, 1333]})
+    with FakeModel([TENTH], **size) as fake:
+        assert "Zelda" in asked(goal, sales, fake).unsure
+    assert "Zelda" not in recorded() and "OSLO" not in recorded()

@@ -1,0 +1,130 @@
+"""A model's plan, from its recording or else asked for and recorded.
+
+A recording keeps only what the model said. What code makes of the data, be it a whole plan or a guess about the
+model's, is worked out anew each time: the data may have changed, and its values do not belong in a recording.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from urirepair_magic.core.document.dump import to_yaml
+from urirepair_magic.core.document.problem import Problem, ProblemError
+from urirepair_magic.core.planning.asking import RESERVED_NAMES, PlannerClient, Proposal, reading_of
+from urirepair_magic.core.planning.plan import CodePlanner, Plan, SetupError
+from urirepair_magic.core.planning.request import PlanRequest
+from urirepair_magic.core.records.recordings import SHARED, Answer, digest
+
+Said = dict[str, Any]
+"""A recording's answer: a `proposal` with its reading, or `problems`, or only that the plan was made `by_code`."""
+
+
+@dataclass(frozen=True)
+class RecordedPlan:
+    client: PlannerClient
+    request: PlanRequest
+    code: CodePlanner
+
+    def proposal(self, turn: int, observed: Any) -> Proposal | None:
+        """None if there is neither a recording nor a model."""
+        client = self.client
+        key = _key(self.request, turn, observed) | ({SHARED: True} if client.share_values else {})
+        model = client.model.name if client.model else None
+        found = client.recordings.answer(key, model, self._ask, lambda found: self._stands(found, key))
+        if found is None:
+            return None
+        said = _said(found)
+        proposal = self._by_code if said.get("by_code") else self._by_model(found.model, said)
+        return replace(proposal, calls=found.calls, replayed=found.replayed)
+
+    @cached_property
+    def _by_code(self) -> Proposal:
+        return self.client.by_code("offline", self.request, self.code)
+
+    def _by_model(self, model: str, said: Said) -> Proposal:
+        by = "planner" if model in RESERVED_NAMES else model
+        if said.get("problems"):
+            return Proposal(by=by, problems=[Problem(**problem) for problem in said["problems"]])
+        guesses = [said.get("unsure"), *self.code.guesses_on(str(said.get("proposal")))]
+        guesses += [
+            f"{name} holds another kind of value than when this plan was recorded." for name in self._changed(said)
+        ]
+        unsure = " ".join(filter(None, guesses)) or None
+        return Proposal(by=by, answer=said.get("proposal"), understood=said.get("understood"), unsure=unsure)
+
+    def _ask(self) -> Answer:
+        model = self.client.model
+        assert model is not None
+        first_call = len(model.calls)
+        try:
+            answer = self.client.plan(str(self.client.choice), model, self.request, self.code)
+            is_flow = isinstance(answer, dict) and "steps" in answer
+            said = {"proposal": to_yaml(dict(answer)) if is_flow else answer, **reading_of(answer)}
+            is_by_code = isinstance(answer, Plan) and not answer.needed_model
+        except ProblemError as error:
+            # None of these is the model's answer, and a recording of one would outlast its remedy.
+            is_about_setup = any(problem.code in ("model_unavailable", "limit") for problem in error.problems)
+            if is_about_setup or isinstance(error, SetupError):
+                raise
+            said = {"problems": [problem.to_dict() for problem in error.problems]}
+            is_by_code = len(model.calls) == first_call
+        if is_by_code:
+            said = {"by_code": True, "unsure": _is_unsure(said)}
+        elif kinds := self._kinds(said):
+            said["kinds"] = kinds
+        return Answer(model.name, said, model.calls[first_call:])
+
+    def _stands(self, found: Answer, key: dict[str, Any]) -> bool:
+        """Whether to replay a recording. One that met a limit is asked again, unless a recorded answer follows it."""
+        said, recordings = _said(found), self.client.recordings
+        if self.client.model and recordings.mode != "replay":
+            if said.get("by_code") and not _is_unsure(said):  # Code was sure, and may no longer be.
+                return not (self._by_code.unsure or self._by_code.problems)
+            if self._changed(said):
+                return False
+        if not _met_a_limit(found):
+            return True
+        same_round = {name: value for name, value in (found.request or {}).items() if name != "problems"}
+        for other in recordings.beside(found, key):
+            request = other.request or {}
+            follows = ["truncated_reply", None] in request.get("problems", ()) and same_round.items() <= request.items()
+            if follows and not _met_a_limit(other):
+                return True
+        return False
+
+    def _kinds(self, said: Said) -> dict[str, str]:
+        """The kinds of the columns that the plan uses. A refusal rests on them all."""
+        return self.code.kinds_of_columns(None if said.get("problems") else str(said.get("proposal")))
+
+    def _changed(self, said: Said) -> list[str]:
+        """The columns that hold another kind of value since it was recorded. For a refusal, new ones too."""
+        if not (then := said.get("kinds")):
+            return []
+        changed = (name for name, kind in self._kinds(said).items() if then.get(name) != kind)
+        return [name for name in changed if name in then or said.get("problems")]
+
+
+def _said(answer: Answer) -> Said:
+    return answer.value if isinstance(answer.value, dict) else {"proposal": answer.value}
+
+
+def _is_unsure(said: Said) -> bool:
+    return bool(said.get("unsure") or said.get("problems"))
+
+
+def _met_a_limit(answer: Answer) -> bool:
+    return any(problem.get("code") in ("limit", "truncated_reply") for problem in _said(answer).get("problems", ()))
+
+
+def _key(request: PlanRequest, turn: int, observed: Any) -> dict[str, Any]:
+    """What identifies a request. Prompts and messages are left out, so a recording outlives their rewording."""
+    return {
+        "goal": request.goal,
+        "loop": request.loop,
+        "round": turn,
+        "previous": request.previous,
+        "problems": [[problem.code, problem.step] for problem in request.problems],
+        "variables": {name: list(facts.get("columns", ())) for name, facts in request.variables.items()},
+        "observed": None if observed is None else digest(observed),
+        **({"edits": request.edit["flow"]} if request.edit else {}),
+    }
