@@ -9,10 +9,10 @@ import pytest
 from cards import Page
 from flows import LOOK, Spy, failing, step
 from urirepair_magic import Workbench
+from urirepair_magic.core.records.figures import figure_png
 from urirepair_magic.frontends.card.answer import with_saved_notes
 from urirepair_magic.frontends.card.card import card, figures
 from urirepair_magic.frontends.card.comparison import run_table
-from urirepair_magic.frontends.card.pictures import figure_png
 from urirepair_magic.frontends.card.text import transcript
 from urirepair_magic.frontends.terminal import main
 

@@ -336,6 +336,22 @@ def test_a_figure_that_is_the_answer_shows_once_between_the_outcome_and_the_step
     assert "<img" not in card_of(cell)
 
 
+def test_a_figure_is_drawn_once_for_its_run_and_its_card_and_anew_when_it_is_shown_again(front):
+    front.run("""
+from unittest.mock import Mock
+chart = draw()
+chart.savefig = Mock(wraps=chart.savefig)
+give = route("test://host/chart/query/give")(lambda: chart)
+""")
+    step = "- {uri: test://host/chart/query/give}"
+    first = front.run(f"%%flow --execute --out run\n{step}")
+    assert front.value("chart.savefig.call_count") == 1
+    changed = front.run("chart.suptitle('Changed')\nrun")
+    assert len({output["image/png"] for output in first.saved + changed.saved if "image/png" in output}) == 2
+    front.click(front.buttons(front.run(f"%%flow\n{step}"))["Run"])
+    assert front.value("chart.savefig.call_count") == 3
+
+
 def test_a_kernel_says_once_that_no_model_is_set(front):
     front.run("%repair what time is it")
     assert "No model is set" not in str(front.run("%repair --out run what time is it").saved)

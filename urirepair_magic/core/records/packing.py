@@ -20,6 +20,7 @@ from uuid import UUID
 import xxhash
 
 from urirepair_magic.core.document.references import declared_fields, is_instance
+from urirepair_magic.core.records.figures import figure_png
 from urirepair_magic.core.records.values import NotKept, is_handle, is_lazy_table, json_text, to_json
 from urirepair_magic.core.redaction import Redactor
 
@@ -178,7 +179,7 @@ class Packer:
         self._figures += 1
         if self._figures > MOST_FIGURES:
             raise Unfit(f"A run keeps at most {MOST_FIGURES} figures.")
-        figure.savefig(file, format="png", dpi=min(100, 2400 / max(figure.get_size_inches())), bbox_inches="tight")
+        file.write(figure_png(figure, anew=True))  # A step may have changed it since it was last drawn.
         secrets = self._redact.secrets
         for text in figure.findobj(Text) if secrets else ():
             words = text.get_text().replace(r"\$", "$")

@@ -2,13 +2,13 @@
 
 import base64
 import io
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.core.document.references import is_instance
+from urirepair_magic.core.records.figures import figure_bytes as figure_bytes
 from urirepair_magic.core.routes.outcome import missing_extra
 
 if TYPE_CHECKING:
@@ -41,13 +41,6 @@ def urgency(picture: dict[str, Any]) -> tuple[bool, bool, float]:
 def lowest_confidence(picture: dict[str, Any]) -> float:
     scores = [picture.get("confidence"), *(box.get("confidence") for box in picture.get("boxes") or ())]
     return float(min((score for score in scores if score is not None), default=1))
-
-
-def figure_bytes(figure: Any, side: int, *, most_dpi: float = math.inf, **options: Any) -> bytes:
-    """A PNG of a matplotlib figure, `side` pixels on its longer side unless that would take more than `most_dpi`."""
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=min(most_dpi, side / max(figure.get_size_inches())), **options)
-    return file.getvalue()
 
 
 def image_bytes(image: "Image", kind: str, **options: Any) -> bytes:

@@ -5,8 +5,8 @@ import re
 import sys
 from typing import Any
 
-from urirepair_magic.core.document.references import is_instance
-from urirepair_magic.core.routes.pictures import figure_bytes, image_bytes, jpeg_uri, lowest_confidence, opaque, scaled
+from urirepair_magic.core.records.figures import figure_png
+from urirepair_magic.core.routes.pictures import image_bytes, jpeg_uri, lowest_confidence, opaque, scaled
 from urirepair_magic.frontends.card.markup import Html, Room, fold, join, tag, unexportable
 from urirepair_magic.frontends.card.previews import header_row, preview
 
@@ -15,7 +15,6 @@ Picture = dict[str, Any]
 LOW_CONFIDENCE = 0.9
 _DATA_URI = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
 _IMAGE_BYTES, _BOXES, _FIELDS = 120_000, 60, 30
-_WIDEST = 2400
 
 
 def has_low_confidence(picture: Picture) -> bool:
@@ -108,20 +107,13 @@ def _find(result: Any, module: str, name: str) -> Any:
     return next((value for value in values if isinstance(value, kind)), None)
 
 
-def figure_png(figure: Any, width: int = _WIDEST) -> bytes:
-    """A PNG of the figure, cropped to its content, of at most `width` pixels on its longer side."""
-    if width == _WIDEST and is_instance(figure, "urirepair_magic.core.records.saved_figure", "SavedFigure"):
-        return bytes(figure.png)
-    return figure_bytes(figure, width, most_dpi=100, bbox_inches="tight")
-
-
 def thumbnail(source: Any, alt: str, room: Room, most: int = 560) -> Html:
     """A PIL image or a figure, as a JPEG whose size follows the card's share."""
     from PIL import Image, ImageOps
 
     side = max(48, round(most * room.share**0.5))
     try:
-        image = source if isinstance(source, Image.Image) else Image.open(io.BytesIO(figure_png(source, side)))
+        image = source if isinstance(source, Image.Image) else Image.open(io.BytesIO(figure_png(source)))
         small = scaled(image, min(1, side / max(image.size)), reducing_gap=2)
         content = image_bytes(opaque(ImageOps.exif_transpose(small)), "JPEG", quality=80)
     except Exception as error:  # A closed file, or a label that matplotlib cannot typeset, must not cost the card.

@@ -19,6 +19,7 @@ from IPython.core.error import UsageError as MagicUsageError
 from IPython.display import display
 
 from urirepair_magic.core.document.problem import UsageError
+from urirepair_magic.core.records.figures import sharing_drawings
 from urirepair_magic.core.records.run import Run
 from urirepair_magic.frontends.card.live import remark, slow_steps
 from urirepair_magic.frontends.card.markup import fold, tag
@@ -226,6 +227,7 @@ class Bar:
         finally:
             _busy.release()
 
+    @sharing_drawings()
     def _act(self, action: Action) -> None:
         assert self._actions
         self._parts["output"].clear_output()

@@ -15,11 +15,11 @@ from IPython.display import display
 
 from urirepair_magic.core.document.problem import Problem
 from urirepair_magic.core.records.content import text_digest
+from urirepair_magic.core.records.figures import figure_png
 from urirepair_magic.core.records.run import Run
 from urirepair_magic.frontends.card.answer import answer_step
 from urirepair_magic.frontends.card.card import around_figure, card, figures
 from urirepair_magic.frontends.card.facts import facts
-from urirepair_magic.frontends.card.pictures import figure_png
 from urirepair_magic.frontends.card.text import transcript
 from urirepair_magic.frontends.magics import controls
 from urirepair_magic.frontends.magics.controls import Actions, Redrawn
@@ -41,7 +41,7 @@ def show(run: Run, actions: Actions | None, tip: str | None = None, *, raises: b
     shown = _without_old_news(run)
     if not in_kernel():
         noted = replace(shown, warnings=[*shown.warnings, Problem(code="slow", message=tip)]) if tip else shown
-        display(_output(noted, card(noted))["data"], raw=True)
+        display({"text/html": card(noted), "text/plain": transcript(noted)}, raw=True)
         return
     cell = running_cell()
     output, after = _outputs(shown)
@@ -96,8 +96,7 @@ def _outputs(run: Run) -> tuple[dict[str, Any], list[dict[str, Any]]]:
 
 def _output(run: Run, html: str) -> dict[str, Any]:
     data = {"text/html": html, "text/plain": transcript(run)}
-    metadata = {"urirepair_magic": facts(run)} if in_kernel() else {}
-    return {"output_type": "display_data", "data": data, "metadata": metadata}
+    return {"output_type": "display_data", "data": data, "metadata": {"urirepair_magic": facts(run)}}
 
 
 def _slot(data: dict[str, Any], metadata: dict[str, Any] | None = None) -> Any:

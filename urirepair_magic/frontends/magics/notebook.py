@@ -16,6 +16,7 @@ from IPython.core.error import UsageError as OneLineError
 from urirepair_magic.core.document.problem import Problem, UsageError
 from urirepair_magic.core.execution.cache.offer import offer
 from urirepair_magic.core.pack import Review
+from urirepair_magic.core.records.figures import sharing_drawings
 from urirepair_magic.core.records.progress import Listener
 from urirepair_magic.core.records.run import Run
 from urirepair_magic.core.records.values import NotKept, sole_value
@@ -80,6 +81,7 @@ class Notebook:
         found = [route for route in routes_in(self._shell.user_ns) if route.uri not in taken]
         return engine.with_defaults(routes=[*given, *found])
 
+    @sharing_drawings()
     def flow(self, line: str, cell: str | None) -> Run | None:
         with _in_one_line():
             options = read_line(line, "run")
@@ -99,6 +101,7 @@ class Notebook:
         run.live.origin = None if cell is None else _origin(line, cell)
         return self._shown(run, options, returned=cell is None)
 
+    @sharing_drawings()
     def repair(self, line: str, cell: str | None) -> Run | None:
         with _in_one_line():
             options = read_line(line, "repair")
@@ -116,6 +119,7 @@ class Notebook:
                 return self._quietly(news.run)
         return self._shown(run, options, returned=cell is None)
 
+    @sharing_drawings()
     def ask(self, line: str, cell: str | None) -> Any:
         with _in_one_line():
             options = read_line(line, "ask")
