@@ -2,17 +2,21 @@
 
 from dataclasses import make_dataclass
 from decimal import Decimal
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
+from pydantic import create_model
 
 from flows import LOOK, NOW, Spy, failing, step
 from urirepair_magic import Workbench
-from urirepair_magic.frontends.card.facts import facts
+from urirepair_magic.frontends.card.facts import Comparable, facts
 
 
 def facts_of(result):
@@ -50,6 +54,10 @@ RESULTS = {
     "set": lambda changed: set(map(str, numbers(changed))),
     "bytes": lambda changed: bytes([0] * 500 + [changed]),
     "dataclass": lambda changed: make_dataclass("Fit", ["scores"])(pd.DataFrame(numbers(changed))),
+    "pydantic": lambda changed: create_model("Fit", scores=(Any, ...))(scores=pd.DataFrame(numbers(changed))),
+    "arrow": lambda changed: pa.table({"n": numbers(changed), "name": ["a"] * 1000}),
+    "long text": lambda changed: "a" * 5_000_000 + str(changed),
+    "long set": lambda changed: {"a" * 5_000_000, f"b{changed}"},
     "image": lambda changed: Image.new("RGB", (9, 9), (changed, 0, 0)),
     "bars": lambda changed: chart("bar", ["a", "b"], [1, 2 + changed]),
     "names of bars": lambda changed: chart("barh", ["a", "bc"[changed]], [1, 2]),
@@ -84,6 +92,30 @@ def test_rounding_and_looks_are_no_change(one, other):
 def test_one_text_among_very_many_changes_the_facts(kind):
     same, again, changed = (facts_of(kind(["a", second, *"a" * 99_999])) for second in "aab")
     assert same == again != changed
+
+
+def test_each_part_of_one_record_among_very_many_counts_but_not_its_last_digits():
+    def among_many(*two):
+        wholes = []
+        Comparable(str, True, wholes).of([0, *two, *[0] * 200_000])  # The sample has neither.
+        return tuple(wholes)
+
+    record = {"n": 1, "x": [0.3, "a"]}
+    changes = [{"n": 2}, {"n": "1"}, {"x": [0.4, "a"]}, {"x": ["a", 0.3]}, {"x": [0.3, "b"]}, {"more": None}]
+    others = [*({**record, **change} for change in changes), {"m": 1, "x": [0.3, "a"]}]
+    same = among_many(record, 0)
+    assert same == among_many({**record, "x": [0.1 + 0.2, "a"]}, 0) != among_many(0, record)
+    assert same not in [among_many(other, 0) for other in others]
+
+
+def test_a_table_that_stays_on_disk_has_the_same_facts_in_another_clone():
+    def read_in(folder, text):
+        Path(folder).mkdir()
+        Path(folder, "t.csv").write_text(text)
+        read = step("a", "table://host/file/query/read", {"path": "t.csv", "lazy": True})
+        return facts(Workbench(workspace=folder).run([read], execute=True))
+
+    assert read_in("mine", "n\n1\n") == read_in("clone", "n\n1\n") != read_in("changed", "n\n2\n")
 
 
 def test_a_failure_is_known_by_its_cause():

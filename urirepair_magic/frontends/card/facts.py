@@ -6,14 +6,22 @@ A result becomes JSON that changes when its data does, and not with a library's 
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sized
+from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from itertools import chain, compress, repeat
+from math import isnan
+from operator import is_
+from types import NoneType
 from typing import Any
 
 import xxhash
 
+from urirepair_magic.core.document.references import is_instance
 from urirepair_magic.core.records.content import text_digest
 from urirepair_magic.core.records.run import Run, StepRecord
-from urirepair_magic.core.records.values import is_missing, is_table, to_json
+from urirepair_magic.core.records.values import is_handle, is_missing, is_table, to_json
 from urirepair_magic.frontends.card.answer import undated
 from urirepair_magic.frontends.card.pictures import figure_in, image_in
 
@@ -22,6 +30,7 @@ _MOST_LINES, _LONGEST_VALUE, _ALL_VALUES = 200, 2000, 20_000
 _MOST_READ = 100_000
 """Of a longer list or column of text, the lines have only this many values, evenly spaced. `whole` stands for all."""
 _MOST_SPELT_OUT, _MOST_DEPTH = 12, 12
+_PLAIN = (str, int, bool, NoneType, date, datetime, Decimal)
 
 
 def facts(run: Run) -> dict[str, Any]:
@@ -76,30 +85,32 @@ class Comparable:
     redact: Callable[[str], str]
     digests: bool
     wholes: list[str]
-    """It gains digests of all the values, wherever the result has only a sample of them."""
+    """It gains digests of all the values, wherever the result has only a sample or a preview of them."""
 
     def of(self, value: Any, depth: int = 0) -> Any:
-        if isinstance(value, float) and not is_missing(value):
-            return float(f"{value:.10g}") + 0.0  # Adding zero drops the sign of -0.0.
-        if is_missing(value) or depth > _MOST_DEPTH:
+        if isinstance(value, float):
+            return None if isnan(value) else float(f"{value:.10g}") + 0.0  # Adding zero drops the sign of -0.0.
+        if value is None or depth > _MOST_DEPTH:
             return None
-        if value is None or isinstance(value, str | int):
+        if isinstance(value, str | int):
+            if type(value) is str and len(value) > _MOST_READ:
+                self._read_whole([value], depth)
             return to_json(undated(value) if type(value) is str else value, self.redact)
         try:
-            return self._compound(value, depth + 1)
+            return None if is_missing(value) else self._compound(value, depth + 1)
         except Exception:  # A user's object may fail in any way when it is looked at.
             return f"<{type(value).__name__}>"
 
     def _compound(self, value: Any, depth: int) -> Any:
         if isinstance(value, Mapping):
-            keys = self._sample(list(value), depth)
-            self._sample(list(value.values()), depth)
-            return {self.redact(str(key)): self.of(value[key], depth) for key in keys}
+            return {self.redact(str(key)): self.of(part, depth) for key, part in self._sample([*value.items()], depth)}
         if isinstance(value, list | tuple):
             items = [self.of(item, depth) for item in self._sample(value, depth)]
             return items + [len(value)] * (len(value) > _MOST_READ)
         if isinstance(value, bytes | bytearray):
             return f"{len(value):,} bytes {xxhash.xxh3_64_hexdigest(value) * self.digests}"
+        if is_handle(value):  # Its fields have its files' full paths and times, which differ in each clone.
+            return self.of(to_json(value, self.redact), depth)
         if is_dataclass(value) and not isinstance(value, type):
             return {field.name: self.of(getattr(value, field.name), depth) for field in fields(value) if field.repr}
         if is_table(value):
@@ -111,6 +122,8 @@ class Comparable:
             return [value.mode, *value.size, xxhash.xxh3_64_hexdigest(value.tobytes()) * self.digests]
         if isinstance(value, Sized) and (hasattr(type(value), "to_numpy") or getattr(value, "ndim", 0) > 0):
             return self._column(value, depth)
+        with suppress(Exception):  # NumPy may be missing, or have no such type. The preview must not go with it.
+            self._read_whole(_parts(value), depth)
         return self.of(to_json(value, self.redact), depth)
 
     def _column(self, column: Any, depth: int) -> Any:
@@ -141,19 +154,45 @@ class Comparable:
             unit = f"{array.dtype.kind}8[us]" if array.dtype.kind in "mM" else "i8"
             data = numpy.ascontiguousarray(array.astype(unit, copy=False)).view("i8")
         else:
-            data = self._encoded(self._sample(array, depth).tolist(), depth)
+            items = self._sample(array, depth).tolist()
+            data = json.dumps([item if type(item) is str else self.of(item, depth) for item in items]).encode()
         return xxhash.xxh3_64_hexdigest(data)
 
     def _sample(self, values: Any, depth: int) -> Any:
         if len(values) <= _MOST_READ:
             return values
         for start in range(0, len(values), _MOST_READ) if self.digests else ():
-            part = _listed(values[start : start + _MOST_READ])
-            self.wholes.append(xxhash.xxh3_64_hexdigest(self._encoded(part, depth)))
+            self._read_whole(_listed(values[start : start + _MOST_READ]), depth)
         return values[:: -(-len(values) // _MOST_READ)]
 
-    def _encoded(self, items: list[Any], depth: int) -> bytes:
-        return json.dumps([item if type(item) is str else self.of(item, depth) for item in items]).encode()
+    def _read_whole(self, items: list[Any], depth: int) -> None:
+        """Add to `wholes`. The items of each type are taken together, since one at a time a million take too long."""
+        kinds = list(map(type, items)) if self.digests and depth <= _MOST_DEPTH else []
+        for kind in dict.fromkeys(kinds):
+            is_of_kind = bytes(map(is_, kinds, repeat(kind)))
+            alike = list(compress(items, is_of_kind))
+            if kind is dict:
+                self._read_whole(list(chain.from_iterable(map(dict.values, alike))), depth + 1)
+            if kind in (dict, list, tuple):
+                self._read_whole(list(chain.from_iterable(alike)), depth + 1)
+                alike = list(map(len, alike))
+            elif kind is float:
+                alike = [f"{number + 0.0:.10g}" for number in alike]
+            elif kind not in _PLAIN:
+                alike = [self.of(item, depth) for item in alike]
+            text = self.redact(json.dumps(alike, default=str))
+            self.wholes.append(xxhash.xxh3_64_hexdigest(is_of_kind + text.encode()))
+
+
+def _parts(value: Any) -> list[Any]:
+    """The data of a set, a pydantic model or an Arrow table, of which `to_json` may give only the start."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if hasattr(type(value), "model_fields"):
+        return [dict(value)]
+    if is_instance(value, "pyarrow", "Table") or is_instance(value, "pyarrow", "RecordBatch"):
+        return [column.to_numpy(zero_copy_only=False) for column in value.columns]
+    return []
 
 
 def _rows(column: Any) -> Any:
