@@ -136,11 +136,10 @@ def _declared() -> Iterator[Flag]:
 
 FLAGS = tuple(_declared())
 _TOKEN = re.compile(r"""(?:[\w.-]+=){0,2}(?:"[^"]*"|'[^']*')(?!\S)|\S+""")
-_NUMBER_SIGN = re.compile(r"(?<!\S)\w+ # (\d+|of)\b")
+_NUMBER_SIGN = re.compile(r"(?<!\S)(\w+ # \d+|# of)\b")
 _BEFORE_JSON = re.compile(r"(?:[\w.-]+=){1,2}(?=[{\[])")
+_GOAL_OR_COMMENT = "The # may be a part of the goal. If so, put the goal in quotes. Before a comment, put two spaces."
 _QUOTED = re.compile(r"""((?:[\w.-]+=)?)(?:"([^"]*)"|'([^']*)')""")
-
-
 _NOT_FOR_ASK = ("--execute", "--allow", "--assume-done", "--flow", "--loop", "--verify")
 """`ask` takes every other flag of `repair`."""
 
@@ -159,7 +158,8 @@ def describe_flags(command: str) -> str:
 def read_line(line: str, command: str) -> Options:
     """Known flags may lead or trail, and `# ` starts a comment. The rest is `text`, exactly as it was typed.
 
-    In `ask` a comment needs two spaces before it. So it does in a goal such as "the # of orders" or "room # 12".
+    In `ask` a comment needs two spaces before it. So it does after a goal, which must lose no words in silence.
+    In "the # of orders" and "room # 12" the sign is text.
     """
     flags, found, text = flags_of(command, notebook=True), dict[str, Any](), ""
     tokens = _tokens(line, "  " if command == "ask" or (command == "repair" and _NUMBER_SIGN.search(line)) else "")
@@ -175,7 +175,10 @@ def read_line(line: str, command: str) -> Options:
         for word in words[max(start, end - 2) : end]:
             _refuse_misspelt(word, flags, leading=False)
         text = line[tokens[start].start() : tokens[end - 1].end()]
-        text = _unquoted(text) if text[0] in "\"'" else text
+        if text[0] in "\"'" and _QUOTED.fullmatch(text):
+            text = _unquoted(text)
+        elif command == "repair" and line.startswith(" #", tokens[end - 1].end()) and "approve" not in found:
+            raise UsageError(_GOAL_OR_COMMENT)
     return Options.of(text, found)
 
 
