@@ -10,7 +10,7 @@ import { Debouncer } from "@lumino/polling";
 
 import { keepFocus, obey, reportPage } from "./cards";
 import { checkAgain, checking, Report } from "./checking";
-import { ask, dataOf } from "./kernel";
+import { ask, dataOf, unasked } from "./kernel";
 import { flowLanguage, isFlow } from "./language";
 
 const LANGUAGES = [
@@ -84,9 +84,11 @@ function watch(panel: NotebookPanel): void {
 
   session.iopubMessage.connect((_, message) => {
     if (dataOf(message)) obey(panel, message);
+    if (message.header.msg_type !== "status") return;
     // After a cell, a new kernel or a new connection, the kernel may know more. Our own questions change nothing.
     const isNews = ["execute_request", "kernel_info_request"].includes(message.parent_header.msg_type ?? "");
-    if (isNews && message.header.msg_type === "status") void checks.invoke();
+    if (isNews) void checks.invoke();
+    if (unasked.delete(session)) void reports.invoke();
   }, panel);
   session.kernelChanged.connect(() => {
     panel.toggleClass("flow-no-kernel", !session.session?.kernel);

@@ -9,6 +9,9 @@ type Question = { check: string } | { sources: Record<string, string>; marks: Re
 
 const latest = new WeakMap<ISessionContext, Promise<unknown>>();
 
+/** The sessions whose kernel was too busy for a question. A widget's message is enough for that. */
+export const unasked = new WeakSet<ISessionContext>();
+
 /** The kernel's answer, or null if it is busy, is gone or has not loaded the magics. */
 export function ask<Answer>(session: ISessionContext, question: Question): Promise<Answer | null> {
   // One at a time, or the kernel would look busy to the next.
@@ -20,6 +23,7 @@ export function ask<Answer>(session: ISessionContext, question: Question): Promi
 /** A comm opened from here would make a kernel with no magics log an error, and would run beside a cell. */
 async function send<Answer>(session: ISessionContext, data: Question): Promise<Answer | null> {
   const kernel = session.session?.kernel;
+  if (kernel?.status === "busy") unasked.add(session);
   if (kernel?.status !== "idle" || kernel.connectionStatus !== "connected") return null;
   let answer = null as Answer | null;
   try {

@@ -36,8 +36,9 @@ class Lab:
     def __init__(self, server, root, page, app="jupyterlab"):
         self.server, self.root, self.page, self.app = server, root, page, app
         page.set_default_timeout(PATIENCE)
-        self._frames = []
+        self._frames, self._sent = [], []
         page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: self._frames.append(str(frame))))
+        page.on("websocket", lambda socket: socket.on("framesent", lambda frame: self._sent.append(str(frame))))
         page.on("dialog", lambda dialog: dialog.accept())
 
     def write(self, name, *sources):
@@ -48,6 +49,7 @@ class Lab:
     def open(self, name):
         """Open a notebook as its file has it, in place of whatever is open. A kernel that it has goes on."""
         path = f"{self.root.name}/{name}"
+        self._sent.clear()
         self._frames.clear()
         if self.app == "notebook":
             self.page.goto(f"{self.server.url}notebooks/{path}?token={self.server.token}")
@@ -127,6 +129,19 @@ class Lab:
     def count(self, kind):
         """How many of the kernel's messages of this kind have come."""
         return sum(f'"{kind}"' in frame for frame in self._frames)
+
+    def wait_for_extension(self, text=""):
+        """Until the kernel has dealt with a message from the extension that has this text, since the notebook opened.
+
+        The extension speaks a moment after a change, and until then a button does as if there were none.
+        """
+
+        def is_answered():
+            ours = (frame for frame in self._sent if '"comm_id":"urirepair_magic.editor"' in frame and text in frame)
+            asked = {re.search('"msg_id":"(.+?)"', frame)[1] for frame in ours}
+            return any(name in frame for frame in self._frames if '"idle"' in frame for name in asked)
+
+        self.wait_for(is_answered)
 
     def wait_for(self, condition):
         deadline = time.monotonic() + PATIENCE / 1000

@@ -27,6 +27,11 @@ def send(to: str) -> str:
     print("Mail is on its way")
     return "sent"
 """
+SLOW_BUTTON = """
+import ipywidgets
+button = ipywidgets.Button(description="Slow")
+button.on_click(lambda _: send("team"))
+button"""
 FAILING = """\
 %%flow --execute
 task: Costs $x$ <img src=x onerror="document.title='broken'"> \\(y\\)
@@ -126,6 +131,7 @@ def test_complete_repair_approve_insert_and_reopen(lab):
     expect(card.locator(".fc-wrong")).to_contain_text("{too: team}")
     expect(cell).to_contain_text("FlowError")
 
+    lab.wait_for_extension()
     lab.button(1, "Repair").click()
     expect(card).to_contain_text("1 command waits for your approval")
     assert sent(lab) == []
@@ -183,6 +189,7 @@ def test_ask_approve_follow_up_insert_and_run_all_with_no_model(lab):
             expect(lab.cell(index).locator(".fc-answer").first).to_have_text(f"slope: {slope}.0")
     (lab.root / "online").unlink()
 
+    lab.wait_for_extension()
     lab.button(3, "Insert as cell").click()
     expect(lab.cell(4)).to_contain_text("%%flow --execute")
     for index in (3, 2):  # The inserted cell takes the place of those that would ask for approval again.
@@ -213,6 +220,8 @@ def test_after_a_reload_the_card_follows_a_click_and_the_error_goes(fixture, req
     lab.open("story.ipynb")  # The file still has the failed card, and Approve must not stand under that.
     expect(lab.button(1, "Approve")).to_be_enabled()
     expect(lab.outcome(1)).to_have_text("! Needs approval")
+    if fixture == "lab":
+        lab.wait_for_extension()
     lab.button(1, "Approve").click()
     expect(lab.outcome(1)).to_have_text("✓ Done")
     expect(shown(lab.cell(1), "FlowError")).to_have_count(0)
@@ -237,6 +246,20 @@ def test_approve_reload_save_and_reopen(lab):
     lab.open("story.ipynb")
     expect(lab.outcome(1)).to_have_text("✓ Done")
     assert sent(lab) == ["team"]
+
+
+def test_an_edit_while_a_widget_keeps_the_kernel_busy_still_greys_the_button_out(lab):
+    lab.start_with(SETUP + SLOW_BUTTON, DRY)
+    lab.run(1)
+    lab.wait_for_extension('"sources"')
+    (lab.root / "hold-team").touch()
+    lab.button(0, "Slow").click()
+    lab.wait_for(lambda: sent(lab))
+    lab.edit(1)
+    lab.page.keyboard.type(" ")
+    lab.page.wait_for_timeout(600)  # For the extension to find the kernel busy.
+    (lab.root / "hold-team").unlink()
+    expect(lab.button(1, "Run")).to_be_disabled()
 
 
 def test_a_second_click_never_lands_on_approve_and_a_rerun_leaves_no_diff(lab):
@@ -359,6 +382,7 @@ def test_the_first_progress_moves_and_the_keyboard_reaches_every_fold_and_button
     expect(lab.cell(1).locator(".fc-column")).to_have_count(2)
 
     lab.run(2)
+    lab.wait_for_extension()
     lab.button(2, "Repair").press("Enter")
     for label in ("Approve", "Apply to cell"):  # The focus stays with the buttons, and never moves onto a new one.
         expect(lab.button(2, label)).to_be_enabled()
@@ -380,7 +404,8 @@ def test_a_double_click_inserts_one_cell_with_its_flags_and_comments(fixture, re
   payload: {too_from: vars.who}"""
     lab.start_with("%load_ext urirepair_magic", typed, "print(run.status, len(run.attempts), 'attempt')")
     lab.run(1)
-    lab.page.wait_for_timeout(500)  # For the extension to make itself known.
+    if fixture == "lab":
+        lab.wait_for_extension()
     lab.button(1, "Insert as cell").dblclick(delay=60)
     expect(lab.cell(2)).to_contain_text("to_from")
     assert lab.source(2) == typed.replace("too_", "to_")

@@ -104,7 +104,7 @@ def test_colours_hovers_and_a_fix_from_the_keyboard(lab):
     expect(underlined(lab, 1)).to_have_count(0)
     assert lab.source(1) == RIGHT
 
-    lab.page.wait_for_timeout(1000)  # For the check of the new text, which has nothing to show.
+    lab.wait_for_extension(RIGHT.replace("\n", r"\\n").partition("uri:")[2])  # This check has nothing to show.
     lab.page.keyboard.press("Control+Home")
     lab.cell(1).locator(".cm-line", has_text="uri:").hover(position={"x": 150, "y": 8})
     expect(lab.page.locator(".flow-hover")).to_contain_text(
@@ -117,7 +117,7 @@ def test_enter_indents_and_apply_is_dead_once_its_cell_is_gone(lab):
     lab.edit(1)
     lab.page.keyboard.type("%%flow\nsteps:\n- uri: note://host/store/command/put\npayload:\nkye: a\nvalue: b")
     assert lab.source(1).split("\n")[3:] == ["    payload:", "      kye: a", "      value: b"]
-    expect(underlined(lab, 1).first).to_be_visible()  # So the kernel has heard from the extension.
+    lab.wait_for_extension()
     lab.run(1)
     lab.run(2)
     lab.button(2, "Apply to cell").evaluate("button => { button.click(); button.click() }")
@@ -149,7 +149,9 @@ def test_the_check_is_quiet_before_the_magics_load_and_while_the_kernel_is_busy_
     assert checks_after_typing() == 0
     lab.run(2)
     expect(underlined(lab, 1)).to_have_count(2)
-    assert checks_after_typing() == 1
+    lab.edit(1)
+    lab.page.keyboard.insert_text(" -- later")
+    lab.wait_for_extension("-- later")
 
     lab.start(3)
     assert checks_after_typing() == 0
