@@ -48,6 +48,12 @@ def test_the_answer_comes_before_its_sql_and_the_rest_is_folded():
     assert re.search("nothing_like_it.*Zelda", Page(card(run)).text("details"), re.DOTALL)
 
 
+@pytest.mark.parametrize("total", [12345678901.25, 21433226000001.0])
+def test_a_large_sum_keeps_its_last_digits(total):
+    for shown in both(giving(pd.DataFrame({"total": [total, 1]}))):
+        assert str(total) in shown
+
+
 def test_a_question_about_a_file_leads_with_its_answer(bench):
     SALES.to_csv("sales.csv", index=False)
     for shown in both(bench.ask("total revenue by region in sales.csv")):

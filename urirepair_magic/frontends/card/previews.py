@@ -163,7 +163,8 @@ def _written(value: Any, days_only: bool) -> str:
     if _is_missing(value):
         return "—"
     if type(value) is float:
-        return str(float(f"{value:.12g}"))  # Without the noise of 0.1 + 0.2.
+        # Twelve digits drop the noise of 0.1 + 0.2, but would change the cents and units of a large sum.
+        return str(float(f"{value:.12g}") if abs(value) < 1e10 else value)
     if isinstance(value, str):
         if not (moment := _MOMENT.fullmatch(value)):
             return value
