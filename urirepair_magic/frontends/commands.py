@@ -175,18 +175,22 @@ class Command:
         return run
 
     def _saved(self, run: Run) -> Run:
-        if self.options.save and run.ok:
-            try:
-                write_atomically(Path(self.options.save).expanduser(), run.to_yaml())
-            except OSError as error:
-                run.warnings.append(
-                    _unsaved(f"The flow could not be written to {self.options.save}: {error.strerror}.")
-                )
-            except UsageError as error:
-                run.warnings.append(_unsaved(str(error)))
-        elif self.options.save:
-            run.warnings.append(_unsaved(f"{self.options.save} was not written, as only a flow that passed is kept."))
+        if (path := self.options.save) and (why := _save_flow(run, path)):
+            run.warnings.append(Problem(code="unsaved", message=why))
         return run
+
+
+def _save_flow(run: Run, path: str) -> str | None:
+    """Write the run's flow to a file, or else say why not."""
+    if not run.ok:
+        return f"{path} was not written, as only a flow that passed is kept."
+    try:
+        write_atomically(Path(path).expanduser(), run.to_yaml())
+    except OSError as error:
+        return f"The flow could not be written to {path}: {error.strerror}."
+    except UsageError as error:
+        return str(error)
+    return None
 
 
 def _variables(typed: Iterable[str], namespace: Mapping[str, Any]) -> Variables:
@@ -206,7 +210,3 @@ def _typed(text: str) -> Any:
         return value if json.dumps(value, allow_nan=False) == text or text[0] in "[{" else text
     except (ValueError, RecursionError):
         return text
-
-
-def _unsaved(message: str) -> Problem:
-    return Problem(code="unsaved", message=message)

@@ -18,14 +18,10 @@ def meter(event: Progress, seconds: float) -> str:
         "item": f"Running {label} ({event.done:,} of {event.total:,} items done)",
     }
     if isinstance(event, RowProgress):
-        facts = [
-            f"{event.done:,} of {event.total:,} {event.unit} done",
-            *[f"{event.failed:,} failed"] * bool(event.failed),
-        ]
-        facts += [
-            f"{_duration(event.seconds_left)} left",
-            *([f"{dollars(event.dollars)} spent"] if event.dollars else []),
-        ]
+        facts = [f"{event.done:,} of {event.total:,} {event.unit} done"]
+        facts += [f"{event.failed:,} failed"] if event.failed else []
+        facts.append(f"{_duration(event.seconds_left)} left")
+        facts += [f"{dollars(event.dollars)} spent"] if event.dollars else []
         words["item"] = f"Running {label} ({', '.join(facts)})"
     bar = tag("progress", value=event.done, max=event.total) if event.done else tag("progress")
     line = remark(bar, f"\u2002{words[event.kind]} · {seconds:.0f} s")

@@ -28,8 +28,16 @@ def report(source: str, engine: Engine, namespace: Mapping[str, Any]) -> dict[st
     cell = flow_cell(source) or flow_cell(source, "evaluate") if len(source) <= MOST_CHARACTERS else None
     if cell is None:
         return NOTHING_TO_SAY
+    is_flow = cell.magic.endswith("flow")
     try:
-        return (_checked if cell.magic.endswith("flow") else _checked_evaluation)(cell, engine, namespace)
+        options = read_line(cell.line, "run" if is_flow else "evaluate")
+        if options.text:
+            body = "The flow goes" if is_flow else "The cases go"
+            raise UsageError(f"{options.text!r} is no flag. {body} on the lines below.")
+        if not cell.body.strip():
+            return NOTHING_TO_SAY
+        command = Command(engine, replace(options, connect=()), namespace)
+        return (_checked if is_flow else _checked_evaluation)(cell, command, options.connect)
     except UsageError as error:
         end = _units(cell.magic + cell.line)
         place = {"from": end - _units(cell.magic[cell.magic.rindex("%%") :] + cell.line), "to": end}
@@ -37,18 +45,12 @@ def report(source: str, engine: Engine, namespace: Mapping[str, Any]) -> dict[st
 
 
 @collector_paused()
-def _checked(cell: FlowCell, engine: Engine, namespace: Mapping[str, Any]) -> dict[str, Any]:
-    options = read_line(cell.line, "run")
-    if options.text:
-        raise UsageError(f"{options.text!r} is no flag. The flow goes on the lines below.")
-    if not cell.body.strip():
-        return NOTHING_TO_SAY
-    command = Command(engine, replace(options, connect=()), namespace)
+def _checked(cell: FlowCell, command: Command, sources: tuple[str, ...]) -> dict[str, Any]:
     wiring = command.engine.wiring().as_connected()
     policy = wiring.policy()
     draft = Candidate(cell.body, policy, command.variables, wiring.inner_flows(policy.space).expand, may_guess=False)
     # The routes of a source that is not open yet are unknown, and not wrong.
-    knows_all_routes = not draft.flow.registry and wiring.has_connected(options.connect)
+    knows_all_routes = not draft.flow.registry and wiring.has_connected(sources)
     positions = _Positions(cell, draft.text)
     described = hovers(draft, Policy(policy.space, with_authors(policy.rights, draft.flow)))
     return {
@@ -57,16 +59,12 @@ def _checked(cell: FlowCell, engine: Engine, namespace: Mapping[str, Any]) -> di
     }
 
 
-def _checked_evaluation(cell: FlowCell, engine: Engine, namespace: Mapping[str, Any]) -> dict[str, Any]:
+def _checked_evaluation(cell: FlowCell, command: Command, sources: tuple[str, ...]) -> dict[str, Any]:
     from urirepair_magic.workbench.evaluation.running import checked_design
 
-    options = read_line(cell.line, "evaluate")
-    if options.text:
-        raise UsageError(f"{options.text!r} is no flag. The cases go on the lines below.")
-    command = Command(engine, replace(options, connect=()), namespace)
     try:
         # The functions of a file that is not open yet are unknown, and not wrong.
-        if cell.body.strip() and all(command.engine.wiring().has_connected([one]) for one in options.connect):
+        if all(command.engine.wiring().has_connected([one]) for one in sources):
             checked_design(cell.body, command.engine, command.request)
     except ProblemError as error:
         text = tidy(cell.body)

@@ -88,17 +88,12 @@ def _setting_flags(run: Run) -> tuple[dict[str, Any], list[str]]:
         "connect": [source for source in flags.sources if MASK not in source],
         "deny": list(run.rights.deny),
         "jobs": flags.jobs and str(flags.jobs),
-        "cache": flags.cache or settings.get("cache"),
-        "model": flags.model or settings.get("model"),
-        "base_url": flags.base_url or settings.get("base_url"),
+        **{name: getattr(flags, name) or settings.get(name) for name in ("cache", "model", "base_url")},
         "budget": None if budget is None else f"{budget:.12g}",
     }
     needs = [f"--connect {source}" for source in flags.sources if MASK in source]
-    needs += (
-        [f"model_options = {json.dumps(options, ensure_ascii=False)}"]
-        if (options := settings.get("model_options"))
-        else []
-    )
+    if options := settings.get("model_options"):
+        needs.append(f"model_options = {json.dumps(options, ensure_ascii=False)}")
     return {name: value for name, value in wanted.items() if value}, needs
 
 
@@ -190,10 +185,8 @@ def _comments(text: str) -> list[str]:
 
 def _scalar_spans(text: str) -> Iterator[tuple[int, int]]:
     """As far as the text can be read."""
-    try:
+    with suppress(yaml.YAMLError):
         for token in yaml.scan(text):
             if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
                 start = token.start_mark.index
                 yield text.find("\n", start) if token.style in ("|", ">") else start, token.end_mark.index
-    except yaml.YAMLError:
-        return

@@ -30,11 +30,11 @@ MOST_AT_ONCE = 64
 GRACE_SECONDS = 2
 """At a stop, how long the runs have to end, and then how long their last steps have."""
 RETRY_SECONDS = 2.0
+MOST_SAVES = 20
+"""Each start saves a run, so this bounds its starts. A query that kills its process must not end every server."""
 _POLL_SECONDS = 0.5
 
 _log = logging.getLogger(__name__)
-MOST_SAVES = 20
-"""How often a run may be saved, as each start does. A query that kills its process must not end every server."""
 
 
 class RunQueue:
