@@ -8,6 +8,7 @@ import pytest
 
 from cards import Page, giving
 from extras import require_extra
+from fake_models import FakeModel
 from urirepair_magic import Route, Workbench
 from urirepair_magic.core.routes.outcome import Outcome
 from urirepair_magic.frontends.card.card import card
@@ -52,6 +53,13 @@ def test_the_answer_comes_before_its_sql_and_the_rest_is_folded():
 def test_a_large_sum_keeps_its_last_digits(total):
     for shown in both(giving(pd.DataFrame({"total": [total, 1]}))):
         assert str(total) in shown
+
+
+def test_a_models_reply_is_the_answer():
+    with FakeModel(["Paris"]) as model:
+        bench = Workbench(model="fake", base_url=model.url, allow=["llm://*"])
+        run = bench.run([{"uri": "llm://host/chat/command/complete", "payload": {"prompt": "Capital?"}}], execute=True)
+    assert "Paris" in Page(card(run)).text("fc-answer")
 
 
 def test_a_question_about_a_file_leads_with_its_answer(bench):
