@@ -23,8 +23,8 @@ from urirepair_magic.core.execution.sending import Sender
 from urirepair_magic.core.execution.wording import names_of_variables, wording_of_check
 from urirepair_magic.core.loops.resuming import RunSaver, shown_inputs, values_read
 from urirepair_magic.core.loops.rights import widened, with_authors
-from urirepair_magic.core.planning.asking import PlannerClient, Proposal
-from urirepair_magic.core.planning.plan import Surroundings
+from urirepair_magic.core.planning.asking import PlannerClient
+from urirepair_magic.core.planning.plan import Proposal, Surroundings
 from urirepair_magic.core.planning.request import PlanRequest
 from urirepair_magic.core.records.approval import Consent, Scope
 from urirepair_magic.core.records.progress import Progress

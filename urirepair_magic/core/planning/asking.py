@@ -1,40 +1,24 @@
 """The planner's boundary: a request goes in and a proposal comes out, from a recording where there is one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.core.document.problem import Problem, ProblemError
-from urirepair_magic.core.planning.plan import CodePlanner, Plan, Surroundings
+from urirepair_magic.core.planning.plan import RESERVED_NAMES, CodePlanner, Proposal, Surroundings, reading_of
 from urirepair_magic.core.planning.request import Planner, PlanRequest
-from urirepair_magic.core.records.recordings import ModelCall, Recordings
+from urirepair_magic.core.records.recordings import Recordings
 from urirepair_magic.core.records.run import Run
 
 if TYPE_CHECKING:
     from urirepair_magic.core.llm.base import Model
 
 SET_A_MODEL = "To plan with a model, add --model NAME, or set LLM_MODEL in the environment or in .env."
-RESERVED_NAMES = ("author", "fixes", "client")
-"""Whoever is recorded under these names has rights that no planner may borrow."""
 _NOTICES = {
     "offline": Problem(code="offline", message="No model is set, so the offline planner was used.", hint=SET_A_MODEL),
     "demo": Problem(code="demo", message="The demo planner blanks a required field on purpose, to show a repair."),
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Proposal:
-    """A planner's answer, or the problems that kept it from giving one."""
-
-    by: str
-    answer: Any = None
-    problems: list[Problem] = field(default_factory=list)
-    calls: list[ModelCall] = field(default_factory=list)
-    replayed: bool = False
-    notice: Problem | None = None
-    exception: BaseException | None = None
-    understood: str | None = None
-    unsure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -69,19 +53,22 @@ class PlannerClient:
             return self._ask_callable(self.choice, request)
         code = self.code_planner(around)
         if self.choice not in _NOTICES:
-            from urirepair_magic.core.planning.recorded import RecordedPlan
+            from urirepair_magic.core.planning.recorded import RecordedPlan, key_of
 
-            if proposal := RecordedPlan(self, request, code).proposal(turn, observed):
+            by_model = partial(self._plan, self.choice, self.model, request, code)
+            by_code = partial(self._by_code, "offline", request, code)
+            recorded = RecordedPlan(self.recordings, self.model, code, by_model, by_code)
+            if proposal := recorded.proposal(key_of(request, turn, observed, share_values=self.share_values)):
                 return proposal
             if self.choice != "auto":
                 message = f"The {self.choice} planner needs a model, and none is set."
                 raise ProblemError(Problem(code="model_unavailable", message=message, hint=SET_A_MODEL))
         notice = None if self.choice == "offline" else _NOTICES[self.name]
-        return replace(self.by_code(self.name, request, code), notice=notice)
+        return replace(self._by_code(self.name, request, code), notice=notice)
 
-    def by_code(self, name: str, request: PlanRequest, code: CodePlanner) -> Proposal:
+    def _by_code(self, name: str, request: PlanRequest, code: CodePlanner) -> Proposal:
         try:
-            plan = self.plan(name, None, request, code)
+            plan = self._plan(name, None, request, code)
         except ProblemError as error:
             return Proposal(by=name, problems=error.problems)
         return Proposal(by=name, answer=dict(plan), **reading_of(plan))
@@ -99,7 +86,7 @@ class PlannerClient:
             problem = Problem(code="model_unavailable", message=message, hint="Fix the planner, then run %repair.")
             return Proposal(by=self.name, problems=[problem], exception=error)
 
-    def plan(self, choice: str, model: "Model | None", request: PlanRequest, code: CodePlanner) -> Any:
+    def _plan(self, choice: str, model: "Model | None", request: PlanRequest, code: CodePlanner) -> Any:
         from urirepair_magic.core.planning.disclosure import disclosed
         from urirepair_magic.core.planning.planners import choose_planner
 
@@ -110,8 +97,3 @@ class PlannerClient:
             return choose_planner(choice, model, code)(request)
 
         return code.supervise(request, propose)
-
-
-def reading_of(answer: Any) -> dict[str, Any]:
-    said = {"understood": answer.understood, "unsure": answer.unsure} if isinstance(answer, Plan) else {}
-    return {name: text for name, text in said.items() if text}

@@ -1,17 +1,21 @@
-"""Planning by code: what a pack's planner is given and does, and the plan that it gives."""
+"""A plan, the proposal that brings it to a loop, and what a pack's planner is given and does."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.core.document.problem import Problem, ProblemError
 from urirepair_magic.core.planning.request import Planner, PlanRequest
+from urirepair_magic.core.records.recordings import ModelCall
 from urirepair_magic.core.routes.space import Policy
 from urirepair_magic.core.routes.variables import Variables
 from urirepair_magic.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from urirepair_magic.core.llm.base import Model
+
+RESERVED_NAMES = ("author", "fixes", "client")
+"""Whoever is recorded under these names has rights that no planner may borrow."""
 
 
 class Plan(dict[str, Any]):
@@ -36,6 +40,26 @@ class Plan(dict[str, Any]):
         """Why a person should check it. Empty if there is no reason to."""
         words = ", ".join(f"“{words}”" for words in self.unread)
         return " ".join([f"These words were not read: {words}.", *self.guesses] if words else self.guesses)
+
+
+def reading_of(answer: Any) -> dict[str, Any]:
+    said = {"understood": answer.understood, "unsure": answer.unsure} if isinstance(answer, Plan) else {}
+    return {name: text for name, text in said.items() if text}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """A planner's answer, or the problems that kept it from giving one."""
+
+    by: str
+    answer: Any = None
+    problems: list[Problem] = field(default_factory=list)
+    calls: list[ModelCall] = field(default_factory=list)
+    replayed: bool = False
+    notice: Problem | None = None
+    exception: BaseException | None = None
+    understood: str | None = None
+    unsure: str | None = None
 
 
 @dataclass(frozen=True)

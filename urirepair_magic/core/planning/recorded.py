@@ -4,16 +4,19 @@ A recording keeps only what the model said. What code makes of the data, be it a
 model's, is worked out anew each time: the data may have changed, and its values do not belong in a recording.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.core.document.dump import to_yaml
 from urirepair_magic.core.document.problem import Problem, ProblemError
-from urirepair_magic.core.planning.asking import RESERVED_NAMES, PlannerClient, Proposal, reading_of
-from urirepair_magic.core.planning.plan import CodePlanner, Plan, SetupError
+from urirepair_magic.core.planning.plan import RESERVED_NAMES, CodePlanner, Plan, Proposal, SetupError, reading_of
 from urirepair_magic.core.planning.request import PlanRequest
-from urirepair_magic.core.records.recordings import SHARED, Answer, digest
+from urirepair_magic.core.records.recordings import SHARED, Answer, Recordings, digest
+
+if TYPE_CHECKING:
+    from urirepair_magic.core.llm.base import Model
 
 Said = dict[str, Any]
 """A recording's answer: a `proposal` with its reading, or `problems`, or only that the plan was made `by_code`."""
@@ -21,16 +24,16 @@ Said = dict[str, Any]
 
 @dataclass(frozen=True)
 class RecordedPlan:
-    client: PlannerClient
-    request: PlanRequest
+    recordings: Recordings
+    model: "Model | None"
     code: CodePlanner
+    plan_with_model: Callable[[], Any]
+    plan_by_code: Callable[[], Proposal]
 
-    def proposal(self, turn: int, observed: Any) -> Proposal | None:
+    def proposal(self, key: dict[str, Any]) -> Proposal | None:
         """None if there is neither a recording nor a model."""
-        client = self.client
-        key = _key(self.request, turn, observed) | ({SHARED: True} if client.share_values else {})
-        model = client.model.name if client.model else None
-        found = client.recordings.answer(key, model, self._ask, lambda found: self._stands(found, key))
+        model = self.model.name if self.model else None
+        found = self.recordings.answer(key, model, self._ask, lambda found: self._stands(found, key))
         if found is None:
             return None
         said = _said(found)
@@ -39,7 +42,7 @@ class RecordedPlan:
 
     @cached_property
     def _by_code(self) -> Proposal:
-        return self.client.by_code("offline", self.request, self.code)
+        return self.plan_by_code()
 
     def _by_model(self, model: str, said: Said) -> Proposal:
         by = "planner" if model in RESERVED_NAMES else model
@@ -53,11 +56,11 @@ class RecordedPlan:
         return Proposal(by=by, answer=said.get("proposal"), understood=said.get("understood"), unsure=unsure)
 
     def _ask(self) -> Answer:
-        model = self.client.model
+        model = self.model
         assert model is not None
         first_call = len(model.calls)
         try:
-            answer = self.client.plan(str(self.client.choice), model, self.request, self.code)
+            answer = self.plan_with_model()
             is_flow = isinstance(answer, dict) and "steps" in answer
             said = {"proposal": to_yaml(dict(answer)) if is_flow else answer, **reading_of(answer)}
             is_by_code = isinstance(answer, Plan) and not answer.needed_model
@@ -76,8 +79,8 @@ class RecordedPlan:
 
     def _stands(self, found: Answer, key: dict[str, Any]) -> bool:
         """Whether to replay a recording. One that met a limit is asked again, unless a recorded answer follows it."""
-        said, recordings = _said(found), self.client.recordings
-        if self.client.model and recordings.mode != "replay":
+        said = _said(found)
+        if self.model and self.recordings.mode != "replay":
             if said.get("by_code") and not _is_unsure(said):  # Code was sure, and may no longer be.
                 return not (self._by_code.unsure or self._by_code.problems)
             if self._changed(said):
@@ -85,7 +88,7 @@ class RecordedPlan:
         if not _met_a_limit(found):
             return True
         same_round = {name: value for name, value in (found.request or {}).items() if name != "problems"}
-        for other in recordings.beside(found, key):
+        for other in self.recordings.beside(found, key):
             request = other.request or {}
             follows = ["truncated_reply", None] in request.get("problems", ()) and same_round.items() <= request.items()
             if follows and not _met_a_limit(other):
@@ -116,7 +119,7 @@ def _met_a_limit(answer: Answer) -> bool:
     return any(problem.get("code") in ("limit", "truncated_reply") for problem in _said(answer).get("problems", ()))
 
 
-def _key(request: PlanRequest, turn: int, observed: Any) -> dict[str, Any]:
+def key_of(request: PlanRequest, turn: int, observed: Any, *, share_values: bool) -> dict[str, Any]:
     """What identifies a request. Prompts and messages are left out, so a recording outlives their rewording."""
     return {
         "goal": request.goal,
@@ -127,4 +130,5 @@ def _key(request: PlanRequest, turn: int, observed: Any) -> dict[str, Any]:
         "variables": {name: list(facts.get("columns", ())) for name, facts in request.variables.items()},
         "observed": None if observed is None else digest(observed),
         **({"edits": request.edit["flow"]} if request.edit else {}),
+        **({SHARED: True} if share_values else {}),
     }

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.core.document.references import is_instance
-from urirepair_magic.core.records.figures import figure_bytes as figure_bytes
 from urirepair_magic.core.routes.outcome import missing_extra
 
 if TYPE_CHECKING:
@@ -26,6 +25,8 @@ def picture_bytes(result: Any) -> bytes | None:
             small.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
             return image_bytes(small, "PNG")
         if is_instance(value, "matplotlib.figure", "Figure"):
+            from urirepair_magic.core.records.figures import figure_bytes
+
             return figure_bytes(value, _LONGEST_SIDE)
         if isinstance(value, bytes) and value.startswith((b"\x89PNG", b"\xff\xd8\xff")):
             return bytes(value)

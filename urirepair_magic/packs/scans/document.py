@@ -20,6 +20,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from urirepair_magic.core.records.figures import figure_bytes
 from urirepair_magic.core.routes.disk import existing_file, explained
 from urirepair_magic.core.routes.outcome import StepError, missing_extra
 from urirepair_magic.core.routes.pictures import (
@@ -27,7 +28,6 @@ from urirepair_magic.core.routes.pictures import (
     MAX_MEGAPIXELS,
     SENT_SIDE,
     PageImage,
-    figure_bytes,
     opened,
     upright_rgb,
 )
