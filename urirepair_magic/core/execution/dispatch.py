@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from urirepair_magic.core.execution.calling import Pool, holds_iterator
 from urirepair_magic.core.execution.context import Context, Report
 from urirepair_magic.core.execution.dependencies.calls import unwatched
+from urirepair_magic.core.execution.dependencies.servers import sign_in_files
 from urirepair_magic.core.execution.inputs import Inputs
 from urirepair_magic.core.execution.ledger import Ledger
 from urirepair_magic.core.execution.reuse import Stamps
@@ -134,6 +135,8 @@ class Dispatcher:
                 reads.stamps = self.stamps.disk.without_outputs(reads.stamps, reads)
                 request.stamps = self.stamps.disk.without_outputs(request.stamps, reads)
             needs = call.resolve().needs
+            if needs and needs.has_reader:
+                reads.unwatched = reads.unwatched or sign_in_files(request.stamps)
             if needs and call.step.is_query and (reads.unwatched or needs.signs):
                 entry.unwatched = unwatched(call.step.route, [reads.unwatched, *needs.signs], with_draws=False)
         if entry.is_command:

@@ -3,7 +3,9 @@
 import os
 import socket
 import sys
+import threading
 from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import duckdb
@@ -333,7 +335,9 @@ NEVER = {
     "from uuid import uuid4\ndef look(): return uuid4()": "a new id",
     "def look(): return random.random()": "shared random",
     "n = 1\ndef look(): return globals()['n']": "by name",
-    "def look(ask=False):\n if ask:\n  import pymssql; pymssql.connect()\n return 1": "uses the network",
+    "def look(ask=False):\n if ask:\n  import pymssql; pymssql.connect()\n return 1": "enters pymssql",
+    "def look():\n import sqlalchemy\n return sqlalchemy.__name__": "enters sqlalchemy",
+    "from pyarrow import fs\ndef look(): return fs.S3FileSystem.__name__": "uses the network",
     "db = sqlite3.connect(':memory:')\ndef look(): return db.total_changes": "cannot be compared",
     "save('a.parquet', 1); plan = pl.scan_parquet('a.parquet')\ndef look(): return plan.collect()": "be compared",
     "rng = np.random.default_rng(0)\ndef look(): return rng.random()": "changed as it ran",
@@ -355,6 +359,61 @@ def test_a_step_that_connects_somewhere_is_never_reused():
         cells = Cells("import socket\ndef look(port): socket.create_connection(('127.0.0.1', port)).close()")
         runs = [cells.run(port=server.getsockname()[1]) for _ in range(2)]
     assert (ran(runs[1]), why(runs[1])) == ({"a": 1}, {"a": "It uses the network."})
+
+
+class TableServer(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(206 if "Range" in self.headers else 200)
+        self.send_header("Content-Length", "4")
+        self.send_header("Content-Range", "bytes 0-3/4")
+        self.end_headers()
+        self.wfile.write(b"n\n%d\n" % self.server.n if self.command == "GET" else b"")
+
+    def do_HEAD(self):
+        self.do_GET()
+
+
+@pytest.fixture
+def server():
+    """It serves a table whose one cell is its `n`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), TableServer) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("keep", "find"),
+    [
+        ("sources = {'a': [url]}", "sources['a'][0]"),
+        ("scheme, rest = url.split('://')", "f'{scheme}://{rest}'"),
+        ("os.environ['A_RATE'] = url; stage = 'A'", "os.environ[f'{stage}_RATE']"),
+        ("sources = pd.DataFrame({'at': [url]})", "sources.iloc[0, 0]"),
+        ("sources = pl.Series([url] * 2000)", "sources[0]"),
+        ("Path('base').write_text(url.removesuffix('a.csv'))", "open('BASE'.lower()).read() + 'a.csv'"),
+        ("pl.DataFrame({'at': [url]}).write_csv('sources.csv')", "pl.read_csv('sources.csv').item()"),
+    ],
+    ids=["mapping", "pieces", "environment", "frame", "column", "settings file", "table file"],
+)
+def test_a_reader_with_an_address_within_its_reach_runs_again(keep, find, server, process):
+    url = f"http://127.0.0.1:{server.server_port}/a.csv"
+    cells = Cells(f"{PRELUDE}url = {url!r}\n{keep}\ndel url\ndef look(): return pl.scan_csv({find}).collect().item()")
+    server.n = 1
+    assert cells.fail_after().results["a"] == cells.run().results["a"] == 1
+    server.n = 2
+    assert cells.repair().results["a"] == cells.run().results["a"] == 2
+
+
+def test_a_link_in_a_tables_cells_is_only_data():
+    code = "t = pd.DataFrame({'page': ['https://example.org/rooms/1']}); t.to_csv('a.csv')\n"
+    cells = Cells(PRELUDE + code + "def look(): return len(t), duckdb.read_csv('a.csv').fetchall()")
+    assert [ran(cells.run()) for _ in range(2)] == [{"a": 1}, {}]
+
+
+def test_a_decorator_does_not_make_a_library_of_the_persons_file():
+    code = "@functools.cache\ndef two(): return 2\ntwo()\ndef look(): return two()"
+    cells = Cells(f"__name__ = 'tools'\nimport functools\n{code}")
+    assert [ran(cells.run()) for _ in range(2)] == [{"a": 1}, {}]
 
 
 def test_numpys_shared_generator_counts_once_it_is_seeded():

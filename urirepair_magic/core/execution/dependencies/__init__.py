@@ -7,5 +7,6 @@ A result may be reused if we know all that the call read, and none of it has cha
 - `libraries.py` lists the libraries of which those two show everything. A function that enters any other depends on
   all that it could have read: the data files (`disk.py`), and the globals and settings that its words may name.
 
-What has no digest at all, such as the clock or the network, runs again (`bytecode.py`). `calls.py` puts these together.
+What has no digest at all runs again: code that reads the clock or the system (`bytecode.py`), or that may reach a
+server (`servers.py`). `calls.py` puts these together.
 """

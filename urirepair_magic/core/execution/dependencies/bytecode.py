@@ -21,15 +21,12 @@ _NEW_ID = "It makes a new id or secret each time."
 _SHARED_GENERATOR = "It draws from Python's shared random generator. Use random.Random(seed)."
 DRAWS = (_NEW_ID, _SHARED_GENERATOR)
 """Within one run, the first draw is as good as another, so these count only against the cache."""
+ARROWS_CLIENTS = re.compile(r"pyarrow\._?(flight|\w*fs)(\..*)?")
 _CLOCK_METHODS = {"now", "today", "utcnow"}
 _IN_CODE = {
     _CLOCK: re.compile(r"time\.(time|time_ns|localtime|gmtime|ctime|asctime|strftime)"),
     _SYSTEM: re.compile(r"(subprocess|psutil)(\..*)?|(os|posix|nt)\.(system|popen|getloadavg)|shutil\.disk_usage"),
-    # These connect from C, where no audit event shows it.
-    USES_NETWORK: re.compile(
-        r"(psycopg2?|MySQLdb|mariadb|pymssql|\w+odbc|oracledb|cx_Oracle|ibm_db\w*|hdbcli|teradatasql|adbc_\w+"
-        r"|connectorx|grpc|pycurl|curl_cffi|confluent_kafka|zmq|ldap|pyarrow\.flight)(\..*)?"
-    ),
+    USES_NETWORK: ARROWS_CLIENTS,
     "It runs code or reads globals by name.": re.compile(
         r"builtins\.(eval|exec|globals|__import__|get_ipython)|importlib\.import_module|runpy\..*|sys\.modules.*"
     ),
@@ -43,7 +40,7 @@ _IN_TEXT = {
     ),
     _SYSTEM: re.compile(r"/(proc|sys)/"),
     "It opens a database that is in no file.": re.compile(r":memory:\w|md:|file:.*mode=memory"),
-    USES_NETWORK: re.compile(r"(.*\bFROM\s.*')?(https?|s3|gs|az|abfss?|hf|hdfs|postgres(ql)?|mysql)(\+\w+)?://"),
+    USES_NETWORK: re.compile(r"(https?|s3|gs|az|abfss?|hf|hdfs|postgres(ql)?|mysql)(\+\w+)?://"),
 }
 
 
@@ -53,7 +50,8 @@ def is_users(value: Any) -> bool:
         return not value.__code__.co_filename.startswith((*LIBRARIES, "<frozen", "<string>")) or _is_typed_in(value)
     if isinstance(value, ModuleType):
         place = vars(value).get("__file__") or next(iter(vars(value).get("__path__") or ()), None)
-        return value.__name__ == "__main__" or not str(place or LIBRARIES[0]).startswith(LIBRARIES)
+        is_library = not place or str(place).startswith(LIBRARIES) or str(place).endswith((".so", ".pyd"))
+        return value.__name__ == "__main__" or not is_library
     if isinstance(value, type):
         module = inspect.getmodule(value)
         return module is None or is_users(module)

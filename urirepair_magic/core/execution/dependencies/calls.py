@@ -10,6 +10,7 @@ from typing import Any
 
 from urirepair_magic.core.execution.dependencies.bytecode import DRAWS, sign_in_text
 from urirepair_magic.core.execution.dependencies.disk import data_read, named_reads
+from urirepair_magic.core.execution.dependencies.servers import UNSEEN
 from urirepair_magic.core.execution.dependencies.survey import Contents, Survey, survey
 from urirepair_magic.core.records.content import SCALARS, digest, joined, text_digest
 from urirepair_magic.core.routes.check import CheckedFlow
@@ -40,6 +41,10 @@ class Needs:
     def digest(self) -> str:
         return joined(self.parts.values())
 
+    @cached_property
+    def has_reader(self) -> bool:
+        return self.code.use.has_reader
+
     def reads_now(self) -> set[str]:
         """A helper under `functools.cache` opens nothing once it is warm, so then what it holds counts instead."""
         is_warm = self.code.memos and any(memo.cache_info().currsize for memo in self.code.memos)
@@ -57,8 +62,8 @@ def function_of(route: Route, text: str) -> Any:
 
 def unwatched(route: Route, signs: list[str | None], *, with_draws: bool) -> str | None:
     """Why a result cannot be reused. A model is on the network as a rule, and its answers are worth keeping."""
-    harmless = [None, *(() if with_draws else DRAWS), *[USES_NETWORK] * route.asks_model]
-    return next((sign for sign in signs if sign not in harmless), None)
+    harmless = (*(() if with_draws else DRAWS), *((USES_NETWORK, UNSEEN) if route.asks_model else ()))
+    return next((sign for sign in signs if sign and not sign.endswith(harmless)), None)
 
 
 def unseen_reads(found: Survey, workspace: Workspace, exports: Iterable[Path] = ()) -> set[str]:
@@ -95,7 +100,7 @@ class Dependencies:
         if (route, text) not in self._of_routes:
             code = survey([function_of(route, text), route.hints])
             parts = {CODE: text_digest("".join(code.code)), "A global that it uses": code.digest}
-            parts |= code.use.state(code.words | code.fields)
+            parts |= code.state
             given = parts if text else {}
             self._of_routes[route, text] = Needs(route, code, parts, given, self._reads(code), code.signs)
         return self._of_routes[route, text]
@@ -107,16 +112,15 @@ class Dependencies:
         contents = Contents(list(arguments.values()), texts)
         signs = [*filter(None, (sign_in_text(text) for text in arguments.values() if isinstance(text, str)))]
         use = own.code.use
-        if not (contents.code or signs or use.evaluates_texts or use.scope):
+        if not (contents.code or signs or use.evaluates_texts or use.scope or own.has_reader):
             return own
-        key = route, frozenset(texts), tuple(contents.code)
+        key = route, frozenset(texts), tuple(contents.code), tuple(contents.tables if own.has_reader else ())
         if key not in self._of_arguments:
-            known = Survey(texts=texts, namespaces=dict(own.code.namespaces), use=use | use)
+            known = Survey(texts=texts, tables=contents.tables, namespaces=dict(own.code.namespaces), use=use | use)
             found = survey(list(contents.code.values()), known)
             given = {**own.given, "A class or a variable that its input names": found.digest}
-            if found.use.unknown or (found.use.libraries, found.code) != (use.libraries, []):
-                state = found.use.state(found.words | found.fields)
-                given["A setting that its input may read"] = joined(state.values())
+            if found.use.opaque or (found.use.libraries, found.code) != (use.libraries, []):
+                given["A setting that its input may read"] = joined(found.state.values())
             found.texts |= own.code.texts
             needs = Needs(route, own.code, own.parts, given, self._reads(found), [*own.signs, *signs, *found.signs])
             self._of_arguments[key] = contents, needs  # The contents keep those ids in use.

@@ -21,7 +21,7 @@ _NOT_DATA = {".py", ".pyc", ".ipynb", ".md", ".log", ".lock", ".yaml", ".yml"}
 _PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".html", ".webp", ".tif", ".tiff"}
 _LEFT_OUT = {"names": {".ipynb", ".lock"}, "all": _NOT_DATA, "times": {".ipynb"}}
 _LEFT_OUT |= dict.fromkeys(["parquet", "tables"], _NOT_DATA | _PICTURES)
-_DATABASES = re.compile(r".*(\.(duckdb|ddb|db|sqlite3?|wal)|-wal|-shm)")
+DATABASES = re.compile(r".*(\.(duckdb|ddb|db|sqlite3?|wal)|-wal|-shm)")
 """They are not opened: closing a file drops the locks that this process's own connection holds on it."""
 _LARGEST_HASHED, _MOST_HASHED = 20_000_000, 200_000_000
 _QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)\"""")
@@ -88,7 +88,7 @@ def named_reads(texts: Collection[str], starts: Iterable[Path], scope: Scope) ->
 
 
 def _logs_of(file: Path) -> tuple[str, ...]:
-    return ("", ".wal", "-wal") if _DATABASES.fullmatch(file.name) else ("",)
+    return ("", ".wal", "-wal") if DATABASES.fullmatch(file.name) else ("",)
 
 
 def _may_be_a_path(text: str) -> bool:
@@ -116,7 +116,7 @@ def _listing(folder: Path, scope: str) -> dict[str, str]:
             continue
         if entry.is_dir():
             stamps[name] = ""
-        elif status.st_size <= min(room, _LARGEST_HASHED) and not _DATABASES.fullmatch(name):
+        elif status.st_size <= min(room, _LARGEST_HASHED) and not DATABASES.fullmatch(name):
             stamps[name], room = stamp(file_read(entry.path)), room - status.st_size
         else:
             stamps[name] = file_facts(entry.path, status)
@@ -126,7 +126,7 @@ def _listing(folder: Path, scope: str) -> dict[str, str]:
 @lru_cache(maxsize=MOST_WALKED)
 def _is_parquet(path: str, facts: str) -> bool:
     """Whether a file is Parquet, whatever its name. `facts` is in the cache's key, so that a change is seen."""
-    if _DATABASES.fullmatch(path):
+    if DATABASES.fullmatch(path):
         return False
     with open(path, "rb") as file:  # noqa: PTH123
         return file.read(3) == b"PAR"

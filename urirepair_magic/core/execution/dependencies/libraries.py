@@ -37,10 +37,16 @@ _WATCHED = {
 }
 """The libraries that open files through Python, unless the code names one of `_READERS`."""
 _READERS = re.compile(r"(read|scan)_(?!text$|bytes$)\w*|sql|SQLContext|HDFStore|ExcelFile|truetype")
-_READERS_OF_PANDAS = re.compile(r"read_(csv|table|fwf|json|pickle|sql\w*)")
+_READERS_OF_PANDAS = {"read_csv", "read_table", "read_fwf", "read_json", "read_pickle"}
 """The readers of pandas that do go through Python. Those of Polars with the same names do not."""
 _FOR_TABLES = {"duckdb", "pyarrow"}
 """The libraries that open tables by themselves. They open no pictures, and take no settings from the environment."""
+_COMPUTE_HERE = {
+    *("xgboost", "lightgbm", "catboost", "imblearn", "shap", "umap", "numba", "sympy", "networkx", "shapely", "regex"),
+    *("plotly", "altair", "mpl_toolkits", "pylab", "cycler", "narwhals", "sqlglot", "pydantic_settings", "dotenv"),
+    *("attr", "attrs", "tenacity", "bs4", "xlrd", "python_calamine", "pypdfium2", "pytest", "tblib", "dbm", "shelve"),
+}
+"""The libraries that may open any file and read the environment, but whose compiled code reaches no server."""
 _EVALUATE_TEXTS = {"duckdb", "statsmodels", "patsy", "formulaic"}
 _EVALUATORS = {"query", "eval", "sql", "SQLContext"}
 _TESTS_FOR_A_FILE = {"exists", "lexists", "is_file", "isfile", "is_dir", "isdir", "access"}
@@ -95,46 +101,65 @@ class Use:
         return Use(self.libraries | other.libraries, self.names | other.names)
 
     @property
-    def unknown(self) -> set[str]:
+    def opaque(self) -> set[str]:
+        """The libraries that may read any file or setting."""
         return {name for name in self.libraries - _WATCHED - _FOR_TABLES if f"_{name}" not in _WATCHED}
+
+    @property
+    def unknown(self) -> set[str]:
+        return self.opaque - _COMPUTE_HERE
+
+    @property
+    def has_reader(self) -> bool:
+        """Whether it enters a reader of tables, which may take an address in the place of a path."""
+        return self._may_use_any_reader or bool(self._readers)
+
+    @property
+    def _may_use_any_reader(self) -> bool:
+        is_searched = "getattr" in self.names and not self.libraries.isdisjoint(_FRAMES)
+        return is_searched or not self.libraries.isdisjoint(_FOR_TABLES)
+
+    @property
+    def _readers(self) -> list[str]:
+        names = self.names if "polars" in self.libraries else self.names - _READERS_OF_PANDAS
+        return [name for name in names if _READERS.fullmatch(name)]
 
     @property
     def evaluates_texts(self) -> bool:
         """Whether a word in a text may be taken for a variable, as it is in SQL and in a formula."""
-        return bool(self.libraries & _EVALUATE_TEXTS or self.names & _EVALUATORS or self.unknown)
+        return bool(self.libraries & _EVALUATE_TEXTS or self.names & _EVALUATORS or self.opaque)
 
     @property
     def scope(self) -> Scope | None:
         """What the code may learn of files with no audit event."""
         if self.names & _FACTS_OF_A_FILE:
             return "times"
-        if self.unknown or "truetype" in self.names:
+        if self.opaque or "truetype" in self.names:
             return "all"
-        readers = [name for name in self.names if _READERS.fullmatch(name)]
-        if "polars" not in self.libraries:
-            readers = [name for name in readers if not _READERS_OF_PANDAS.fullmatch(name)]
-        is_searched = "getattr" in self.names and not self.libraries.isdisjoint(_FRAMES)
-        may_read_any = is_searched or self.libraries & _FOR_TABLES or any("parquet" not in name for name in readers)
+        readers = [name for name in self._readers if not name.startswith("read_sql")]
+        may_read_any = self._may_use_any_reader or any("parquet" not in name for name in readers)
         if self.names & _TESTS_FOR_A_FILE:
             return "all" if readers or may_read_any else "names"
         return "tables" if may_read_any else "parquet" if readers else None
 
     def state(self, words: set[str]) -> dict[str, str]:
         """Digests of what these libraries keep for the whole process, each named as a sentence begins."""
+        variables = os.environ if self.names & _READS_ENVIRONMENT else self.variables_named_by(words)
+        names = sorted(name for name in variables if not _OF_THE_PROCESS.fullmatch(name))
         state = {
-            "The environment": digest([(name, os.environ[name]) for name in sorted(self._variables(words))]),
+            "The environment": digest([(name, os.environ[name]) for name in names]),
             "A library's setting": digest([*self._settings()]),
         }
         if "duckdb" in self.libraries and find_spec("duckdb"):  # `duckdb.sql` uses a connection that no global holds.
             state["DuckDB's default connection"] = duckdb_digest(import_module("duckdb"))
         return state
 
-    def _variables(self, words: set[str]) -> list[str]:
-        """A library of settings finds the field `rate` in APP_RATE."""
-        reads_all = bool(self.names & _READS_ENVIRONMENT)
-        parts = {part for word in words for part in word.upper().split("_")} - {""} if self.unknown else set()
-        names = (name for name in os.environ if not _OF_THE_PROCESS.fullmatch(name)) if reads_all or parts else ()
-        return [name for name in names if reads_all or parts.intersection(name.upper().split("_"))]
+    def variables_named_by(self, words: set[str]) -> list[str]:
+        """Those of the environment that it may look for: a library of settings finds the field `rate` in APP_RATE."""
+        if not (self.opaque or self.names & _READS_ENVIRONMENT):
+            return []
+        parts = {part for word in words for part in word.upper().split("_")} - {""}
+        return [name for name in os.environ if parts.intersection(name.upper().split("_"))]
 
     def _settings(self) -> Iterator[Any]:
         """The same before and after a library is imported: pandas' count only where they differ from its defaults."""

@@ -18,6 +18,7 @@ from types import FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 from urirepair_magic.core.execution.dependencies.bytecode import (
+    ARROWS_CLIENTS,
     Code,
     is_ours,
     is_users,
@@ -28,10 +29,11 @@ from urirepair_magic.core.execution.dependencies.bytecode import (
     signs_in_code,
 )
 from urirepair_magic.core.execution.dependencies.libraries import Use, duckdb_digest, extensions
+from urirepair_magic.core.execution.dependencies.servers import sign_of_a_server
 from urirepair_magic.core.records.content import SCALARS, Hasher, digest, is_partial, joined
 from urirepair_magic.core.records.run import Run
 from urirepair_magic.core.records.values import is_handle
-from urirepair_magic.core.routes.reads import LIBRARIES
+from urirepair_magic.core.routes.reads import LIBRARIES, USES_NETWORK
 from urirepair_magic.core.routes.route import Route
 
 _MOST_PARTS, _MOST_OF_A_LIST = 20_000, 2000
@@ -54,6 +56,8 @@ class Contents:
         """Walk through a value: add the texts in it to `texts`, and keep its `code`."""
         self.code: dict[int, Any] = {}
         """The functions and classes that it holds, and the classes of its objects. Each is there once, by its `id`."""
+        self.tables: dict[int, Any] = {}
+        """Its frames, columns and arrays, which are not walked through."""
         seen, parts = set[int](), [value]
         for part in islice(parts, _MOST_PARTS):
             if isinstance(part, str | PurePath):
@@ -73,10 +77,13 @@ class Contents:
             return [*islice(value, _MOST_OF_A_LIST), *islice(value.values(), _MOST_OF_A_LIST)]
         if isinstance(value, list | tuple | set | frozenset):
             return [*islice(value, _MOST_OF_A_LIST)]
-        if is_ours(value) or (hasattr(kind, "shape") and not is_users(kind)):
+        if is_ours(value):
+            return []
+        if hasattr(kind, "shape") and not is_users(kind):
+            self.tables[id(value)] = value
             return []
         try:  # Not getattr, which would wake a lazy proxy.
-            return [*object.__getattribute__(value, "__dict__").values()]
+            return [*_public(object.__getattribute__(value, "__dict__")).values()]
         except AttributeError:
             return []
 
@@ -88,6 +95,7 @@ class Survey:
     """The text of each function, to tell an edit from a change of data."""
     texts: set[str] = field(default_factory=set)
     """The texts that it holds. Any of them may name a file or a global."""
+    tables: dict[int, Any] = field(default_factory=dict)
     fields: set[str] = field(default_factory=set)
     """The attributes that its classes declare."""
     read: set[str] = field(default_factory=set)
@@ -106,6 +114,11 @@ class Survey:
     def words(self) -> set[str]:
         return {word for text in self.texts for word in re.findall(r"\w+", text[:100_000])}
 
+    @property
+    def state(self) -> dict[str, str]:
+        """Digests of what its libraries keep for the whole process."""
+        return self.use.state(self.words | self.fields)
+
 
 def survey(value: Any, found: Survey | None = None) -> Survey:
     """Survey a value, adding to `found`. Moving a function, or running its cell again, leaves its digest as it is."""
@@ -115,6 +128,9 @@ def survey(value: Any, found: Survey | None = None) -> Survey:
         Contents(values, found.texts)
         digests.append(digest(values, partial(_Surveyor, found)))
     found.digest = joined(digests)
+    if found.use.unknown or found.use.has_reader:
+        sign = sign_of_a_server(found.use, found.texts, found.tables.values(), found.words | found.fields)
+        found.signs += filter(None, [sign])
     return found
 
 
@@ -165,9 +181,11 @@ class _Surveyor(Hasher):
 
     def _of_a_library(self, value: Any) -> Any:
         found, module = self._found, module_of(value)
-        # pandas keeps its texts in Arrow's arrays, which read nothing.
-        if module != "pyarrow.lib" and not is_users(type(value)):
+        # pandas keeps its texts in Arrow's arrays, which read nothing. A decorator's wrapper names the person's module.
+        if module != "pyarrow.lib" and module in sys.modules and not is_users(sys.modules[module]):
             found.use.note(module)
+        if ARROWS_CLIENTS.fullmatch(module):
+            found.signs.append(USES_NETWORK)
         if isinstance(value, type) or inspect.isroutine(value):
             found.use.names.add(str(getattr(value, "__name__", "")))
         if isinstance(value, type):
@@ -200,8 +218,8 @@ class _Surveyor(Hasher):
         return number
 
     def _held(self, value: Any) -> Any:
-        """Note the texts in what some code holds."""
-        Contents(value, self._found.texts)
+        """Note the texts and the tables in what some code holds."""
+        self._found.tables |= Contents(value, self._found.texts).tables
         return value
 
     def _function(self, function: FunctionType) -> list[Any]:
