@@ -156,14 +156,21 @@ def test_the_server_never_has_the_route(workspace):
         ("import numpy as np\nnp.size(rows.path)", "done"),
         ("import os\n[os.remove(path) for path in rows.path]", "needs_approval"),
         ("[open(path, 'w').close() for path in rows.path]", "needs_approval"),
+        ("[erase(path) for path in rows.path]", "needs_approval"),
+        ("rows.path.map(open)", "needs_approval"),
+        ("[rows.to_html(path) for path in rows.path]", "needs_approval"),
+        ("import numpy as np\n[np.ones(1).tofile(path) for path in rows.path]", "needs_approval"),
+        ("rows.path.to_list()", "done"),
     ],
 )
 def test_code_that_acts_on_a_tables_rows_waits_if_a_planner_has_chosen_them(code, status):
     def steps(sql):
         query = step("rows", "table://host/sql/query/run", {"files_from": "vars.files", "sql": sql})
-        return flow(query, step("use", PYTHON, {"rows_from": "rows.result", "code": code}))
+        given = {"erase_from": "vars.erase"} if "erase" in code else {}
+        return flow(query, step("use", PYTHON, {"rows_from": "rows.result", "code": code, **given}))
 
     Path("kept.txt").write_text("kept")
     bench, files = Workbench(planner=lambda _: steps("FROM files")), [{"path": "kept.txt", "stale": False}]
-    run = bench.repair(flow=steps("FROM files WHERE obsolete"), execute=True, variables={"files": files})
+    variables = {"files": files, "erase": lambda path: Path(path).write_text("")}
+    run = bench.repair(flow=steps("FROM files WHERE obsolete"), execute=True, variables=variables)
     assert (run.status, Path("kept.txt").read_text()) == (status, "kept")

@@ -28,8 +28,11 @@ from urirepair_magic.core.routes.parameters import OBJECT
 from urirepair_magic.core.routes.payload import Link
 from urirepair_magic.core.routes.space import ActionSpace
 
-_RUNS_TEXTS = re.compile(r"""\b(eval|exec|subprocess|system|popen)\b|\.query\((?!("[^"]*"|'[^']*')\))""")
-_ACTS = re.compile(r"\b(open|__import__|to_(csv|excel|json|parquet|pickle|sql)|(write|sink|save|execute)\w*)\s*\(")
+_ACTS = re.compile(
+    r"""\b(eval|exec|open|getattr|__\w+__|os|subprocess)\b|\.query\((?!("[^"]*"|'[^']*')\))"""
+    r"|\b(to_(?!dict|list|numpy|frame|datetime|timedelta|period|numeric)|tofile|dump|write|sink|save|execute)\w*\s*\("
+)
+"""The ways in which the modules below, and Python's builtins, run a text or write a file."""
 _COMPUTING = {
     *("collections", "datetime", "decimal", "functools", "itertools", "json", "math", "re", "statistics"),
     *("matplotlib", "numpy", "pandas", "polars", "scipy", "seaborn", "sklearn", "statsmodels"),
@@ -48,28 +51,33 @@ class Fingerprints:
         self._chosen = {**flow.inputs, **chosen}
 
     def of(self, step: Step, text: str) -> str:
-        field, own = code_field(step, self._space), self._counted(step, text)
+        field, own = code_field(step, self._space), self._counted(step, self._takes_any_table(step, text))
         fields = {key: value for key, value in own.payload.items() if key != field}
         parts = [text.rstrip(), fields, own.for_each, self.sources(step, text)]
         return hashlib.sha256(json.dumps(untyped(parts), sort_keys=True, default=repr).encode()).hexdigest()
 
     def sources(self, step: Step, text: str) -> dict[str, Any]:
         """By name, the steps and the flow's own values from which a text could reach this code."""
+        takes_any_table = self._takes_any_table(step, text)
 
         def read_by(name: str) -> list[Reference]:
-            return [*links(self._counted(self._steps[name], text))]
+            return [*links(self._counted(self._steps[name], takes_any_table))]
 
         names = reachable([step.id], lambda name: self._steps.keys() & (link.source for link in read_by(name)))
-        steps = {name: self._counted(self._steps[name], text) for name in sorted(names - {step.id})}
+        steps = {name: self._counted(self._steps[name], takes_any_table) for name in sorted(names - {step.id})}
         variables = {link.path[0] for name in names for link in read_by(name) if link.source == "vars" and link.path}
         values = {f"vars.{name}": self._chosen[name] for name in sorted(variables & self._chosen.keys())}
         return dict(untyped({name: one.to_dict() for name, one in steps.items()} | values))
 
-    def _counted(self, step: Step, text: str) -> Step:
-        """What counts of a step. If the code only computes, any table is as good as another, so SQL can be mended."""
+    def _takes_any_table(self, step: Step, text: str) -> bool:
+        """If code only computes, its SQL can be mended. But a variable that it is given may be a function that acts."""
+        return all(link.source != "vars" for link in links(step)) and _only_computes(text)
+
+    def _counted(self, step: Step, takes_any_table: bool) -> Step:
+        """The part of a step that counts for a fingerprint."""
 
         def counted(name: str) -> str:
-            return "(a result)" if self._is_no_text(Reference(name)) and _only_computes(text) else name
+            return "(a result)" if takes_any_table and self._is_no_text(Reference(name)) else name
 
         return rewrite(Step(step.id, step.uri, step.payload, for_each=step.for_each), counted)
 
@@ -91,7 +99,7 @@ def _only_computes(text: str) -> bool:
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
     is_plain = all(module.partition(".")[0] in _COMPUTING for module in modules)
-    return is_plain and not (_RUNS_TEXTS.search(text) or _ACTS.search(text))
+    return is_plain and not _ACTS.search(text)
 
 
 def code_field(step: Step, space: ActionSpace) -> str | None:
