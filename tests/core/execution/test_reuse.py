@@ -188,7 +188,39 @@ def test_a_lost_result_that_comes_out_differently_is_remarked_on():
     routes = [Route(SLOW, lambda: os.urandom(8)), Route(LOOK, when_ready)]
     Workbench(routes=routes).run([step("a", SLOW), step("z", LOOK)], True)
     Path("ready").touch()
-    assert [warning.code for warning in Workbench(routes=routes).repair(execute=True).warnings] == ["differs"]
+    assert Workbench(routes=routes).repair(execute=True).to_check == ["the remark on step a"]
+
+
+@pytest.mark.parametrize("is_lost", [True, False], ids=["lost", "volatile"])
+def test_a_query_that_runs_again_on_what_the_flow_has_written_is_amber_for_good(is_lost):
+    routes = [Route(SLOW, lambda: Path("f.txt").read_bytes(), volatile=not is_lost), Route(LOOK, when_ready)]
+    steps = [step("a", SLOW), step("b", WRITE, {"path": "f.txt", "text": "new"}), step("z", LOOK, {"x_from": "a"})]
+    Path("f.txt").write_text("old")
+    first = Workbench(routes=routes, allow="*")
+    first.run(steps, True)
+    (Workbench(routes=routes) if is_lost else first).repair(execute=True)
+    Path("ready").touch()
+    run = Workbench(routes=routes).repair(execute=True)
+    assert (run.status, run.results["z"], run.to_check) == ("done", b"new", ["the remark on step a"])
+
+
+@pytest.mark.parametrize("is_made_anew", [False, True])
+@pytest.mark.parametrize("ending", [ValueError, KeyboardInterrupt, None])
+def test_a_function_that_runs_again_on_what_it_changed_in_place_is_amber(ending, is_made_anew):
+    def in_place(table):
+        table["n"] *= 100
+        if ending:
+            raise ending
+
+    def run_with(handler, **call):
+        return Workbench(routes=[Route(SLOW, handler), Route(LOOK, when_ready)]).repair(execute=True, **call)
+
+    table, steps = pd.DataFrame({"n": [1]}), [step("cents", SLOW, {"table_from": "vars.table"}), step("z", LOOK)]
+    failed = Workbench(routes=[Route(SLOW, in_place), Route(LOOK, when_ready)]).run(steps, True, {"table": table})
+    Path("ready").touch()
+    table = pd.DataFrame({"n": [1]}) if is_made_anew else table
+    run = run_with(lambda table: table.n[0] * 100, flow=failed, variables={"table": table})
+    assert (run.results["cents"], run.needs_checking) == ((100, False) if is_made_anew else (10_000, True))
 
 
 def test_a_digest_is_the_same_in_every_process():

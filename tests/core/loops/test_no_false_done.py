@@ -133,7 +133,8 @@ def test_a_query_that_changes_its_input_is_named_and_does_not_change_it_twice(so
     run = bench.run([step("load", LOOK), *readers], True, {"table": pd.DataFrame({"price": [5]})})
     assert [(warning.code, warning.step) for warning in run.warnings] == [("changed_input", "double")]
     Path("ready").touch()
-    assert bench.repair(execute=True).results["sum"] == 10
+    run = bench.repair(execute=True)
+    assert (run.results["sum"], run.needs_checking) == (10, False)
 
 
 @pytest.mark.parametrize(

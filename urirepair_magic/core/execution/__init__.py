@@ -6,5 +6,5 @@ becomes a `task` of calls. A query's call is then held against `reuse` and the `
 `calling`, which may run on any thread. `failures` reads the answer, and `schedule` ends the step.
 
 Beside that way, `foresight` finds wrong columns in a dry run, `dependencies` says what a person's function reads, and
-`wording` which words of a failure a planner may see.
+`wording` which words of a failure a planner may see. `prints` masks what handlers print.
 """

@@ -8,7 +8,7 @@ import threading
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent import futures
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -36,11 +36,12 @@ class Job:
     stays_lazy: bool = False
     """Whether an iterator that it returns is left unread. Else it becomes a list, so that a generator's body runs."""
     invocation: Invocation | None = None
+    prints: AbstractContextManager[None] = field(default_factory=nullcontext)
 
     def __call__(self) -> tuple[Any, Reads]:
         token = INVOCATION.set(self.invocation) if self.invocation else None
         try:
-            with self.reads:
+            with self.reads, self.prints:
                 return self._value(), self.reads
         except SystemExit as stop:
             error = RuntimeError(f"the handler called sys.exit({stop.code!r})")

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from json import JSONDecodeError
 from typing import TYPE_CHECKING
 
 from urirepair_magic.core.execution.calling import Pool, holds_iterator
 from urirepair_magic.core.execution.context import Context, Report
 from urirepair_magic.core.execution.dependencies.calls import unwatched
-from urirepair_magic.core.execution.dependencies.servers import sign_in_files
+from urirepair_magic.core.execution.failures import has_slipped
 from urirepair_magic.core.execution.inputs import Inputs
 from urirepair_magic.core.execution.ledger import Ledger
-from urirepair_magic.core.execution.reuse import Stamps
+from urirepair_magic.core.execution.reuse import DIFFERS, Stamps
 from urirepair_magic.core.execution.sending import Request
-from urirepair_magic.core.execution.task import Call, Task
+from urirepair_magic.core.execution.task import Call, Received, Task
 from urirepair_magic.core.llm.steps import Invocation
 from urirepair_magic.core.records.content import SCALARS, digest
 from urirepair_magic.core.records.journal import Entry
@@ -27,8 +26,8 @@ from urirepair_magic.core.routes.reads import named_files
 if TYPE_CHECKING:
     from urirepair_magic.core.execution.cache.steps import StepCache
 
-_SLIPS = (LookupError, AttributeError, TypeError, JSONDecodeError)
-"""What a command raises when it misreads the reply to what it has sent."""
+_CHANGED_BY = "changed by:"
+"""With a step's id, the name under which the journal has what that step changed in place."""
 
 
 @dataclass
@@ -42,6 +41,13 @@ class Dispatcher:
     report: Report
     pool: Pool
     cache: "StepCache | None"
+    _slipped: list[Entry] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        changes = self.context.journal.changes
+        by_step = {name.removeprefix(_CHANGED_BY): changes[name] for name in changes if name.startswith(_CHANGED_BY)}
+        self._left_in_place = {change.after: name for name in by_step for change in by_step[name]}
+        """The digest of each value that an earlier attempt changed in place, with the step that did it."""
 
     def send(self, task: Task, call: Call, then: Callable[[Task, Call], None]) -> None:
         """Send a call, and set its `entry` or its `error` before `then` hears of it."""
@@ -55,6 +61,7 @@ class Dispatcher:
             return
         if step.route.is_user_code:
             self._note_received(task, call)
+        self._remark_on_inputs(call)
 
         def finish(result: Outcome | StepError) -> None:
             self._note(call, entry, request, result)
@@ -75,6 +82,7 @@ class Dispatcher:
             if content:
                 entry.digest = content
                 self.inputs.know(outcome.value, content)
+            self._remark_on_inputs(call)
             self._note(call, entry, Request(call.step.step, call.step.route, {}, stamps=stamps), outcome)
 
     def note_done(self, entry: Entry, outcome: Outcome) -> None:
@@ -125,7 +133,7 @@ class Dispatcher:
         for reference in call.step.inputs:
             value = self.inputs.find(reference, call.item, call.index)
             if type(value) not in SCALARS:
-                task.received[id(value)] = value, reference, self.inputs.content(value)
+                task.received[id(value)] = Received(value, reference, self.inputs.content(value))
 
     def _note(self, call: Call, entry: Entry, request: Request, result: Outcome | StepError) -> None:
         if result.calls:
@@ -136,6 +144,8 @@ class Dispatcher:
                 request.stamps = self.stamps.disk.without_outputs(request.stamps, reads)
             needs = call.resolve().needs
             if needs and needs.has_reader:
+                from urirepair_magic.core.execution.dependencies.servers import sign_in_files
+
                 reads.unwatched = reads.unwatched or sign_in_files(request.stamps)
             if needs and call.step.is_query and (reads.unwatched or needs.signs):
                 entry.unwatched = unwatched(call.step.route, [reads.unwatched, *needs.signs], with_draws=False)
@@ -146,23 +156,52 @@ class Dispatcher:
             entry.reads = {**(entry.reads or {}), **self.stamps.of_files(stamps)}
         if isinstance(result, StepError):
             call.error = result
-            if not result.unanswered:
-                self.context.journal.note(replace(entry, state="failed"))
-            if call.step.runs_once and isinstance(result.__cause__, _SLIPS) and not (result.field or result.word):
+            if any(has_slipped(route, result) for route in call.step.routes):
+                self._slipped.append(entry)
                 message = f"It raised {type(result.__cause__).__name__}, perhaps after its work was done."
                 hint = "Look whether it was: a second try would do it twice."
                 self.report.warnings.append(call.step.step.problem("may_repeat", message, hint))
+            elif not result.unanswered:
+                self.context.journal.note(replace(entry, state="failed"))
             return
         if entry.item and type(call.item) not in SCALARS:
             entry.item = list(dict.fromkeys([*entry.item, digest(call.item)]))
         if request.stays_lazy and holds_iterator(result.value):
             entry.digest = "spent"  # It equals no digest, so the query runs again for the next attempt's reader.
+        if call.earlier and self._differs(call.earlier, entry, result):
+            call.remark = DIFFERS
+        if call.remark:
+            result = replace(result, degraded=" ".join(filter(None, [call.remark, result.degraded])))
         self.note_done(entry, result)
         call.entry = entry
-        if call.lost_digest not in (None, entry.digest):
-            message = "Its result was lost with its process, and has come out differently this time."
-            hint = "It may be random, or read what the flow has since written. Look before you go on."
-            self.report.warnings.append(call.step.step.problem("differs", message, hint))
+
+    def _remark_on_inputs(self, call: Call) -> None:
+        """Find an input that has already been changed in place, by this step or by one whose turn is yet to come."""
+        for reference in call.step.inputs if self._left_in_place else ():
+            value = self.inputs.find(reference, call.item, call.index)
+            name = self._left_in_place.get(self.inputs.content(value))
+            if name and not (name in self.report.steps and self.report.steps[name].went_well):
+                call.remark = f"It was given {reference} as {name} left it in an earlier attempt, changed in place."
+
+    def _differs(self, earlier: Entry, entry: Entry, result: Outcome) -> bool:
+        """Whether a result that was made again is not the first one."""
+        entry.digest = entry.digest or self.inputs.result_digest(result.value, exact_json(result.value), is_new=True)
+        return earlier.digest not in (None, entry.digest) or DIFFERS in (earlier.degraded or "")
+
+    def note_slips(self) -> None:
+        """Let the commands that slipped be sent again. If a kill comes before their card, they count as cut off."""
+        for entry in self._slipped:
+            self.context.journal.note(replace(entry, state="failed"))
+
+    def look_for_changed_inputs(self, task: Task) -> bool:
+        """Whether a person's function has changed in place what it was given. If so, that is recorded."""
+        changed = [given for given in task.received.values() if self.inputs.has_changed(given.value, given.digest)]
+        for given in changed:
+            self.context.journal.note_change(_CHANGED_BY + task.step.id, given.digest, self.inputs.content(given.value))
+        if changed:
+            message = f"Its function changed {changed[0].reference} in place, so later steps see the changed value."
+            self.report.warnings.append(task.step.step.problem("changed_input", message, "Let it work on a copy."))
+        return bool(changed)
 
     def note_changed_inputs(self, tasks: Iterable[Task]) -> None:
         """Key these results by their inputs as the flow has left them, after a step changed one in place.

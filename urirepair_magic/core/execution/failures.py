@@ -2,6 +2,7 @@
 whether a command may have gone out.
 """
 
+import dis
 import re
 import traceback
 from collections.abc import Mapping, Set, ValuesView
@@ -17,6 +18,7 @@ from urirepair_magic.core.records.values import is_missing, is_table, to_json
 from urirepair_magic.core.retry_after import retry_after
 from urirepair_magic.core.routes.outcome import Outcome, StepError
 from urirepair_magic.core.routes.reads import LIBRARIES
+from urirepair_magic.core.routes.route import Route
 from urirepair_magic.core.workspace import PathRefusedError
 
 _CATEGORIES: dict[type[BaseException] | tuple[type[BaseException], ...], str] = {
@@ -137,6 +139,30 @@ def _went_unanswered(error: BaseException) -> bool:
         wrapped = (part for part in (*link.args, *getattr(link, "exceptions", ())) if isinstance(part, BaseException))
         link = next(wrapped, link.__cause__ or link.__context__)  # urllib keeps its cause among the arguments.
     return is_unclear
+
+
+def has_slipped(route: Route, failure: StepError) -> bool:
+    """Whether a command may have done its work before it raised, as when it misreads the reply.
+
+    Only a refusal shows that it has not: the person's own `raise`, a client's own error, or no connection.
+    """
+    error = failure.__cause__
+    if error is None or failure.unanswered or route.is_transparent or not route.runs_once:
+        return False
+    if isinstance(error, LookupError | AttributeError | TypeError):
+        return True
+    is_a_clients = type(error).__module__ != "builtins" and not isinstance(error, ValueError)
+    return not (is_a_clients or isinstance(error, ConnectionError) or is_own_raise(error))
+
+
+def is_own_raise(error: BaseException | None) -> bool:
+    """Whether it comes from a `raise` or an `assert` in the person's code."""
+    place = error.__traceback__ if error else None
+    while place and place.tb_next:
+        place = place.tb_next
+    if place is None or place.tb_frame.f_code.co_filename.startswith(LIBRARIES):
+        return False
+    return dis.opmap["RAISE_VARARGS"] in place.tb_frame.f_code.co_code[place.tb_lasti :][:1]
 
 
 def _http_status(error: BaseException) -> Any:

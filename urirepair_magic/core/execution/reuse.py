@@ -11,7 +11,6 @@ from urirepair_magic.core.document.flow import reachable
 from urirepair_magic.core.document.references import PathError, Reference
 from urirepair_magic.core.execution.dependencies.calls import MEMO, Dependencies
 from urirepair_magic.core.execution.dependencies.disk import Disk
-from urirepair_magic.core.execution.dependencies.survey import survey
 from urirepair_magic.core.execution.inputs import Inputs
 from urirepair_magic.core.execution.task import Call
 from urirepair_magic.core.records.content import digest, is_partial
@@ -22,6 +21,7 @@ from urirepair_magic.core.routes.reads import MISSING
 from urirepair_magic.core.routes.space import ActionSpace
 from urirepair_magic.core.workspace import Workspace
 
+DIFFERS = "It ran again and came out differently. It may be random, or read what the flow has since written."
 _IN_MEMORY = ("code:", "vars")
 
 
@@ -100,6 +100,11 @@ class Stamps:
                 expected = change.after
         return now == expected
 
+    def was_overwritten(self, entry: Entry) -> bool:
+        """For a result that holds: whether the flow has since written a file that it was made from."""
+        files = {name: old for name, old in (entry.reads or {}).items() if not name.startswith((*_IN_MEMORY, MEMO))}
+        return any(self.now(name) != old for name, old in files.items())
+
     def look_again(self) -> None:
         """Forget the files' stamps, as a step has run that may have written some."""
         self.disk.forget()
@@ -129,7 +134,11 @@ class Stamps:
             value = self._variables.read(Reference(name))
         except PathError:
             return MISSING
-        return survey(value).digest if callable(value) else digest(value)
+        if not callable(value):
+            return digest(value)
+        from urirepair_magic.core.execution.dependencies.survey import survey
+
+        return survey(value).digest
 
     def _relative(self, name: str) -> str:
         kind, _, place = name.partition(":")
@@ -184,12 +193,15 @@ class Reuse:
         is_pure = call.step.route.is_transparent and not entry.reads
         if entry.order < self._last_change and not is_pure:
             return None
-        if self._is_intact(entry) and not self._must_run(call.step, entry):
+        must_run = self._must_run(call.step, entry)
+        if self._is_intact(entry) and not must_run:
             self.has_reused_assertion |= call.step.is_assertion
             return entry
         call.origin = entry.origin
-        if entry.value is LOST:
-            call.lost_digest, self.has_regained = entry.digest, True
+        self.has_regained |= entry.value is LOST
+        is_misled = self._stamps.was_overwritten(entry) or DIFFERS in (entry.degraded or "")
+        if (is_misled or (entry.value is LOST and not must_run)) and not call.step.is_assertion:
+            call.earlier = entry
         return None
 
     def passed_change(self, order: int) -> None:

@@ -14,6 +14,7 @@ from urirepair_magic.core.execution.context import INTERRUPTED, Context, Report
 from urirepair_magic.core.execution.dispatch import Dispatcher
 from urirepair_magic.core.execution.inputs import Inputs
 from urirepair_magic.core.execution.ledger import Ledger
+from urirepair_magic.core.execution.prints import MaskedPrints
 from urirepair_magic.core.execution.reuse import Reuse, Stamps
 from urirepair_magic.core.execution.schedule import Schedule, whole_step
 from urirepair_magic.core.execution.task import Call, Task
@@ -68,11 +69,13 @@ class Runner:
         cut_off_before = self._journal.cut_off()
         try:
             try:
-                self._run_steps()
+                with MaskedPrints(self._context.redact):
+                    self._run_steps()
             except KeyboardInterrupt as interrupt:
                 self.report.spent(getattr(interrupt, "calls", ()))
                 self._schedule.cut_short(INTERRUPTED)
                 for task in self._schedule.running.values():
+                    self._dispatcher.look_for_changed_inputs(task)
                     if task.step.changes_things:
                         self._close_command(task)
                 if self._cache:
@@ -120,11 +123,14 @@ class Runner:
         if self._context.fresh:
             self._journal.forget_results()
         self._stamps.begin(self._flow)
-        for step in self._flow.steps:
-            if step.runs_once:
-                self._drain()
-            self._start(step)
-        self._drain()
+        try:
+            for step in self._flow.steps:
+                if step.runs_once:
+                    self._drain()
+                self._start(step)
+            self._drain()
+        finally:
+            self._dispatcher.note_slips()
 
     def _drain(self) -> None:
         while self._schedule.ready or self._pool.busy:
@@ -271,8 +277,9 @@ class Runner:
             self._given_objects.append(task)
         if not step.route.is_transparent and task.reused < len(task.calls):
             self._stamps.look_again()
-        if task.received:
-            self._look_for_changed_inputs(task)
+        if task.received and self._dispatcher.look_for_changed_inputs(task):
+            self._reuse.passed_change(self._journal.order)
+            self._has_changed_inputs = True
         if self._cache:
             self._cache.write()
         self._schedule.finish(task)
@@ -288,15 +295,6 @@ class Runner:
             self.gate.use_up(step)
         if step.runs_once and step.for_each:
             self._journal.note(replace(whole_step(step), state="failed"))
-
-    def _look_for_changed_inputs(self, task: Task) -> None:
-        changed = [name for value, name, before in task.received.values() if self._inputs.has_changed(value, before)]
-        if not changed:
-            return
-        message = f"Its function changed {changed[0]} in place, so later steps see the changed value."
-        self.report.warnings.append(task.step.step.problem("changed_input", message, "Let it work on a copy."))
-        self._reuse.passed_change(self._journal.order)
-        self._has_changed_inputs = True
 
     def _ask(self) -> None:
         """List all that waits for a person, so that one answer covers it."""

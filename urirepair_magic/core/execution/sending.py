@@ -4,12 +4,14 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from urirepair_magic.core.document.flow import Step
 from urirepair_magic.core.execution.calling import Job, call
-from urirepair_magic.core.execution.failures import explain, judge
+from urirepair_magic.core.execution.failures import explain, has_slipped, judge
+from urirepair_magic.core.execution.prints import MaskedPrints
 from urirepair_magic.core.llm.steps import Invocation
+from urirepair_magic.core.redaction import Redactor
 from urirepair_magic.core.retry_after import LONGEST_WAIT
 from urirepair_magic.core.routes.arguments import build, with_defaults
 from urirepair_magic.core.routes.outcome import Outcome, StepError
@@ -47,13 +49,13 @@ class Sender:
         result = self._once(request, request.route, request.arguments)
         retry = step.retry or {}
         for _ in range(retry.get("max", 0)):
-            if isinstance(result, Outcome) or not (self._may_go_on(result) and _is_retryable(result, retry.get("on"))):
+            if not (self._may_go_on(result, request.route) and _is_retryable(result, retry.get("on"))):
                 break
             asked = result.retry_after or 0
             if asked > LONGEST_WAIT or pause(max(asked, retry.get("backoff_ms", 0) / 1000), self.stopped):
                 break
             result = self._once(request, request.route, request.arguments)
-        if request.fallback and self._may_go_on(result):
+        if request.fallback and self._may_go_on(result, request.route):
             second = self._once(request, *request.fallback)
             if isinstance(second, Outcome):
                 return replace(second, degraded=second.degraded or f"Fell back to {step.fallback}. {result}")
@@ -62,8 +64,11 @@ class Sender:
             return second
         return result
 
-    def _may_go_on(self, result: Outcome | StepError) -> bool:
-        return isinstance(result, StepError) and not result.unanswered and not self.stopped.is_set()
+    def _may_go_on(self, result: Outcome | StepError, route: Route) -> TypeGuard[StepError]:
+        """Whether it has failed in a way that shows it to have had no effect."""
+        if isinstance(result, Outcome) or self.stopped.is_set():
+            return False
+        return not (result.unanswered or has_slipped(route, result))
 
     def _once(self, request: Request, route: Route, arguments: dict[str, Any]) -> Outcome | StepError:
         try:
@@ -71,6 +76,9 @@ class Sender:
             is_local = route.runs_once or route.is_remote or route.stays_local or (self.has_budget and route.asks_model)
             reads = Reads(dict(request.stamps), audited=route.is_user_code and not route.runs_once)
             job = Job(route.by_name, given, reads, request.stays_lazy, request.invocation)
+            if route.hidden:  # It may print in another process, or after its timeout.
+                secrets = {name: self.environment[name] for name in route.hidden.values()}
+                job.prints = MaskedPrints(Redactor(secrets, secrets))
             try:
                 result = call(job, request.step.timeout_ms, None if is_local else self.executor)
             finally:

@@ -36,6 +36,14 @@ class Resolved(NamedTuple):
     """What the call depends on, if it is a person's function whose result may be reused."""
 
 
+class Received(NamedTuple):
+    """A mutable value that a person's route was given, with its digest beforehand."""
+
+    value: Any
+    reference: str
+    digest: str
+
+
 class Call:
     """One call of a route. Its properties raise `StepError` for a reference that leads nowhere or does not fit."""
 
@@ -45,8 +53,10 @@ class Call:
         self.origin = 0
         self.draw = 0
         """For a model's step: how many equal calls come before it in the flow."""
-        self.lost_digest: str | None = None
-        """The digest of the earlier result, if a restart lost that result."""
+        self.earlier: Entry | None = None
+        """The result that it is to make again, if a restart lost that or the flow has since written what it read."""
+        self.remark: str | None = None
+        """Why its result may not be the one that the flow would have given without a stop."""
         self.entry: Entry | None = None
         """The call's journal entry, once it has finished in this attempt or an earlier one."""
         self.error: StepError | None = None
@@ -128,8 +138,7 @@ class Task:
     is_halted: bool = False
     files_before: dict[str, str] | None = None
     """For a step that changes things, the watched files' stamps before its first call."""
-    received: dict[int, tuple[Any, str, str]] = field(default_factory=dict)
-    """Each mutable value that a person's route was given, with its reference and its digest beforehand."""
+    received: dict[int, Received] = field(default_factory=dict)
 
     @property
     def entries(self) -> list[Entry]:

@@ -3,7 +3,6 @@
 Only here and now can that be told, with the data and the traceback at hand. `planning/disclosure.py` masks the rest.
 """
 
-import dis
 import inspect
 import re
 import sys
@@ -11,7 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePath
-from types import FrameType, FunctionType, ModuleType, TracebackType
+from traceback import walk_tb
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from urirepair_magic.core.document.problem import Problem
@@ -20,6 +20,7 @@ from urirepair_magic.core.document.spelling import is_word
 from urirepair_magic.core.document.wording import ENCLOSED, phrases_in, words_in
 from urirepair_magic.core.execution.dependencies.bytecode import Code, is_users, read_code
 from urirepair_magic.core.execution.dependencies.calls import function_of
+from urirepair_magic.core.execution.failures import is_own_raise
 from urirepair_magic.core.records.content import SCALARS
 from urirepair_magic.core.records.values import NO_FORM, is_table, plain_form
 from urirepair_magic.core.redaction import Redactor
@@ -158,8 +159,7 @@ class Wording:
                     self.words |= words_in(" ".join(_names(result)))
 
     def _wording_of(self, text: str, step: CheckedStep, error: StepError) -> set[str]:
-        places = list(_tracebacks(error.__cause__))
-        frames = [place.tb_frame for place in places]
+        frames = list(_frames(error.__cause__))
         own, held = _code_and_data(_function(step))
         theirs = [frame for frame in frames if frame.f_code.co_filename.startswith(LIBRARIES)]
         own += [read_code(frame.f_code) for frame in frames if frame not in theirs]
@@ -183,7 +183,7 @@ class Wording:
         words |= {
             word for word in rest & spelt if not word.isdigit() and not any(private.has_word(word) for private in data)
         }
-        is_composed = step.route.is_user_code and (not places or _is_own_raise(places[0]))
+        is_composed = step.route.is_user_code and (not frames or is_own_raise(error.__cause__))
         if is_composed and phrases:  # All that is not among its constants has been put into it.
             return words
         # The wording of a C library or a server is in no code that we can read.
@@ -280,19 +280,11 @@ def _code_and_data(handler: Any) -> tuple[list[Code], list[Any]]:
     return codes, held if codes else []
 
 
-def _tracebacks(error: BaseException | None) -> Iterator[TracebackType]:
-    """The entries of an exception's traceback, innermost first, and then those of the exceptions that led to it."""
+def _frames(error: BaseException | None) -> Iterator[FrameType]:
+    """The frames of an exception's traceback, and those of the exceptions that led to it."""
     for _ in range(5):
-        places = [error.__traceback__] if error and error.__traceback__ else []
-        while places and places[-1].tb_next:
-            places.append(places[-1].tb_next)
-        yield from reversed(places)
+        yield from (frame for frame, _ in walk_tb(error.__traceback__ if error else None))
         error = error and (error.__cause__ or error.__context__)
-
-
-def _is_own_raise(place: TracebackType) -> bool:
-    code = place.tb_frame.f_code
-    return not code.co_filename.startswith(LIBRARIES) and dis.opname[code.co_code[place.tb_lasti]].startswith("RAISE")
 
 
 def _held_in(frame: FrameType) -> list[Any]:

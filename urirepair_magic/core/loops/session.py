@@ -71,6 +71,8 @@ class Session:
     """Says whether the goal is met, and if it is not, concludes the attempt."""
     chosen_by_planner: dict[str, Any] = field(default_factory=dict)
     """Those of the variables whose values a planner has set."""
+    has_slipped: bool = False
+    """Whether a command raised, perhaps after its work. Only a person's next call may send it again."""
 
     @property
     def policy(self) -> Policy:
@@ -94,9 +96,9 @@ class Session:
 
     @property
     def halted(self) -> bool:
-        """Whether no plan can take the run further."""
+        """Whether no plan can, or may, take the run further in this call."""
         last = self.last_attempt
-        return last is not None and (last.stuck or last.has(*_WAITS, "interrupted"))
+        return last is not None and (last.stuck or self.has_slipped or last.has(*_WAITS, "interrupted"))
 
     @property
     def readable(self) -> Variables:
@@ -397,6 +399,7 @@ class Session:
         self.fresh = False  # What has just run is fresh.
         run.results, run.warnings = report.results, run.warnings + report.warnings
         attempt.calls, attempt.stuck = attempt.calls + report.calls, report.stuck
+        self.has_slipped |= any(warning.code == "may_repeat" for warning in report.warnings)
         self.conclude(report.problems, report.exception)
         if run.flags.loop == "agent":
             from urirepair_magic.core.loops.outlines import add_outlines

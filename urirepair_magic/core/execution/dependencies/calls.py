@@ -1,4 +1,7 @@
-"""What one call of a person's function depends on, beside the content of its arguments and the files that it opens."""
+"""What one call of a person's function depends on, beside the content of its arguments and the files that it opens.
+
+A flow of built-in steps has nothing to survey, so `survey.py` is imported on first use.
+"""
 
 import gc
 import re
@@ -6,17 +9,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from urirepair_magic.core.execution.dependencies.bytecode import DRAWS, sign_in_text
+from urirepair_magic.core.execution.dependencies.bytecode import DRAWS, UNSEEN, sign_in_text
 from urirepair_magic.core.execution.dependencies.disk import data_read, named_reads
-from urirepair_magic.core.execution.dependencies.servers import UNSEEN
-from urirepair_magic.core.execution.dependencies.survey import Contents, Survey, survey
 from urirepair_magic.core.records.content import SCALARS, digest, joined, text_digest
 from urirepair_magic.core.routes.check import CheckedFlow
 from urirepair_magic.core.routes.reads import USES_NETWORK
 from urirepair_magic.core.routes.route import Route
 from urirepair_magic.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from urirepair_magic.core.execution.dependencies.survey import Contents, Survey
 
 CODE, MEMO = "Its code", "memo:"
 _NAMELESS = set(SCALARS) - {str}
@@ -28,7 +32,7 @@ class Needs:
     """What a call depends on. Each digest has a name that can begin a sentence, for a card to say what changed."""
 
     route: Route
-    code: Survey
+    code: "Survey"
     parts: dict[str, str]
     """Digests of the function's code, its globals and its libraries' settings."""
     given: dict[str, str] = field(default_factory=dict)
@@ -66,7 +70,7 @@ def unwatched(route: Route, signs: list[str | None], *, with_draws: bool) -> str
     return next((sign for sign in signs if sign and not sign.endswith(harmless)), None)
 
 
-def unseen_reads(found: Survey, workspace: Workspace, exports: Iterable[Path] = ()) -> set[str]:
+def unseen_reads(found: "Survey", workspace: Workspace, exports: Iterable[Path] = ()) -> set[str]:
     """The names of the files that some code may read with no audit event, less the `exports`."""
     scope, names = found.use.scope, found.use.names
     if not (scope or found.memos or names & {"glob", "rglob", "iglob"}):
@@ -98,6 +102,8 @@ class Dependencies:
     def of_route(self, route: Route, text: str = "") -> Needs:
         """If the route runs code, this `text` is its function. No stamp stands for that, so it counts as `given`."""
         if (route, text) not in self._of_routes:
+            from urirepair_magic.core.execution.dependencies.survey import survey
+
             code = survey([function_of(route, text), route.hints])
             parts = {CODE: text_digest("".join(code.code)), "A global that it uses": code.digest}
             parts |= code.state
@@ -109,6 +115,8 @@ class Dependencies:
         own, texts = self.of_route(route, arguments.get(route.code_field, "") if route.code_field else ""), set[str]()
         if _NAMELESS.issuperset(map(type, arguments.values())):
             return own
+        from urirepair_magic.core.execution.dependencies.survey import Contents, Survey, survey
+
         contents = Contents(list(arguments.values()), texts)
         signs = [*filter(None, (sign_in_text(text) for text in arguments.values() if isinstance(text, str)))]
         use = own.code.use
@@ -132,10 +140,10 @@ class Dependencies:
         parts = (part for memo in memos for part in gc.get_referents(memo) if part is not vars(memo))
         return digest([part for part in parts if not _is_links(part) and type(part) is not object])
 
-    def _reads(self, found: Survey) -> set[str]:
+    def _reads(self, found: "Survey") -> set[str]:
         return unseen_reads(found, self._workspace, self._exports(found))
 
-    def _exports(self, found: Survey) -> Iterator[Path]:
+    def _exports(self, found: "Survey") -> Iterator[Path]:
         """The files that the flow itself writes, and that no word of the function's could name."""
         words = {word for text in found.texts for word in _letters(text)}
         has_pattern = any("*." in text or text.endswith(("/*", "\\*")) for text in found.texts)

@@ -11,12 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from urirepair_magic.core.execution.dependencies.bytecode import UNSEEN
 from urirepair_magic.core.execution.dependencies.disk import DATABASES
 from urirepair_magic.core.execution.dependencies.libraries import Use
 from urirepair_magic.core.records.values import is_lazy_table, to_json
 from urirepair_magic.core.routes.reads import MOST_WALKED
 
-UNSEEN = "may reach a server unseen."
 _HAS_ADDRESS = f"Its texts, tables or files hold an address, so a reader of tables {UNSEEN}"
 _ADDRESS = re.compile(r"(?<!file)(?<!sqlite)://|\b(host|dbname)=|\bTYPE\s+(postgres|mysql)|'md:", re.IGNORECASE)
 _TABLE_FILE = re.compile(r"\.([ct]sv|parquet|arrow|feather|(nd)?jsonl?|xlsx?)\b")
