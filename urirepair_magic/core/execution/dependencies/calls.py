@@ -1,4 +1,7 @@
-"""What one call of a person's function depends on, beside the content of its arguments and the files that it opens."""
+"""What one call of a person's function depends on, beside the content of its arguments and the files that it opens.
+
+A flow of built-in steps has nothing to survey, so `survey.py` is imported on first use.
+"""
 
 import gc
 import re
@@ -6,16 +9,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from urirepair_magic.core.execution.dependencies.bytecode import DRAWS, sign_in_text
+from urirepair_magic.core.execution.dependencies.bytecode import DRAWS, UNSEEN, sign_in_text
 from urirepair_magic.core.execution.dependencies.disk import data_read, named_reads
-from urirepair_magic.core.execution.dependencies.survey import Contents, Survey, survey
 from urirepair_magic.core.records.content import SCALARS, digest, joined, text_digest
 from urirepair_magic.core.routes.check import CheckedFlow
 from urirepair_magic.core.routes.reads import USES_NETWORK
 from urirepair_magic.core.routes.route import Route
 from urirepair_magic.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from urirepair_magic.core.execution.dependencies.survey import Contents, Survey
 
 CODE, MEMO = "Its code", "memo:"
 _NAMELESS = set(SCALARS) - {str}
@@ -27,7 +32,7 @@ class Needs:
     """What a call depends on. Each digest has a name that can begin a sentence, for a card to say what changed."""
 
     route: Route
-    code: Survey
+    code: "Survey"
     parts: dict[str, str]
     """Digests of the function's code, its globals and its libraries' settings."""
     given: dict[str, str] = field(default_factory=dict)
@@ -39,6 +44,10 @@ class Needs:
     @cached_property
     def digest(self) -> str:
         return joined(self.parts.values())
+
+    @cached_property
+    def has_reader(self) -> bool:
+        return self.code.use.has_reader
 
     def reads_now(self) -> set[str]:
         """A helper under `functools.cache` opens nothing once it is warm, so then what it holds counts instead."""
@@ -57,11 +66,11 @@ def function_of(route: Route, text: str) -> Any:
 
 def unwatched(route: Route, signs: list[str | None], *, with_draws: bool) -> str | None:
     """Why a result cannot be reused. A model is on the network as a rule, and its answers are worth keeping."""
-    harmless = [None, *(() if with_draws else DRAWS), *[USES_NETWORK] * route.asks_model]
-    return next((sign for sign in signs if sign not in harmless), None)
+    harmless = (*(() if with_draws else DRAWS), *((USES_NETWORK, UNSEEN) if route.asks_model else ()))
+    return next((sign for sign in signs if sign and not sign.endswith(harmless)), None)
 
 
-def unseen_reads(found: Survey, workspace: Workspace, exports: Iterable[Path] = ()) -> set[str]:
+def unseen_reads(found: "Survey", workspace: Workspace, exports: Iterable[Path] = ()) -> set[str]:
     """The names of the files that some code may read with no audit event, less the `exports`."""
     scope, names = found.use.scope, found.use.names
     if not (scope or found.memos or names & {"glob", "rglob", "iglob"}):
@@ -93,9 +102,11 @@ class Dependencies:
     def of_route(self, route: Route, text: str = "") -> Needs:
         """If the route runs code, this `text` is its function. No stamp stands for that, so it counts as `given`."""
         if (route, text) not in self._of_routes:
+            from urirepair_magic.core.execution.dependencies.survey import survey
+
             code = survey([function_of(route, text), route.hints])
             parts = {CODE: text_digest("".join(code.code)), "A global that it uses": code.digest}
-            parts |= code.use.state(code.words | code.fields)
+            parts |= code.state
             given = parts if text else {}
             self._of_routes[route, text] = Needs(route, code, parts, given, self._reads(code), code.signs)
         return self._of_routes[route, text]
@@ -104,19 +115,20 @@ class Dependencies:
         own, texts = self.of_route(route, arguments.get(route.code_field, "") if route.code_field else ""), set[str]()
         if _NAMELESS.issuperset(map(type, arguments.values())):
             return own
+        from urirepair_magic.core.execution.dependencies.survey import Contents, Survey, survey
+
         contents = Contents(list(arguments.values()), texts)
         signs = [*filter(None, (sign_in_text(text) for text in arguments.values() if isinstance(text, str)))]
         use = own.code.use
-        if not (contents.code or signs or use.evaluates_texts or use.scope):
+        if not (contents.code or signs or use.evaluates_texts or use.scope or own.has_reader):
             return own
-        key = route, frozenset(texts), tuple(contents.code)
+        key = route, frozenset(texts), tuple(contents.code), tuple(contents.tables if own.has_reader else ())
         if key not in self._of_arguments:
-            known = Survey(texts=texts, namespaces=dict(own.code.namespaces), use=use | use)
+            known = Survey(texts=texts, tables=contents.tables, namespaces=dict(own.code.namespaces), use=use | use)
             found = survey(list(contents.code.values()), known)
             given = {**own.given, "A class or a variable that its input names": found.digest}
-            if found.use.unknown or (found.use.libraries, found.code) != (use.libraries, []):
-                state = found.use.state(found.words | found.fields)
-                given["A setting that its input may read"] = joined(state.values())
+            if found.use.opaque or (found.use.libraries, found.code) != (use.libraries, []):
+                given["A setting that its input may read"] = joined(found.state.values())
             found.texts |= own.code.texts
             needs = Needs(route, own.code, own.parts, given, self._reads(found), [*own.signs, *signs, *found.signs])
             self._of_arguments[key] = contents, needs  # The contents keep those ids in use.
@@ -128,10 +140,10 @@ class Dependencies:
         parts = (part for memo in memos for part in gc.get_referents(memo) if part is not vars(memo))
         return digest([part for part in parts if not _is_links(part) and type(part) is not object])
 
-    def _reads(self, found: Survey) -> set[str]:
+    def _reads(self, found: "Survey") -> set[str]:
         return unseen_reads(found, self._workspace, self._exports(found))
 
-    def _exports(self, found: Survey) -> Iterator[Path]:
+    def _exports(self, found: "Survey") -> Iterator[Path]:
         """The files that the flow itself writes, and that no word of the function's could name."""
         words = {word for text in found.texts for word in _letters(text)}
         has_pattern = any("*." in text or text.endswith(("/*", "\\*")) for text in found.texts)
