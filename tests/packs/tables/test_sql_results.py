@@ -86,11 +86,25 @@ def test_only_a_doubtful_result_gets_a_remark(sql, said):
         ("SELECT count(*) FROM planes WHERE lower(trim(base)) = 'oslo'", ""),
         ("SELECT lower(trim(base)), count(*) FROM planes GROUP BY 1", ""),
         ("FROM planes", ""),
+        ("SELECT base AS b FROM planes GROUP BY b ORDER BY count(*) LIMIT 1", "'OSLO ' and 'Oslo' of b differ"),
+        ("WITH p AS (FROM planes) SELECT 1 FROM p GROUP BY base HAVING count(*) = 1", "'OSLO ' and 'Oslo' of base"),
+        ("SELECT count(DISTINCT base) FROM planes", "'OSLO ' and 'Oslo' of base"),
+        ("SELECT count(*) FROM (SELECT DISTINCT base FROM planes)", "'OSLO ' and 'Oslo' of base"),
+        ("SELECT lower(trim(base)) AS b, count(*) FROM planes GROUP BY b LIMIT 1", ""),
+        ("SELECT base FROM planes WHERE len(base) > 4 GROUP BY ALL LIMIT 1", ""),
     ],
 )
 def test_a_label_in_two_spellings_is_remarked_on_where_it_changes_the_answer(sql, said):
     found = remark(sql, pd.DataFrame({"base": [*(f"Field {number}" for number in range(500)), "Oslo", "OSLO "]}))
     assert found.startswith(said) and bool(found) == bool(said)
+
+
+def test_a_column_of_text_and_numbers_gets_a_remark_where_it_is_sorted():
+    table = pd.DataFrame({"seats": [9, 10, "5"], "age": [1, 2, 3]})
+    for sql in ("max(seats) FROM planes", "* FROM planes ORDER BY seats", "age, seats AS n FROM planes ORDER BY 2"):
+        assert "sorted as text" in remark(f"SELECT {sql}", table)
+    assert remark("SELECT seats, max(age) FROM planes GROUP BY seats", table) == ""
+    assert remark("FROM planes ORDER BY TRY_CAST(seats AS DOUBLE)", table) == ""
 
 
 def test_an_empty_export_is_remarked_on_and_no_planner_sees_the_near_value():

@@ -15,8 +15,7 @@ from openpyxl.styles import Font
 
 from table_files import columns, pack, parts_of, read, read_file, replace_in_sheet, unremarked, workbook
 from urirepair_magic.core.routes.outcome import StepError
-from urirepair_magic.packs.tables.columns import Spelling
-from urirepair_magic.packs.tables.read import read_table
+from urirepair_magic.packs.tables import read as reader
 from urirepair_magic.packs.tables.reading import limits
 
 DAY = datetime.datetime(2026, 1, 15)
@@ -326,7 +325,7 @@ def test_a_sample_does_not_read_the_rest_of_the_file():
     workbook("t.xlsx", Data=[["a"], *[[1]] * 20])
     replace_in_sheet("t.xlsx", "</sheetData>", "<row><c><v>1</broken></sheetData>")
     for name in ("t.csv", "t.xlsx"):
-        table, _ = read_table(Path(name), "", None, "utf-8", Spelling("", "", []), rows=10)
+        table, _ = reader.read_file(Path(name), {}, rows=10)
         assert table.to_dict("list") == {"a": [1] * 9}
         with pytest.raises(StepError):
             read_file(name)

@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from urirepair_magic.core.workspace import Workspace
-from urirepair_magic.packs.tables.columns import Spelling
-from urirepair_magic.packs.tables.read import read_table
+from urirepair_magic.packs.tables import read as reader
 from urirepair_magic.packs.tables.routes import Tables
 
 ENDINGS = ["csv", "tsv", "xlsx", "parquet", "jsonl", "ndjson", "json"]
@@ -61,8 +60,6 @@ def by_the_manual(text, ending):
 @settings(max_examples=40)
 @given(table=frames())
 def test_a_table_reads_back_from_every_format(workspace, ending, table):
-    if ending == "xlsx":  # A cell has one kind of line end.
-        table = table.replace("\r", "\n", regex=True).rename(columns=lambda name: name.replace("\r", "\n"))
     tables = Tables(Workspace(workspace))
     tables.write(table, f"t.{ending}")
     texts = [name for name, column in table.items() if column.dtype in ("str", object)]
@@ -84,5 +81,5 @@ def test_a_csv_reads_the_same_wherever_it_is_cut_into_blocks(workspace, rows, li
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator=line_end).writerows([["a", "b"], *filler, *rows])
     (workspace / "t.csv").write_bytes(text.getvalue().encode())
-    found, _ = read_table(workspace / "t.csv", "", None, "utf-8", Spelling("", "", []), rows=1000, quotes=True)
+    found, _ = reader.read_file(workspace / "t.csv", {"quotes": True}, rows=1000)
     assert values_of(found) == filler + [[by_the_manual(text, "csv") for text in row] for row in rows]

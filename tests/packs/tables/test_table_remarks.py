@@ -22,6 +22,12 @@ def test_a_first_row_of_data_is_not_lost_in_silence(text):
     assert read(text, header=True).degraded is None
 
 
+def test_a_first_row_of_words_is_remarked_on_unless_it_stands_out():
+    rows = "\nBob,Bergen\nCy,Paris\n"
+    assert "Give header: false" in read(f"Ada,Oslo{rows}").degraded
+    assert [read(header + rows).degraded for header in ("Name,Town", "pilot,base", "PILOT,BASE")] == [None] * 3
+
+
 def test_a_lone_row_of_data_is_not_taken_for_an_empty_table():
     assert "Give header: false" in read("3,german\n").degraded
     assert read("country,2026\n").degraded is None

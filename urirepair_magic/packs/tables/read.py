@@ -1,9 +1,10 @@
 """Reading a file as a frame, with a remark for each thing that may have been misread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,26 +34,18 @@ _MOST_REMARKS = 5
 Read = tuple[pd.DataFrame, list[str]]
 
 
-def read_table(
-    file: Path,
-    sheet: str,
-    skip: int | None,
-    encoding: str,
-    spelling: Spelling,
-    rows: int | None = None,
-    *,
-    header: bool | None = None,
-    footer: int | None = None,
-    quotes: bool | None = None,
-) -> Read:
-    """With `rows`, no more than that is read of a workbook, a database or a delimited file."""
-    ending, layout = ending_of(file), Layout(skip, header, footer)
+def read_file(file: Path, options: Mapping[str, Any], rows: int | None = None) -> Read:
+    """`options` are the read route's fields. With `rows`, no more is read of a workbook, a database or a CSV."""
+    get, ending = options.get, ending_of(file)
+    spelling = Spelling(get("decimal", ""), get("date_format", ""), get("text") or [], get("missing"))
+    layout = Layout(get("skip"), get("header"), get("footer"))
+    sheet, encoding = get("sheet", ""), get("encoding", "utf-8")
     if ending not in ENDINGS:
         hint = f"Its name must end in one of: {', '.join(ENDINGS)}."
         raise StepError(f"{file.name} is not a kind of table that can be read.", hint, field="path")
     if file.is_file() and not file.stat().st_size:
         raise StepError(f"{file.name} is empty.", "Check path.", field="path")
-    if footer and ending not in (*_DELIMITED, *_WORKBOOKS):
+    if layout.footer and ending not in (*_DELIMITED, *_WORKBOOKS):
         raise StepError(f"footer does not apply to a {ending} file.", "Leave it out, and use SQL.", field="footer")
     if spelling.missing and ending == ".parquet":
         raise StepError("missing does not apply to a .parquet file.", "Leave it out, and use SQL.", field="missing")
@@ -67,7 +60,7 @@ def read_table(
             read_sheet = partial(_WORKBOOKS[ending], file, sheet, spelling.decimal, rows)
             table, remarks = _from_grid(read_sheet, layout, spelling)
         else:
-            read_text = partial(read_delimited, file, encoding, skip or 0, quotes, rows)
+            read_text = partial(read_delimited, file, encoding, layout.skip or 0, get("quotes"), rows)
             table, remarks = _from_grid(read_text, layout, spelling)
     except UnicodeError:
         hint = "Save it as UTF-8, or give its encoding, such as cp1250, cp1252 or utf-16."
@@ -135,6 +128,5 @@ def _from_values(table: pd.DataFrame, remarks: list[str], spelling: Spelling) ->
         elif column.dtype == object and any(isinstance(value, str) for value in column):
             remarks.append(f"The column {name!r} mixes text with other values.")
     values, about_columns = typed(texts, spelling)
-    return pd.DataFrame(
-        {name: values.get(str(name), column) for name, column in table.items()}
-    ), remarks + about_columns
+    columns = {name: values.get(str(name), column) for name, column in table.items()}
+    return pd.DataFrame(columns), remarks + about_columns

@@ -151,11 +151,11 @@ class Tables:
         file = self._workspace.writable(path)
         require_data("openpyxl" if file.suffix.lower() == ".xlsx" else "pyarrow")
         from urirepair_magic.packs.tables.frames import as_frame
-        from urirepair_magic.packs.tables.write import as_sheets, write_sheets, write_table
+        from urirepair_magic.packs.tables.write import as_sheets, write_table
 
         if isinstance(table, Mapping):
             sheets = as_sheets(table)
-            write_sheets(sheets, file)
+            write_table(sheets, file)
             rows = sum(map(len, sheets.values()))
             remarks = [f"The sheet {name!r} has no rows." for name, sheet in sheets.items() if not len(sheet)]
         else:

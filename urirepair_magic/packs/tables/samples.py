@@ -83,19 +83,28 @@ def _start_of(file: Path, _version: str, options_as_json: str) -> Any:
 def query_sample(sql: str, fields: Mapping[str, Any]) -> Any:
     """An empty frame with the statement's columns, or `UNKNOWN`. Raises `StepError` for a wrong column or table."""
     parameters = parameter_names(sql)
-    known = {name: sample_of(value) for name, value in fields.items() if name.lower() not in parameters}
-    known |= {name: None if value is UNKNOWN else value for name, value in fields.items() if name not in known}
+    tables = {name: value for name, value in fields.items() if name.lower() not in parameters}
+    known = {name: None if value is UNKNOWN else value for name, value in fields.items()}
+    known |= {name: _types(table) or sample_of(table) for name, table in tables.items()}
     if any(value is UNKNOWN for value in known.values()) or _SHAPED_BY_ROWS.search(without_quotes(sql)):
         return UNKNOWN
-    return _bound(sql, known)
+    return _bound(sql, known, {name: table for name, table in tables.items() if isinstance(known[name], list)})
 
 
-@cached(LRUCache(256), key=lambda sql, fields: (sql, digest(fields)), lock=threading.Lock())
-def _bound(sql: str, fields: dict[str, Any]) -> Any:
+def _types(table: Any) -> list[tuple[Any, str]]:
+    """A plain frame's columns with their types, which say all that a sample would, and far sooner. Else empty."""
+    is_plain = isinstance(table, pd.DataFrame) and not any(table.index.names) and table.index.dtype.kind == "i"
+    kinds = [(name, str(kind)) for name, kind in table.dtypes.items()] if is_plain else []
+    return [] if any(kind == "object" for _, kind in kinds) else kinds
+
+
+@cached(LRUCache(256), key=lambda sql, fields, _: (sql, digest(fields)), lock=threading.Lock())
+def _bound(sql: str, fields: dict[str, Any], plain_frames: dict[str, Any]) -> Any:
     from urirepair_magic.packs.tables.sql.query import select
 
     try:
-        return select(sql, fields, with_rows=False)[0]
+        starts = {name: frame.head(_ROWS) for name, frame in plain_frames.items()}
+        return select(sql, fields | starts, with_rows=False)[0]
     except StepError as error:
         # Any other error may come of the sample, whose types are those of its few rows.
         if (error.field != "sql" and error.code == "invalid_value") or (

@@ -5,7 +5,6 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from decimal import Decimal
 from numbers import Number
 from pathlib import Path
@@ -32,28 +31,18 @@ _NOT_IN_A_NAME = re.compile(r"[\\/?*:\[\]\x00-\x1f]")
 _EXAMPLE = "Name each sheet's table, as in table: {Sales_from: sales.result, Costs_from: costs.result}."
 
 
-def write_table(table: pd.DataFrame, file: Path) -> None:
+def write_table(table: pd.DataFrame | dict[str, pd.DataFrame], file: Path) -> None:
+    """A mapping has a workbook's sheets."""
     writer = _WRITERS.get(file.suffix.lower())
+    if isinstance(table, dict) and writer is not _workbook:
+        hint = "End its name in .xlsx, or write each table in a step of its own."
+        raise StepError(f"Only a workbook has sheets, and {file.name} is not one.", hint, field="path")
     if writer is None:
         hint = f"Its name must end in one of: {', '.join(_WRITERS)}."
         raise StepError(f"{file.name} is not a kind of table that can be written.", hint, field="path")
-    with _writing(file) as scratch:
-        writer(table, scratch)
-
-
-def write_sheets(sheets: Mapping[str, pd.DataFrame], file: Path) -> None:
-    if file.suffix.lower() != ".xlsx":
-        hint = "End its name in .xlsx, or write each table in a step of its own."
-        raise StepError(f"Only a workbook has sheets, and {file.name} is not one.", hint, field="path")
-    with _writing(file) as scratch:
-        _workbook(sheets, scratch)
-
-
-@contextmanager
-def _writing(file: Path) -> Iterator[Path]:
     try:
         with explained(f"write {file.name}", "path"), replacing(file) as scratch:
-            yield scratch
+            writer(table, scratch)
     except (ValueError, TypeError, NotImplementedError, OverflowError) as error:
         cause = "; ".join(map(str, error.args))[:300]
         raise StepError(f"The table does not fit a {file.suffix} file: {cause}.", field="table") from None
@@ -78,10 +67,10 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if is_text and _FORMULA.match(str(value)) else value
 
 
-def _workbook(sheets: Mapping[str, pd.DataFrame], file: Path) -> None:
+def _workbook(tables: pd.DataFrame | dict[str, pd.DataFrame], file: Path) -> None:
     import openpyxl
 
-    book = openpyxl.Workbook()
+    book, sheets = openpyxl.Workbook(), tables if isinstance(tables, dict) else {"Sheet": tables}
     book.remove(book.worksheets[0])
     for name, table in sheets.items():
         _fill(book.create_sheet(name), table, f"Sheet {name!r}: " if len(sheets) > 1 else "")
@@ -103,7 +92,7 @@ def _fill(sheet: Any, table: pd.DataFrame, where: str) -> None:
 
 def _store(cell: Any, value: Any) -> None:
     if isinstance(value, str):
-        cell.value = _CHARACTER_CODE.sub("_x005F_", value)
+        cell.value = _CHARACTER_CODE.sub("_x005F_", value).replace("\r", "_x000D_")  # XML would make it a line feed.
         cell.data_type = "s"  # Else openpyxl stores =1+1 as a formula, and #N/A as an error.
     elif isinstance(value, float) and float(f"{value:.16g}") != value:  # openpyxl would drop the 17th digit.
         cell.value = repr(value)
@@ -184,10 +173,10 @@ def _name_fault(name: str, taken: list[str]) -> str | None:
     return None if twin is None else f"is the same as {twin!r} to a spreadsheet, which ignores case"
 
 
-_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+_WRITERS: dict[str, Callable[[Any, Path], None]] = {
     ".csv": _delimited,
     ".tsv": _delimited,
-    ".xlsx": lambda table, file: _workbook({"Sheet": table}, file),
+    ".xlsx": _workbook,
     ".parquet": lambda table, file: table.to_parquet(file, index=False),
     ".jsonl": _json,
     ".ndjson": _json,

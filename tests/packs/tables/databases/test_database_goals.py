@@ -68,6 +68,18 @@ def test_a_value_is_found_far_down_a_table_in_any_case(shop):
 
 
 @pytest.mark.parametrize("shop", ["sqlite3", "duckdb", "psycopg"], indirect=True)
+def test_a_second_spelling_far_down_a_table_is_never_green(shop):
+    shop.execute(
+        "INSERT INTO invoices (id, region, issued, quantity) "
+        "WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 10100) "
+        f"SELECT i, CASE WHEN i < 10090 THEN 'east' ELSE 'NORTH' END, {'' if shop.kind == 'sqlite3' else 'DATE'} "
+        "'2025-05-01', 1 FROM n"
+    )
+    for goal in ("which region has the highest total quantity in 2025", "number of different regions"):
+        assert "differ only in case" in answer(shop, goal).steps[0].degraded
+
+
+@pytest.mark.parametrize("shop", ["sqlite3", "duckdb", "psycopg"], indirect=True)
 def test_a_model_knows_every_table_and_key_and_no_value(shop):
     sql = "SELECT count(*) AS n FROM invoices JOIN customers ON customers.id = customer_id WHERE country = 'Poland'"
     flow = {"steps": [{"uri": "table://host/sql/query/run", "payload": {"sql": sql, "database_from": "vars.db"}}]}

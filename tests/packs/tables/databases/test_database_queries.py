@@ -1,6 +1,7 @@
 """The SQL route's `database`, against SQLite, DuckDB and a real PostgreSQL."""
 
 import _thread
+import signal
 import sqlite3
 import threading
 from decimal import Decimal
@@ -57,6 +58,14 @@ def test_a_decimal_keeps_the_digits_that_a_float_would_lose(shop):
 def test_a_label_that_is_spelt_in_two_ways_gets_a_remark(shop):
     shop.execute("UPDATE invoices SET region = 'NORTH' WHERE id = 3")
     assert "differ only in case" in ask(shop.database, BY_REGION).steps[0].degraded
+
+
+@only("sqlite3", "duckdb", "psycopg")
+def test_a_second_spelling_gets_a_remark_though_the_answer_does_not_show_it(shop):
+    top = "SELECT region FROM invoices WHERE id IN $ids GROUP BY region ORDER BY sum(quantity) DESC LIMIT 1"
+    shop.execute("UPDATE invoices SET region = CASE id WHEN 1 THEN 'Łódź' WHEN 2 THEN 'ŁÓDŹ' ELSE region END")
+    assert "differ only in case" in ask(shop.database, top, ids=[1, 2, 3]).steps[0].degraded
+    assert not ask(shop.database, top, ids=[1, 3, 4]).needs_checking
 
 
 def test_parameters_are_bound_and_texts_stay_texts(shop):
@@ -209,6 +218,35 @@ def test_an_interrupt_cancels_the_query(shop):
         others = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND pid <> pg_backend_pid()"
         assert shop.execute(f"{others} AND backend_type = 'client backend'") == [(0,)]
     assert rows(ask(shop.database, "SELECT count(*) FROM invoices")) == [[4]]
+
+
+def test_sqlite_keeps_the_persons_progress_handler():
+    connection, calls = sqlite3.connect(":memory:"), []
+    connection.set_progress_handler(lambda: calls.append(1) or len(calls) > 100, 1000)
+    assert "interrupted" in ask(connection, ENDLESS).problems[0].message
+    with pytest.raises(sqlite3.OperationalError, match="interrupted"):
+        connection.execute(f"{ENDLESS.removesuffix('n')} (SELECT * FROM n LIMIT 10000)")
+
+
+@only("sqlite3")
+def test_an_interrupt_beside_a_half_read_cursor_leaves_the_transaction_usable(shop):
+    shop.database.execute("DELETE FROM invoices WHERE id = 4")
+    half_read, spare = shop.database.execute("SELECT * FROM invoices"), shop.database.cursor()
+    timer, handler = threading.Timer(0.3, _thread.interrupt_main), signal.getsignal(signal.SIGINT)
+    assert ask(shop.database, ENDLESS, bench=Workbench(progress=lambda news: timer.start())).status == "interrupted"
+    spare.execute("DELETE FROM invoices WHERE id = 3")
+    assert shop.execute("SELECT count(*) FROM invoices") == [(2,)]
+    assert (signal.getsignal(signal.SIGINT), signal.set_wakeup_fd(-1)) == (handler, -1)
+    with pytest.raises(sqlite3.ProgrammingError, match="closed cursor"):
+        half_read.fetchall()
+
+
+def test_steps_that_share_a_sqlite_connection_leave_it_writable():
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
+    sql = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $top) SELECT count(*) FROM n"
+    each = step(sql, top_from="item") | {"for_each": list(range(20_000, 20_012))}
+    assert Workbench().run([each], execute=True, variables={"db": connection}, jobs=4).ok
+    connection.execute("CREATE TABLE marks (n)")
 
 
 def test_no_result_is_stale_in_the_cache_or_in_a_repair(shop):

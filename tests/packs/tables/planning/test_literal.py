@@ -107,6 +107,12 @@ def test_a_total_of_text_is_the_sum_or_names_the_cell_at_fault():
     assert "row 3 holds “12 EUR”" in refused.problems[0].message
 
 
+@pytest.mark.parametrize(("amount", "count"), [("between 5 million and 10 million", 2), ("of 6.5 million", 1)])
+def test_every_amount_is_put_in_the_columns_unit(amount, count):
+    table = pd.DataFrame({"population_millions": [1.5, 6.5, 8.2, 80.1]})
+    assert rows(ask(f"how many countries have a population {amount}", {"countries": table})) == [(count,)]
+
+
 def test_durations_add_up():
     jobs = pd.DataFrame({"duration": pd.to_timedelta(["400 days", "90 minutes", None])})
     assert rows(ask("total duration", {"jobs": jobs})) == [(jobs.duration.sum(),)]

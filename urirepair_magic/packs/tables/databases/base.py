@@ -71,7 +71,10 @@ class Database(ABC):
     @cached_property
     def tables(self) -> list[TableInfo]:
         """Raises `StepError`."""
-        return self._list_tables()
+        try:
+            return self._list_tables()
+        except QueryError as error:
+            raise unreachable(str(error)) from None
 
     def select(self, sql: str, parameters: Mapping[str, Any] | None = None, *, with_rows: bool = True) -> pd.DataFrame:
         """Raises `StepError`."""

@@ -51,12 +51,9 @@ class Duck(Database):
         return Rows(table.column_names, list(zip(*map(_values, table.columns), strict=True)))
 
     def _list_tables(self) -> list[TableInfo]:
-        try:
-            with self._read_only() as connection:
-                [(current,)] = connection.execute("SELECT current_database()").fetchall()
-                columns, keys = connection.execute(_COLUMNS).fetchall(), connection.execute(_KEYS).fetchall()
-        except QueryError as error:
-            raise unreachable(str(error)) from None
+        with self._read_only() as connection:
+            [(current,)] = connection.execute("SELECT current_database()").fetchall()
+            columns, keys = connection.execute(_COLUMNS).fetchall(), connection.execute(_KEYS).fetchall()
         tables: dict[tuple[str, str, str], TableInfo] = {}
         for catalog, schema, name, column, kind, is_in_path in columns:
             place = None if is_in_path else schema if catalog == current else f"{catalog}.{schema}"
@@ -91,9 +88,8 @@ class Duck(Database):
         """The connection to use, and whether it is ours to close. Only their own sees their temporary tables."""
         if isinstance(self.source, Path):
             try:
-                return duckdb.connect(
-                    self.source, read_only=True, config=SEALED | {"enable_external_access": False}
-                ), True
+                settings = SEALED | {"enable_external_access": False}
+                return duckdb.connect(self.source, read_only=True, config=settings), True
             except duckdb.ConnectionException:  # This process has it open already, and then no setting may differ.
                 return duckdb.connect(self.source), True
         first, second = (self.source.execute("SELECT txid_current()").fetchall() for _ in range(2))

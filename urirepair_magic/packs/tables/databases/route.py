@@ -10,18 +10,15 @@ from urirepair_magic.core.routes.route import UNKNOWN
 from urirepair_magic.core.workspace import Workspace
 from urirepair_magic.packs.tables.databases import opened
 from urirepair_magic.packs.tables.sql.parameters import parameter_names, split_fields
-from urirepair_magic.packs.tables.sql.query import split_groups
+from urirepair_magic.packs.tables.sql.remarks import blank_remarks, split_groups
 
 
 def select_in(source: Any, sql: str, fields: Mapping[str, Any], workspace: Workspace) -> tuple[pd.DataFrame, list[str]]:
     """The result, and the remarks on it. Raises `StepError`."""
-    database = opened(source, workspace)
-    result = database.select(sql, _parameters(sql, fields))
-    if result.empty:
-        return result, ["The query found no rows.", *database.remarks]
-    is_blank = len(result) == 1 and result.isna().all(axis=None)
-    remarks = ["The query's result has no values."] * bool(is_blank) + split_groups(result, sql)
-    return result, remarks + database.remarks
+    database, parameters = opened(source, workspace), _parameters(sql, fields)
+    result = database.select(sql, parameters)
+    about_groups = split_groups(result, sql, parameters, database.dialect, database.select)
+    return result, [*blank_remarks(result), *about_groups, *database.remarks]
 
 
 def sample_in(source: Any, sql: str, fields: Mapping[str, Any], workspace: Workspace) -> Any:

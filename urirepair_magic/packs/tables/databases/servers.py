@@ -59,10 +59,8 @@ class _PooledSqlite(Sqlite):
     @contextmanager
     def _connection(self) -> Iterator[Any]:
         pool = self.source.pool
-        if isinstance(
-            pool, sqlalchemy.StaticPool
-        ):  # Handing its one connection back would roll back the person's work.
-            yield pool.connection.dbapi_connection
+        if isinstance(pool, sqlalchemy.StaticPool):
+            yield pool.connection.dbapi_connection  # Handing its one connection back would roll back the person's work.
         else:
             with closing(self.source.raw_connection()) as pooled:
                 yield pooled.driver_connection
@@ -95,11 +93,8 @@ class Server(Database):
             others = {*inspector.get_schema_names()} - {inspector.default_schema_name, *_SYSTEM_SCHEMAS}
             return [table for schema in (None, *sorted(others)) for table in _tables_in(inspector, schema)]
 
-        try:
-            with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):  # On unknown types.
-                return self._read_only(listed)
-        except QueryError as error:
-            raise unreachable(str(error)) from None
+        with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):  # On unknown types.
+            return self._read_only(listed)
 
     def _read_only(self, work: Callable[[Any], Result]) -> Result:
         """In a transaction that is rolled back. An interrupt cancels its query."""

@@ -1,15 +1,19 @@
 """SQLite, on a person's own connection or on a file."""
 
 import datetime
+import gc
 import os
 import re
 import sqlite3
+import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from urirepair_magic.core.document.sql import SQL_COMMENT, SQL_TEXT
+from urirepair_magic.core.waiting import holding
 from urirepair_magic.packs.tables.databases.base import (
     Database,
     QueryError,
@@ -20,11 +24,13 @@ from urirepair_magic.packs.tables.databases.base import (
     unreachable,
     with_marks,
 )
+from urirepair_magic.packs.tables.sql.interrupts import cancelled_by_interrupt
 
 _DETERMINISTIC, _DIRECT_ONLY = 0x800, 0x80000
 """Flags of a function. SQLite gives the second to those of its own that have effects."""
-_STEPS_BETWEEN_LOOKS = 100_000
 _TABLES = r"SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
+_locks: defaultdict[int, Any] = defaultdict(threading.Lock)
+"""By a connection's id. Two steps that set and restored `query_only` at once would leave it on."""
 
 
 def connect(file: Path) -> sqlite3.Connection:
@@ -48,12 +54,9 @@ class Sqlite(Database):
             return Rows([column[0] for column in cursor.description], rows)
 
     def _list_tables(self) -> list[TableInfo]:
-        try:
-            with self._cursor() as cursor:
-                names = cursor.execute(f"{_TABLES} UNION ALL {_TABLES.replace('_master', '_temp_master')}").fetchall()
-                return [table for (name,) in names if (table := _table(cursor, name))]
-        except QueryError as error:
-            raise unreachable(f"{error}.") from None
+        with self._cursor() as cursor:
+            names = cursor.execute(f"{_TABLES} UNION ALL {_TABLES.replace('_master', '_temp_master')}").fetchall()
+            return [table for (name,) in names if (table := _table(cursor, name))]
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -67,26 +70,38 @@ class Sqlite(Database):
     def _cursor(self) -> Iterator[sqlite3.Cursor]:
         """It begins and ends no transaction, so it sees the person's own, and leaves that as it was."""
         try:
-            with self._connection() as connection, closing(connection.cursor()) as cursor:
+            with self._connection() as connection, holding(_locks[id(connection)]):
+                cursor = connection.cursor()
                 cursor.row_factory = None
                 [(was_read_only,)] = cursor.execute("PRAGMA query_only")
-                cursor.execute("PRAGMA query_only = true")
-                # Python hears an interrupt only while it runs. Raised in this handler, that ends the query.
-                connection.set_progress_handler(lambda: None, _STEPS_BETWEEN_LOOKS)
                 try:
-                    yield cursor
+                    cursor.execute("PRAGMA query_only = true")
+                    with cancelled_by_interrupt(connection.interrupt), closing(cursor):
+                        yield cursor
+                except KeyboardInterrupt:
+                    _close_interrupted_cursors(connection)
+                    raise
                 finally:
-                    connection.set_progress_handler(None, 0)
-                    cursor.execute(f"PRAGMA query_only = {was_read_only}")
+                    connection.execute(f"PRAGMA query_only = {was_read_only}")
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorname", "")
-            if code == "SQLITE_INTERRUPT":
-                raise KeyboardInterrupt from None
             if "same thread" in str(error):
                 raise unreachable("it is another thread's. Open it with check_same_thread=False.") from None
             if "closed" in str(error) or code in ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_BUSY", "SQLITE_CANTOPEN"):
                 raise unreachable(f"{str(error).rstrip('.')}.") from None
             raise QueryError(str(error)) from None
+
+
+def _close_interrupted_cursors(connection: sqlite3.Connection) -> None:
+    """An interrupt also ends a person's half-read cursor. Until that is closed, it would end each later statement."""
+    try:
+        connection.execute("SELECT 1").fetchall()
+    except sqlite3.OperationalError:
+        for cursor in (one for one in gc.get_referrers(connection) if isinstance(one, sqlite3.Cursor)):
+            try:
+                cursor.fetchone()
+            except sqlite3.Error:
+                cursor.close()
 
 
 def _check(cursor: sqlite3.Cursor, query: str, values: Mapping[str, Any]) -> None:

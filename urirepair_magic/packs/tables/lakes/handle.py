@@ -138,25 +138,19 @@ def merged_schema(schemas: Mapping[str, pa.Schema]) -> tuple[pa.Schema, list[str
         if schema == merged:
             continue
         for field in (field for field in schema if field.name in merged.names):
-            kinds = merged.field(field.name).type, field.type
-            if not _can_merge(*kinds):
-                cause = f"The column {field.name!r} is {kinds[1]} in {name}, and {kinds[0]} in the files before it."
+            earlier = merged.field(field.name)
+            try:
+                pa.unify_schemas([pa.schema([earlier]), pa.schema([field])], promote_options="permissive")
+            except (pa.ArrowInvalid, pa.ArrowTypeError):
+                kinds = f"{field.type} in {name}, and {earlier.type} in the files before it"
                 hint = "Read them apart, or correct the file. For CSV, give decimal, date_format or text."
-                raise StepError(cause, hint, "path")
+                raise StepError(f"The column {field.name!r} is {kinds}.", hint, "path") from None
         merged = pa.unify_schemas([merged, schema], promote_options="permissive")
     for name, schema in schemas.items() if others else ():
         if absent := [column for column in merged.names if column not in schema.names and "__index_" not in column]:
             cause = f"The files have different columns: {name} lacks {', '.join(map(repr, absent[:5]))}."
             return merged, [f"{cause} Those values are missing in its rows."]
     return merged, []
-
-
-def _can_merge(one: pa.DataType, other: pa.DataType) -> bool:
-    try:
-        pa.unify_schemas([pa.schema([("x", one)]), pa.schema([("x", other)])], promote_options="permissive")
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
-        return False
-    return True
 
 
 def _scan(files: Sequence[File], schemas: list[pa.Schema], partitions: Mapping[str, pa.Array]) -> str | None:

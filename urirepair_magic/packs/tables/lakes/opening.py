@@ -29,8 +29,8 @@ from urirepair_magic.packs.tables.lakes.listing import (
     partition_columns,
     with_partitions,
 )
-from urirepair_magic.packs.tables.lakes.pieces import NeedsWholeFile, as_arrow, first_piece, read_file, read_in_pieces
-from urirepair_magic.packs.tables.read import DATABASES, ENDINGS
+from urirepair_magic.packs.tables.lakes.pieces import NeedsWholeFile, as_arrow, first_piece, read_in_pieces
+from urirepair_magic.packs.tables.read import DATABASES, ENDINGS, read_file
 
 _LARGE_PARQUET_BYTES, _LARGE_PARQUET_ROWS, _LARGE_CSV_BYTES = 50_000_000, 2_000_000, 100_000_000
 _MOST_CSV_BYTES = 2_000_000_000

@@ -16,9 +16,8 @@ import pandas as pd
 import pyarrow as pa
 
 from urirepair_magic.core.routes.outcome import StepError
-from urirepair_magic.packs.tables.columns import Spelling
 from urirepair_magic.packs.tables.lakes.handle import merged_schema
-from urirepair_magic.packs.tables.read import read_table
+from urirepair_magic.packs.tables.read import Read, read_file
 from urirepair_magic.packs.tables.reading.cells import Cells
 from urirepair_magic.packs.tables.reading.layout import LABEL_COLUMNS, subtotal_remarks
 from urirepair_magic.packs.tables.reading.text_files import open_text
@@ -27,19 +26,9 @@ _START, _PIECE = 100_000, 8_000_000
 """In characters."""
 _OPTIONS = re.compile(r"\b(?:skip|header|footer|quotes|decimal|date_format|missing|(?<=under )text)\b")
 
-Read = tuple[pd.DataFrame, list[str]]
-
 
 class NeedsWholeFile(Exception):
     """Why the pieces may not mean what the whole file does. It quotes no value, since a planner reads errors."""
-
-
-def read_file(file: Path, options: Mapping[str, Any], rows: int | None = None) -> Read:
-    """`options` are the read route's fields."""
-    get = options.get
-    spelling = Spelling(get("decimal", ""), get("date_format", ""), get("text") or [], get("missing"))
-    layout = {name: get(name) for name in ("header", "footer", "quotes")}
-    return read_table(file, get("sheet", ""), get("skip"), get("encoding", "utf-8"), spelling, rows, **layout)
 
 
 def first_piece(file: Path, options: Mapping[str, Any], rows: int) -> pd.DataFrame:

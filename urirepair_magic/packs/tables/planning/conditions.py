@@ -28,7 +28,7 @@ _MORE_YEARS = "(comma? (and | or)? number)*"
 
 
 def comparison(term: Term, sign: str, value: Any) -> Filter:
-    term, value = comparable(term, value)
+    term, [value] = comparable(term, value)
     return against(term, sign, literal(value), str(value))
 
 
@@ -57,15 +57,18 @@ def filter_tag(condition: Filter, match: Match) -> Tag:
     return Tag("filter", negated(condition) if match.has("not") else condition, match.text)
 
 
-def comparable(term: Term, value: Any) -> tuple[Term, Any]:
+def comparable(term: Term, *values: Any) -> tuple[Term, list[Any]]:
     """A date is compared by its day or its year, and 5 million with a column of millions as 5."""
+    value = values[0]
     if term.kind == "date" and (isinstance(value, date) or is_year(value)):
-        return term if term.is_aggregate else Term(term.column, "day" if isinstance(value, date) else "year"), value
+        period = Term(term.column, "day" if isinstance(value, date) else "year")
+        return term if term.is_aggregate else period, list(values)
     if term.kind != "number" or isinstance(value, date):
         raise UnreadableError(f"{term} holds {term.kind}s, and cannot be compared with {value}.")
     units = [_UNITS.get(singular(word), 0) for word in term.column.words] if term.column else []
     unit = max(units, default=0)
-    return term, value / unit if 0 < unit <= abs(value) and term.function != "count" else value
+    is_in_full = 0 < unit <= max(map(abs, values)) and term.function != "count"
+    return term, [value / unit if is_in_full else value for value in values]
 
 
 def is_year(value: Any) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
-import sqlglot
 from sqlglot import exp
 
 from urirepair_magic.core.planning.words import stems
@@ -16,6 +15,7 @@ from urirepair_magic.packs.tables.planning.query import identifier
 from urirepair_magic.packs.tables.planning.schemas import Schema
 from urirepair_magic.packs.tables.planning.table import HERE, Table, with_values
 from urirepair_magic.packs.tables.planning.tagging import Tagger
+from urirepair_magic.packs.tables.sql.syntax import known
 
 _MOST_SAMPLED, _MOST_DESCRIBED = 6, 60
 _ROWS_SEARCHED = 1_000_000
@@ -134,8 +134,7 @@ class NamedDatabase:
         return exp.Identifier(this=name, quoted=identifier(name).quoted or not name.islower())
 
     def _select(self, query: exp.Select) -> pd.DataFrame:
-        dialect = self.database.dialect
-        return self.database.select(query.sql(dialect if sqlglot.Dialect.get(dialect) else None))
+        return self.database.select(query.sql(known(self.database.dialect)))
 
 
 def _words(text: str) -> list[str]:

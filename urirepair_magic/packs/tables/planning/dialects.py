@@ -15,6 +15,7 @@ from sqlglot import exp
 from urirepair_magic.packs.tables.planning.query import identifier
 from urirepair_magic.packs.tables.planning.reading import UnreadableError
 from urirepair_magic.packs.tables.planning.table import Table
+from urirepair_magic.packs.tables.sql.syntax import known
 
 _ANYWHERE = {name: f"{name}({{0}})" for name in ("count", "sum", "min", "max", "lower")} | {
     "avg": "avg(1.0 * {0})",  # Some databases round the mean of whole numbers.
@@ -93,7 +94,7 @@ def translated(sql: str, table: Table, name: exp.Table, dialect: str) -> str:
         _with_times_as_text(tree, table)
     for word in tree.find_all(exp.Identifier):
         word.args["quoted"] |= dialect in _FUNCTIONS and not word.name.islower()
-    dialect, functions = dialect if sqlglot.Dialect.get(dialect) else "", _ANYWHERE | _FUNCTIONS.get(dialect, {})
+    dialect, functions = known(dialect), _ANYWHERE | _FUNCTIONS.get(dialect, {})
     for call in reversed(list(tree.find_all(exp.Anonymous))):  # The inner ones first.
         key = f"{call.name} {call.expressions[0].name}" if call.name == "date_trunc" else call.name
         if key not in functions:

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,6 +16,7 @@ from urirepair_magic.packs.tables.planning.table import HERE, Table, with_values
 from urirepair_magic.packs.tables.planning.tokens import TABLE_ENDINGS
 
 _ROWS, _MOST_SHEETS = 10_000, 12
+_IN_A_LAKE = (".parquet", ".csv", ".tsv", ".gz")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ENCODING = r"(?:,\s*|\s)\(?(?:(?:with|in|using)\s+(?:the\s+)?)?(?:encoding[\s:=]+|encoded\s+(?:in|as)\s+)([\w-]+)\)?"
 _SHEET = (
@@ -56,13 +58,13 @@ def folders_in(goal: str, workspace: Workspace, taken: Collection[str]) -> Itera
     for found in () if _FILE_BY_FILE.search(goal) else _FOLDER.finditer(goal):
         path = found["quoted"] or found["bare"]
         with suppress(OSError):
-            is_pattern = "*" in path and path.lower().endswith((".parquet", ".csv", ".tsv", ".gz"))
+            is_pattern = "*" in path and path.lower().endswith(_IN_A_LAKE)
             if is_pattern or (path not in taken and _holds_tables(workspace.readable(path))):
                 yield path, found["mention"]
 
 
-def table_in_folder(path: str, mention: str, workspace: Workspace) -> Table:
-    """Raises `StepError`, or `OSError`."""
+def tables_in_folder(path: str, mention: str, workspace: Workspace) -> list[Table]:
+    """All its files, as one table. Raises `StepError`, or `OSError`."""
     from urirepair_magic.packs.tables.lakes.listing import lake_files, partition_columns
     from urirepair_magic.packs.tables.samples import first_rows
 
@@ -72,7 +74,7 @@ def table_in_folder(path: str, mention: str, workspace: Workspace) -> Table:
         frame = with_values(frame, {name: column.drop_null().to_pylist() for name, column in partitions.items()})
     names = [part for part in PurePosixPath(path.replace("\\", "/")).parts if not re.search(r"[*=]", part)]
     rewording = {rf"(?<=\s){re.escape(mention)}(?![\w/*])": HERE}
-    return Table(path, frame, is_whole, {"path": path}, names[-1] if names else "files", rewording)
+    return [Table(path, frame, is_whole, {"path": path}, names[-1] if names else "files", rewording)]
 
 
 def _sheets(path: str, goal: str, workspace: Workspace) -> list[Table]:
@@ -106,17 +108,13 @@ def _sheets(path: str, goal: str, workspace: Workspace) -> list[Table]:
 def _table(source: str, workspace: Workspace, read: dict[str, Any], **more: Any) -> Table:
     from urirepair_magic.packs.tables.samples import first_rows
 
-    options = {name: value for name, value in read.items() if name != "path"}
-    return Table(source, *first_rows(read["path"], _ROWS, workspace, options), read, **more)
+    return Table(source, *first_rows(read["path"], _ROWS, workspace, read), read, **more)
 
 
 def _holds_tables(folder: Path) -> bool:
     """A folder of scans or letters is for other routes."""
     files = (file for file in folder.rglob("[!._]*") if file.is_file()) if folder.is_dir() else ()
-    return any(
-        file.name.lower().endswith((".parquet", ".csv", ".tsv", ".gz"))
-        for file, _ in zip(files, range(20), strict=False)
-    )
+    return any(file.name.lower().endswith(_IN_A_LAKE) for file in islice(files, 20))
 
 
 def _hint_at_name(path: str, workspace: Workspace) -> str:

@@ -78,8 +78,7 @@ def _range(_: Reading, match: Match) -> Tag | None:
 
 def _bounded(term: Term, match: Match) -> Tag:
     if match.has("range"):
-        low, high = match["range"].value
-        term = comparable(term, low)[0]
+        term, (low, high) = comparable(term, *match["range"].value)
         expression = exp.Between(this=term.expression, low=literal(low), high=literal(high))
         return filter_tag(Filter(term, expression, f"{term} is from {low} to {high}", term.is_aggregate), match)
     return filter_tag(comparison(term, match["compare"].value[0], match.all("number", "date")[0].value), match)
@@ -182,7 +181,7 @@ def _equals_number(reading: Reading, match: Match) -> Tag | None:
         return filter_tag(among(Term(column), [number.text for number in numbers]), match) if is_known else None
     if column.is_quantity and numbers[0].lead == ("of",) and is_year(values[0]):
         return None
-    return filter_tag(among(comparable(Term(column), values[0])[0], values), match)
+    return filter_tag(among(*comparable(Term(column), *values)), match)
 
 
 def _when(reading: Reading, match: Match) -> Tag | None:
@@ -197,8 +196,7 @@ def _when(reading: Reading, match: Match) -> Tag | None:
     is_amount = match.counts("bins", "extreme") or (match.after.kind == "column" and not moments[0].lead)
     if match.has("number") and (is_amount or not all(map(is_year, values))):
         return None
-    term = comparable(Term(_time_column(reading, match, values[0])), values[0])[0]
-    return filter_tag(among(term, values), match)
+    return filter_tag(among(*comparable(Term(_time_column(reading, match, values[0])), *values)), match)
 
 
 def _when_it_happened(_: Reading, match: Match) -> list[Tag] | None:

@@ -26,7 +26,7 @@ from urirepair_magic.packs.tables.planning.file_names import (
     needs_the_table,
     with_quoted_names,
 )
-from urirepair_magic.packs.tables.planning.file_tables import folders_in, table_in_folder, tables_in_file
+from urirepair_magic.packs.tables.planning.file_tables import folders_in, tables_in_file, tables_in_folder
 from urirepair_magic.packs.tables.planning.table import Table
 from urirepair_magic.packs.tables.planning.tokens import TABLE_ENDINGS, sources_in
 from urirepair_magic.packs.tables.routes import require_data
@@ -49,12 +49,8 @@ class TablesOfGoal(CodePlanner):
         super().__init__(below)
         self._databases: list[NamedDatabase] = []
         """Those that `readable` has opened."""
-        self.goal, self.variables, self.policy, self.workspace = (
-            around.goal,
-            around.variables,
-            around.policy,
-            around.workspace,
-        )
+        self.goal, self.variables = around.goal, around.variables
+        self.policy, self.workspace = around.policy, around.workspace
 
     def plan(self, request: PlanRequest) -> dict[str, Any]:
         if request.has_failed_step or not self.readable:
@@ -191,7 +187,7 @@ class TablesOfGoal(CodePlanner):
             elif path.lower().endswith(TABLE_ENDINGS) and "*" not in path:
                 yield path, partial(tables_in_file, path, goal, self.workspace), must_exist(path, self.goal)
         for path, mention in folders_in(goal, self.workspace, self.policy.rights.variables):
-            yield path, partial(self._in_folder, path, mention), True
+            yield path, partial(tables_in_folder, path, mention, self.workspace), True
 
     def _in_variable(self, name: str, value: Any) -> list[Table]:
         from urirepair_magic.packs.tables.frames import as_frame
@@ -200,9 +196,6 @@ class TablesOfGoal(CodePlanner):
         if is_lazy_table(value):
             return [Table(name, *first_rows(value, _ROWS_OF_A_LAZY_TABLE, self.workspace))]
         return [Table(name, as_frame(value, "table"))]
-
-    def _in_folder(self, path: str, mention: str) -> list[Table]:
-        return [table_in_folder(path, mention, self.workspace)]
 
     def _in_database(self, name: str, source: Any) -> list[Table]:
         from urirepair_magic.packs.tables.planning.database_tables import NamedDatabase

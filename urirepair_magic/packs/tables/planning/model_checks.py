@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-import sqlglot
 from sqlglot import exp
 
 from urirepair_magic.core.planning.words import listed
 from urirepair_magic.packs.tables.planning.reading import Reading
 from urirepair_magic.packs.tables.planning.schemas import Schema
 from urirepair_magic.packs.tables.planning.tagging import key_of
+from urirepair_magic.packs.tables.sql.syntax import parsed
 from urirepair_magic.packs.tables.versions import function_name
 
 _NEEDS: dict[str, tuple[type[exp.Expr], ...]] = {
@@ -28,13 +28,13 @@ _AGGREGATES = {"avg": {"avg"}, "sum": {"sum", "count"}, "median": {"median"}, "s
 
 def misfit(sql: str, reading: Reading, schemas: Sequence[Schema]) -> str | None:
     """What to tell the model, with none of the data. SQL that cannot be parsed is left for the database to explain."""
-    query = _parsed(sql, schemas)
+    query = parsed(sql, schemas[0].dialect)
     return next(chain(_literals(query, reading, schemas), _operations(query, reading)), None) if query else None
 
 
 def with_right_tables(sql: str, schemas: Sequence[Schema]) -> str:
     """In a join, a column that is put in the wrong table goes to the only one that has it."""
-    query = _parsed(sql, schemas)
+    query = parsed(sql, schemas[0].dialect)
     columns = {table.name.lower(): {name.lower() for name in table.facts["types"]} for table in schemas}
     tables = {(one.alias_or_name, one.name.lower()) for one in query.find_all(exp.Table)} if query else set()
     if not query or len(dict(tables)) < len(tables) or any(name not in columns for _, name in tables):
@@ -44,14 +44,6 @@ def with_right_tables(sql: str, schemas: Sequence[Schema]) -> str:
         if len(holders) == 1 and holders[0].isidentifier() and column.table in dict(tables).keys() - holders:
             sql = re.sub(rf'\b{re.escape(column.table)}(?=\."?{re.escape(column.name)}(?!\w))', holders[0], sql)
     return sql
-
-
-def _parsed(sql: str, schemas: Sequence[Schema]) -> exp.Expr | None:
-    dialect = schemas[0].dialect
-    try:
-        return sqlglot.parse_one(sql, dialect=dialect if sqlglot.Dialect.get(dialect) else None)
-    except sqlglot.errors.SqlglotError:
-        return None
 
 
 def _literals(query: exp.Expr, reading: Reading, schemas: Sequence[Schema]) -> Iterator[str]:

@@ -189,13 +189,6 @@ class Tag:
     is_whole: bool = True
     guess: str = ""
 
-    @property
-    def spellings(self) -> list[str]:
-        """How the table spells this value, or the text itself if it is one in quotes."""
-        if self.kind == "value":
-            return [spelling for spellings in self.value.values() for spelling in spellings]
-        return [self.value] if self.kind == "text" else []
-
 
 class Tagger:
     def __init__(self, goal: str, table: Table) -> None:

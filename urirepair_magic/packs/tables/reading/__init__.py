@@ -1,4 +1,4 @@
-"""How a file becomes a frame. `read.read_table` takes it through three stages.
+"""How a file becomes a frame. `read.read_file` takes it through three stages.
 
 1. A format's reader gives a `Grid` of text cells (`cells`): `delimited`, `xlsx`, `ods`, or `workbooks` for xls.
 2. `layout` finds the header, and the totals and notes below the table. `totals` says whether a row is a sum.

@@ -21,6 +21,11 @@ _TOP_ROWS = 100
 _YEAR = "(?:1[89]|2[01])[0-9]{2}"
 _SHAPES = (DATE_LIKE, NUMBER_LIKE, "(?i:true|false)", r"\S+@\S+\.\S+|https?://\S+")
 """What values look like, and names seldom do."""
+_USUAL_NAMES = re.compile(
+    r"name|title|text|label|type|categor|status|descri|comment|note|question|answer|review|word|code|item|product"
+    r"|city|country|region|state|address|customer|user|file|path|image|\bid\b",
+    re.IGNORECASE,
+)
 _LAST_ROWS = 30
 _NOTE = re.compile(r"[*†©#]|(?:sources?|notes?|źródło|uwag[ai]) ?:|(?:exported|generated|printed) ", re.IGNORECASE)
 _TOTAL = f"(?i:(?:{'|'.join(sorted(TOTALS))}) ?:?)"
@@ -136,7 +141,13 @@ def _looks_like_data(columns: list[tuple[str, Cells]]) -> bool:
         elif label not in MISSING:
             return False
     is_numbering = len(alike) > 2 and any(alike == [str(n + first) for n in range(len(alike))] for first in (0, 1))
-    return bool(alike) and not is_numbering
+    return (bool(alike) and not is_numbering) or all(_is_written_alike(label, cells) for label, cells in columns)
+
+
+def _is_written_alike(label: str, cells: Cells) -> bool:
+    """In a table of nothing but words, a name shows only by being a usual one, or by how it is written."""
+    own, *others = ((text.islower(), text.isupper(), text.isalpha(), "_" in text) for text in (label, *cells.sample))
+    return len(label) > 1 and len(others) > 1 and own in others and not _USUAL_NAMES.search(label)
 
 
 def _fill_merged(columns: dict[int, Cells], merges: list[Merge]) -> list[str]:

@@ -37,6 +37,11 @@ class ObjectColumn:
         self._is_uniform = infer_dtype(frame[name]) in _UNIFORM
         self._plain = self._values if self._is_uniform else [self._stand_in(value) for value in self._values]
 
+    @property
+    def mixes_text_and_numbers(self) -> bool:
+        kinds = set(map(type, self._plain))
+        return str in kinds and not kinds.isdisjoint((int, float, Decimal))
+
     def stand_ins(self) -> "np.ndarray[Any, Any]":
         values = self._plain
         if {bool, int} <= set(map(type, values)):  # DuckDB takes them for numbers, and then fails on True.

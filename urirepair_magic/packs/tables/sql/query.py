@@ -13,11 +13,12 @@ from pandas.api.types import infer_dtype
 
 from urirepair_magic.core.document.sql import quoted
 from urirepair_magic.core.routes.reads import note_unwatched
-from urirepair_magic.packs.tables.frames import MOST_ROWS, from_relation, refuse_too_many_rows, two_spellings
+from urirepair_magic.packs.tables.frames import MOST_ROWS, from_relation, refuse_too_many_rows
 from urirepair_magic.packs.tables.sql.engine import explained, kept_open, one_query, open_sealed
 from urirepair_magic.packs.tables.sql.interrupts import interruptibly
 from urirepair_magic.packs.tables.sql.objects import originals_in, restored, stand_in_for_objects
 from urirepair_magic.packs.tables.sql.parameters import split_fields, without_quotes
+from urirepair_magic.packs.tables.sql.remarks import blank_remarks, split_groups
 from urirepair_magic.packs.tables.sql.tables import Source, has_own_order, register, source_of
 from urirepair_magic.packs.tables.versions import IS_OLD_DUCKDB, parameter_for_duckdb, rounding_remarks
 
@@ -27,7 +28,6 @@ _READS_CLOCK = re.compile(
     re.IGNORECASE,
 )
 _DRAWS = re.compile(r"\b(random|uuid\w*|gen_random_uuid)\s*\(|\b(using\s+sample|tablesample)\b", re.IGNORECASE)
-_GROUPS = re.compile(r"\b(group\s+by|distinct)\b", re.IGNORECASE)
 _ZONED = "TIMESTAMP WITH TIME ZONE"
 _WHOLE_DIVISION = re.compile(r"//|%|\bmod\b", re.IGNORECASE)
 _CHOOSES_ZONE = re.compile(r"\bat\s+time\s+zone\b|\btimezone\s*\(", re.IGNORECASE)
@@ -63,7 +63,7 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> tu
             statement = one_query(database, sql)
             if not with_rows:
                 return _fetch(database.sql(f"FROM ({statement}) LIMIT 0", params=parameters or None), zone, {}), []
-            if "/" in without_quotes(sql):
+            if "/" in bare:
                 database.execute(_DIVISION)
             ordered, about_order = _in_own_order(statement, columns, parameters)
             rows = database.sql(f"FROM ({ordered}) LIMIT {max(in_memory, MOST_ROWS) + 1}", params=parameters or None)
@@ -72,7 +72,8 @@ def select(sql: str, fields: Mapping[str, Any], *, with_rows: bool = True) -> tu
                 _refuse_too_many(rows := database.sql('FROM "the result"'), in_memory)
             result = _fetch(rows, zone, originals_in(database, statement, rows, objects))
             _refuse_too_many(result, in_memory)
-            return result, [*_remarks(result, database, statement, sources, parameters), *about_order]
+            mixed = [column.name for column in objects if column.mixes_text_and_numbers]
+            return result, [*_remarks(result, database, statement, sources, parameters, mixed), *about_order]
 
         try:
             result, more = interruptibly(run, database.interrupt)
@@ -121,28 +122,23 @@ def _fetch(relation: duckdb.DuckDBPyRelation, zone: str, originals: dict[int, di
 
 
 def _remarks(
-    result: pd.DataFrame, database: Any, sql: str, sources: Mapping[str, Source], parameters: Mapping[str, Any]
+    result: pd.DataFrame, database: Any, sql: str, sources: Mapping[str, Source], parameters: Any, mixed: list[str]
 ) -> list[str]:
-    tables, remarks = {name: source.head for name, source in sources.items()}, []
-    if result.empty:
-        remarks.append("The query found no rows.")
-    elif len(result) == 1 and result.isna().all(axis=None):
-        remarks.append("The query's result has no values.")
-    # Only a text or a division is worth loading the parser for.
-    if "'" in sql or parameters or (IS_OLD_DUCKDB and _WHOLE_DIVISION.search(sql)):
-        from urirepair_magic.packs.tables.sql.syntax import division_remarks, missed_texts
+    def select_there(query: str, given: Mapping[str, Any]) -> pd.DataFrame:
+        try:
+            return from_relation(database.sql(query, params=given or None))
+        except duckdb.Error as error:
+            raise explained(error, query, sources) from None
 
-        remarks += missed_texts(result, database, sql, tables, parameters) + division_remarks(sql)
-    return [*remarks, *split_groups(result, sql), *rounding_remarks(tables.values())]
+    tables, remarks = {name: source.head for name, source in sources.items()}, blank_remarks(result)
+    # Only a text, a division or a column of mixed values is worth loading the parser for.
+    if "'" in sql or parameters or mixed or (IS_OLD_DUCKDB and _WHOLE_DIVISION.search(sql)):
+        from urirepair_magic.packs.tables.sql.syntax import division_remarks, missed_texts, order_remarks
 
-
-def split_groups(result: pd.DataFrame, sql: str) -> list[str]:
-    """A remark where one label has become two groups, as North and NORTH do."""
-    for name, column in result.items() if _GROUPS.search(without_quotes(sql)) else ():
-        if infer_dtype(column) in ("string", "categorical") and (labels := two_spellings(column)):
-            fact = f"{labels[0]!r} and {labels[1]!r} of {name} differ only in case or spaces, and were kept apart."
-            return [f"{fact} To join them, group by lower(trim({quoted(str(name))}))."]
-    return []
+        remarks += missed_texts(result, database, sql, tables, parameters)
+        remarks += division_remarks(sql) + order_remarks(sql, mixed)
+    about_groups = split_groups(result, sql, parameters, "duckdb", select_there)
+    return [*remarks, *about_groups, *rounding_remarks(tables.values())]
 
 
 def _zone_for(sql: str, columns: Columns) -> tuple[str, list[str]]:

@@ -1,4 +1,4 @@
-"""What sqlglot's tree of a statement tells: the columns that it hands on, and the texts that it compares them with.
+"""What sqlglot's tree of a statement tells: the columns that it hands on, groups or sorts, and the texts that it seeks.
 
 The remarks quote a table's values, so they are for the card. No error may carry them, since a planner reads errors.
 """
@@ -26,18 +26,27 @@ _WINDOW_PICKERS = (exp.FirstValue, exp.LastValue, exp.NthValue, exp.Lag, exp.Lea
 _WRAPPERS = (exp.Alias, exp.Paren, exp.Window, exp.Filter, exp.Order, exp.IgnoreNulls, exp.Nullif)
 _COLLECTORS = (exp.ArrayAgg, exp.List, exp.Array, exp.Struct, exp.PropertyEQ, exp.Distinct)
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike, exp.SimilarTo, exp.RegexpLike)
+_ORDERS = (exp.Ordered, exp.Min, exp.Max, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_CHOOSE_ROWS = ("from", "from_", "joins", "laterals", "where")
 _TEXT_TESTS = ("contains", "starts_with", "ends_with", "regexp_full_match")
 _OPERAND = re.compile(rf"""'((?:[^']|'')*)'|"[^"]*"|{SQL_COMMENT}|\$(\w+)""")
 """A text or a `$name`. Quoted names and comments match too, so that nothing in them does."""
 _MOST_CHECKED, _MOST_COMPARED, _MOST_LISTED, _LONGEST = 20, 50_000, 8, 60
 _FOLD = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN{}]', '', 'g')"
 """Leaves out case, accents and separators, but for those in the second gap."""
+_HAS_ACCENTS = {"sqlite": " OR min(spelt) GLOB '*[^ -~]*'", "postgres": " OR min(spelt) ~ '[^ -~]'"}
+"""Where lower() may know only ASCII, any other label may have a twin."""
 
 
-def parsed(sql: str) -> exp.Expr | None:
-    """None for the corners of DuckDB's dialect that sqlglot does not know."""
+def known(dialect: str) -> str:
+    """The dialect or, if sqlglot lacks it, its own plain SQL."""
+    return dialect if sqlglot.Dialect.get(dialect) else ""
+
+
+def parsed(sql: str, dialect: str = "duckdb") -> exp.Expr | None:
+    """None for the corners of a dialect that sqlglot does not know."""
     try:
-        return sqlglot.parse_one(sql, dialect="duckdb")
+        return sqlglot.parse_one(sql, dialect=known(dialect))
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
 
@@ -120,6 +129,49 @@ def with_typed_labels(sql: str, labels: Mapping[str, set[str]], parameters: Mapp
             if names and (is_label or (isinstance(subject, exp.Column) and names <= labels.keys())):
                 subjects[label] = as_written(subject.sql("duckdb"), {})
     return as_written(plain, subjects)
+
+
+def label_queries(sql: str, dialect: str) -> Iterator[tuple[str, str, str]]:
+    """For each key that rows are grouped by: its name, a query for one label, and one for those that may have twins."""
+    dialect = known(dialect)
+    tree = parsed(sql.replace("$", "__dollar__"), dialect) or exp.Null()  # sqlglot would respell a $name.
+
+    def written(query: exp.Select) -> str:
+        for common in (part for part in tree.iter_expressions() if isinstance(part, exp.With)):
+            query.set(str(common.arg_key), common.copy())
+        return query.sql(dialect).replace("__dollar__", "$")
+
+    for select in tree.find_all(exp.Select):
+        rows = exp.Select(**{part: value for part, value in select.copy().args.items() if part in _CHOOSE_ROWS})
+        for name, key in _keys(select).items():
+            first = rows.select(key).where(key.is_(exp.Null()).not_()).limit(1)
+            labels = rows.select(key.as_("label")).distinct().subquery("labels")
+            texts = exp.select(exp.cast("label", "TEXT").as_("spelt")).from_(labels).subquery("texts")
+            twins = exp.select("min(spelt)", "max(spelt)").from_(texts).group_by("lower(trim(spelt))")
+            twins = twins.having(f"count(*) > 1{_HAS_ACCENTS.get(dialect, '')}", dialect=dialect)
+            yield name, written(first), written(twins.order_by("count(*) DESC", "min(spelt)").limit(_MOST_COMPARED))
+
+
+def _keys(select: exp.Select) -> dict[str, exp.Expr]:
+    """What it tells rows apart by, in a GROUP BY, a DISTINCT or a count(DISTINCT), each under its name."""
+    group, aliases = select.args.get("group"), {one.alias.lower() for one in select.selects if one.alias}
+    keys = list(select.selects) if group or select.args.get("distinct") else []
+    keys += [key for key in group.expressions if key.name.lower() not in aliases] if group else []
+    keys += [key for one in select.find_all(exp.Distinct) if one.parent_select is select for key in one.expressions]
+    plain = (key for key in keys if key.find(exp.Column) and not key.find(exp.AggFunc, exp.Window, exp.Star))
+    return {key.output_name or key.sql(): key.unalias().copy() for key in plain}
+
+
+def order_remarks(sql: str, mixed: list[str]) -> list[str]:
+    """`mixed` are the columns that hold both text and numbers, which SQL takes for text."""
+    names = set()
+    for order in tree.find_all(*_ORDERS) if mixed and (tree := parsed(sql)) else ():
+        sides: list[exp.Expr] = list(order.iter_expressions())
+        if isinstance(order, exp.Ordered) and order.this.is_int and order.parent_select:  # As in ORDER BY 2.
+            sides = order.parent_select.selects[order.this.to_py() - 1 :][:1]
+        names |= {side.unalias().name.lower() for side in sides if isinstance(side.unalias(), exp.Column)}
+    remark = "{0} mixes text with numbers, so it is sorted as text, with 10 before 9. Write TRY_CAST({1} AS DOUBLE)."
+    return [remark.format(name, quoted(name)) for name in mixed if name.lower() in names]
 
 
 def division_remarks(sql: str) -> list[str]:
