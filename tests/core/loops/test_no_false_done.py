@@ -34,9 +34,9 @@ def test_a_plan_that_changes_what_a_failed_assertion_looks_at_is_amber_for_good(
     assert repaired(steps(-9, "ann"), steps(9, "ann")) == ("done", [])
 
 
-@pytest.mark.parametrize(("error", "is_amber"), [(KeyError("id"), True), (RuntimeError("The mailbox is full"), False)])
-def test_a_command_that_may_have_raised_after_its_work_says_so_before_and_after_a_second_try(error, is_amber):
-    send = Spy(SEND, failing(error, lambda to: len(send.calls) == 1))
+@pytest.mark.parametrize(("first", "is_amber"), [(lambda to: {}["id"], True), (failing(KeyError("No mailbox")), False)])
+def test_a_command_that_may_have_raised_after_its_work_says_so_before_and_after_a_second_try(first, is_amber):
+    send = Spy(SEND, lambda to: first(to=to) if len(send.calls) == 1 else "sent")
     bench = Workbench(routes=[send.route], allow="*")
     failed = bench.run([step("mail", SEND, {"to": "ann"})], execute=True)
     assert ("do it twice" in transcript(failed)) == is_amber

@@ -149,9 +149,8 @@ def has_slipped(route: Route, failure: StepError) -> bool:
     error = failure.__cause__
     if error is None or failure.unanswered or route.is_transparent or not route.runs_once:
         return False
-    if isinstance(error, LookupError | AttributeError | TypeError):
-        return True
-    is_a_clients = type(error).__module__ != "builtins" and not isinstance(error, ValueError)
+    is_misreading = isinstance(error, LookupError | AttributeError | TypeError | ValueError)
+    is_a_clients = type(error).__module__ != "builtins" and not is_misreading
     return not (is_a_clients or isinstance(error, ConnectionError) or is_own_raise(error))
 
 

@@ -22,7 +22,7 @@ class MaskedPrints:
 
     def __enter__(self) -> None:
         _in_force.append(self.redact)
-        for stream in (sys.stdout, sys.stderr):
+        for stream in (sys.stdout, sys.stderr) if self.redact.secrets else ():
             with suppress(AttributeError):  # A program without a console has no streams.
                 if not isinstance(stream.write, _MaskedWrite):
                     stream.write = _MaskedWrite(stream.write)  # type: ignore[method-assign]

@@ -26,6 +26,7 @@ class Route(Traits):
     type hints and docstring. `name` is a short name, `keywords` are words for planners, and `hidden` maps a
     parameter to the environment variable that fills it. A `repeatable` command is safe to send again;
     a `volatile` result depends on what cannot be watched, such as a database, so a repair asks for it again.
+    `volatile=False` says that no library which it uses reaches a server unseen.
     """
 
     rivals: tuple[str, ...] = ()
@@ -43,7 +44,7 @@ class Route(Traits):
         keywords: Iterable[str] = (),
         hidden: Mapping[str, str] | None = None,
         repeatable: bool = False,
-        volatile: bool = False,
+        volatile: bool | None = None,
     ) -> None:
         if not isinstance(uri, str) or not _URI.fullmatch(uri):
             raise ValueError(f"{uri!r} is not a route's URI. Write it like 'sales://host/region/query/total'.")
@@ -56,7 +57,7 @@ class Route(Traits):
         self.keywords = (keywords,) if isinstance(keywords, str) else tuple(keywords)
         self.hidden = dict(hidden or {})
         self.repeatable = repeatable
-        self.volatile = volatile
+        self.volatile, self.reaches_no_server = bool(volatile), volatile is False
         self.defined = time.perf_counter_ns()  # On Windows, the monotonic clock ticks only every 16 ms.
         self._description = description
         self._input_schema = input_schema

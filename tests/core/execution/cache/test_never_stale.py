@@ -16,6 +16,7 @@ import pytest
 from experiments import Cells, ran, why
 from extras import require_extra
 from flows import LOOK, statuses, step
+from urirepair_magic import Route, Workbench
 
 pytestmark = pytest.mark.slow
 
@@ -402,6 +403,13 @@ def test_a_reader_with_an_address_within_its_reach_runs_again(keep, find, server
     assert cells.fail_after().results["a"] == cells.run().results["a"] == 1
     server.n = 2
     assert cells.repair().results["a"] == cells.run().results["a"] == 2
+
+
+@pytest.mark.parametrize(("volatile", "again"), [(None, {"a": 1}), (False, {})])
+def test_a_person_can_say_that_an_unknown_library_reaches_no_server(volatile, again):
+    look = Cells("def look():\n import filelock\n return filelock.__name__").names["look"]
+    bench = Workbench(routes=[Route(LOOK, look, volatile=volatile)], cache=True)
+    assert [ran(bench.run(step("a", LOOK), execute=True)) for _ in range(2)] == [{"a": 1}, again]
 
 
 def test_a_link_in_a_tables_cells_is_only_data():

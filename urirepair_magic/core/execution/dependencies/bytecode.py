@@ -21,7 +21,7 @@ _NEW_ID = "It makes a new id or secret each time."
 _SHARED_GENERATOR = "It draws from Python's shared random generator. Use random.Random(seed)."
 DRAWS = (_NEW_ID, _SHARED_GENERATOR)
 """Within one run, the first draw is as good as another, so these count only against the cache."""
-UNSEEN = "may reach a server unseen."
+UNSEEN = "may reach a server unseen. If it reaches none, give its route volatile=False."
 """How each sentence of `servers.py` ends."""
 ARROWS_CLIENTS = re.compile(r"pyarrow\._?(flight|\w*fs)(\..*)?")
 _CLOCK_METHODS = {"now", "today", "utcnow"}

@@ -66,8 +66,9 @@ def function_of(route: Route, text: str) -> Any:
 
 def unwatched(route: Route, signs: list[str | None], *, with_draws: bool) -> str | None:
     """Why a result cannot be reused. A model is on the network as a rule, and its answers are worth keeping."""
-    harmless = (*(() if with_draws else DRAWS), *((USES_NETWORK, UNSEEN) if route.asks_model else ()))
-    return next((sign for sign in signs if sign and not sign.endswith(harmless)), None)
+    harmless = [*(() if with_draws else DRAWS), *[USES_NETWORK] * route.asks_model]
+    harmless += [UNSEEN] * (route.asks_model or route.reaches_no_server)
+    return next((sign for sign in signs if sign and not sign.endswith(tuple(harmless))), None)
 
 
 def unseen_reads(found: "Survey", workspace: Workspace, exports: Iterable[Path] = ()) -> set[str]:

@@ -43,6 +43,7 @@ _FOR_TABLES = {"duckdb", "pyarrow"}
 """The libraries that open tables by themselves. They open no pictures, and take no settings from the environment."""
 _COMPUTE_HERE = {
     *("xgboost", "lightgbm", "catboost", "imblearn", "shap", "umap", "numba", "sympy", "networkx", "shapely", "regex"),
+    *("torch", "torchvision", "tensorflow", "keras", "jax", "cv2", "skimage", "transformers", "spacy", "nltk"),
     *("plotly", "altair", "mpl_toolkits", "pylab", "cycler", "narwhals", "sqlglot", "pydantic_settings", "dotenv"),
     *("attr", "attrs", "tenacity", "bs4", "xlrd", "python_calamine", "pypdfium2", "pytest", "tblib", "dbm", "shelve"),
 }

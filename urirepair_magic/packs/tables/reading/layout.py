@@ -23,7 +23,9 @@ _SHAPES = (DATE_LIKE, NUMBER_LIKE, "(?i:true|false)", r"\S+@\S+\.\S+|https?://\S
 """What values look like, and names seldom do."""
 _USUAL_NAMES = re.compile(
     r"name|title|text|label|type|categor|status|descri|comment|note|question|answer|review|word|code|item|product"
-    r"|city|country|region|state|address|customer|user|file|path|image|\bid\b",
+    r"|city|country|region|state|address|customer|user|file|path|image|source|target|sender|recipient|key|value"
+    r"|group|class|team|parent|author|owner|role|company|brand|model|gender|species|language|english|term|tag|message"
+    r"|prompt|input|sentiment|\b(id|from|first|home)\b",
     re.IGNORECASE,
 )
 _LAST_ROWS = 30
