@@ -1,7 +1,7 @@
 """The parts that one call needs, built from the settings and the environment as they are now."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -62,6 +62,7 @@ class Apart(NamedTuple):
     workspace: Workspace
     recordings: Path
     budget: "Budget | None"
+    sender: Callable[..., Sender]
 
 
 class Wiring:
@@ -136,6 +137,7 @@ class Wiring:
         model = open_model(self.model, settings.base_url, self.environment, self.model_options) if self.model else None
         if model:
             model.budget = budget
+        sender = self._apart.sender if self._apart else Sender
         if run.rights.only_queries:
             from urirepair_magic.workbench.notebook_tables import AskedRecordings
 
@@ -148,7 +150,7 @@ class Wiring:
             saver=(NoSaver if self._apart else RunSaver)(run, store, claimed=claimed),
             planner=PlannerClient(settings.planner, model, recordings, run, packs.code_planner, settings.share_values),
             variables=variables,
-            new_sender=partial(Sender, self.environment, settings.executor, budget is not None),
+            new_sender=partial(sender, self.environment, settings.executor, budget is not None),
             settings=settings,
             execute=execute,
             fresh=settings.fresh,

@@ -24,9 +24,11 @@ from urirepair_magic.core.routes.reads import stamp
 from urirepair_magic.core.routes.route import Route
 from urirepair_magic.workbench.engine import Engine
 from urirepair_magic.workbench.evaluation.design import NO_VALUE, Arm, Case, Design
+from urirepair_magic.workbench.evaluation.real_folder import RealFolder, facts_of
 from urirepair_magic.workbench.evaluation.trial import Made, Slot, Trial
 
 _NO_BEARING = ("progress", "executor", "fresh", "routes", "cache_mb")
+_LEFT = "files that trials have left"
 _left_as: LRUCache[str, str] = LRUCache(1000)
 """The digests of functions as an evaluation has left them, each with the one that it found."""
 
@@ -85,6 +87,8 @@ class Kept:
         self._keys |= {id(arm): self._of_arm(arm) for arm in design.arms}
         self.name = digest([[key.digest for key in self._keys.values()], design.repeats])
         """The same for the same evaluation."""
+        left = pickle.loads(self._store.get(_LEFT) or pickle.dumps({}))
+        self.real_folder = RealFolder({path: facts for path, facts in left.items() if facts == facts_of(path)})
 
     def find(self, slot: Slot, *, is_unfinished: bool) -> Trial | None:
         name, record = self._name(slot), None
@@ -114,6 +118,7 @@ class Kept:
         for value, found, first in self._surveys.values():
             if callable(value) and (now := survey(value).digest) != found.digest:
                 _left_as[now] = first
+        self._store.put({_LEFT: pickle.dumps(self.real_folder.left.copy())})
         self._store.close()
 
     def _name(self, slot: Slot) -> str:

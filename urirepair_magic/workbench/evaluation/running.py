@@ -109,20 +109,18 @@ class _Trials:
     def _make_missing(self, jobs: int) -> None:
         budget = None
         if self._settings.budget is not None:
-            budget = Budget(
-                self._settings.budget, sum(one.paid for one in self._trials.values()), self._folder / "spent"
-            )
+            paid = sum(one.paid for one in self._trials.values())
+            budget = Budget(self._settings.budget, paid, self._folder / "spent")
             budget.is_shared = True
         missing = [(number, slot) for number, slot in enumerate(self._slots) if number not in self._trials]
         scratch = self._folder / SCRATCH / str(time.time_ns())  # An interrupted trial's thread may still write.
-        settings: dict[str, Any] = {"progress": self._stop_if_told} | (
-            {"fresh": True} if self._renewing.exists() else {}
-        )
+        settings: dict[str, Any] = {"progress": self._stop_if_told}
+        settings |= {"fresh": True} if self._renewing.exists() else {}
         self._tell()
         with closing(Pool(jobs)) as pool:
             for number, slot in missing:
                 pool.make_room()
-                work = partial(make, slot, scratch / str(number), budget, settings)
+                work = partial(make, slot, scratch / str(number), self._kept.real_folder, budget, settings)
                 if any(is_instance(value, "sqlite3", "Connection") for value in slot.variables.values()):
                     self._note(number, work())  # It works only on the thread that opened it.
                 else:

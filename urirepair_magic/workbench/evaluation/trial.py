@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -23,6 +24,7 @@ from urirepair_magic.core.routes.reads import Reads, file_read, stamp
 from urirepair_magic.core.workspace import write_atomically
 from urirepair_magic.workbench.evaluation.design import NO_VALUE, Arm, Case
 from urirepair_magic.workbench.evaluation.matching import difference
+from urirepair_magic.workbench.evaluation.real_folder import RealFolder, Watch, WatchedSender
 from urirepair_magic.workbench.wiring import Apart, workspace_of
 
 Verdict = Literal["right", "wrong", "refused", "error"]
@@ -94,14 +96,17 @@ def untried(slot: Slot, detail: str, cause: Cause | None = None) -> Trial:
     )
 
 
-def make(slot: Slot, scratch: Path, budget: Budget | None, changed: dict[str, Any]) -> Made:
+def make(slot: Slot, scratch: Path, real: RealFolder, budget: Budget | None, changed: dict[str, Any]) -> Made:
     """`changed` has settings that beat the arm's. Raises `KeyboardInterrupt` if it is interrupted."""
     case, arm = slot.case, slot.arm
     routes = [*arm.engine.settings.routes, *case.routes]
     settings = replace(arm.engine.settings, routes=routes, **changed)
     workspace, reads = workspace_of(settings, scratch), Reads(audited=True)
-    engine = replace(arm.engine, settings=settings, apart=Apart(workspace, slot.recordings, budget))
-    request = replace(arm.request, variables=copied(slot.variables))
+    watch, verify = Watch(workspace, real), arm.request.verify
+    apart = Apart(workspace, slot.recordings, budget, partial(WatchedSender, watch=watch))
+    engine = replace(arm.engine, settings=settings, apart=apart)
+    verify = watch.probe(verify) if callable(verify) else verify
+    request = replace(arm.request, variables=copied(slot.variables), verify=verify)
     scratch.mkdir(parents=True)
     try:
         with reads:
@@ -110,12 +115,13 @@ def make(slot: Slot, scratch: Path, budget: Budget | None, changed: dict[str, An
             seconds = time.perf_counter() - started
             if run.attempts[-1].has("interrupted"):
                 raise KeyboardInterrupt
-            trial = _summed_up(slot, run, seconds)
+            trial = _summed_up(slot, run, seconds, watch)
     except UsageError as error:
         return Made(untried(slot, str(error)), {}, set(), False)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    stamps = dict.fromkeys(map(file_read, workspace.looked_at - {workspace.root})) | reads.inputs | _reads_of_steps(run)
+    stamps = dict.fromkeys(map(file_read, workspace.looked_at - {workspace.root}))
+    stamps |= reads.inputs | watch.inputs | _reads_of_steps(run)
     own = (str(scratch), str(slot.recordings))
     stamps = {name: known for name, known in stamps.items() if not name.partition(":")[2].startswith(own)}
     stamps[file_read(slot.recordings)] = stamp(file_read(slot.recordings))
@@ -123,11 +129,13 @@ def make(slot: Slot, scratch: Path, budget: Budget | None, changed: dict[str, An
     return Made(trial, stamps, uris, any(entry.unwatched for entry in run.journal.results.values()))
 
 
-def _summed_up(slot: Slot, run: Run, seconds: float) -> Trial:
+def _summed_up(slot: Slot, run: Run, seconds: float, watch: Watch) -> Trial:
     calls, usage = [call for attempt in run.attempts for call in attempt.calls], run.usage
     problems = [problem for attempt in run.attempts for problem in attempt.problems]
     kept = {"record": _record(run), "results": dict(_results(run))}  # First, as a check may change them.
-    verdict, detail, cause = _judged(slot.case, run)
+    with watch.call("The check", slot.case.check) as reads, reads:
+        judged = _judged(slot.case, run)
+    verdict, detail, cause = ("error", watch.fault, None) if watch.fault else judged
     return Trial(
         case=slot.case.name,
         arm=slot.arm.name,
