@@ -40,8 +40,8 @@ def picture_of(text, ink="black", paper="white"):
     return image
 
 
-def pdf_of(*pages, angle=0, behind=None, **style):
-    """With a text layer. `behind` is a picture that fills each page."""
+def pdf_of(*pages, angle=0, behind=None, pasted=None, **style):
+    """With a text layer. `behind` is a picture that fills each page, and `pasted` a small one with its left and top."""
     import matplotlib
     from matplotlib.backends.backend_pdf import PdfPages
     from matplotlib.figure import Figure
@@ -58,5 +58,14 @@ def pdf_of(*pages, angle=0, behind=None, **style):
             for left, top, words in _cells(text):
                 place = turn.transform((left / width, 1 - (top + 22) / height))
                 figure.text(*place, words, size=12, rotation=angle, rotation_mode="anchor", parse_math=False, **style)
+            if pasted:
+                picture, left, top = pasted
+                place = (
+                    left / width,
+                    1 - (top + picture.height) / height,
+                    picture.width / width,
+                    picture.height / height,
+                )
+                figure.add_axes(place, frameon=False, xticks=[], yticks=[], zorder=5).imshow(picture)
             pdf.savefig(figure)
     return file.getvalue()

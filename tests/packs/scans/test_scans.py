@@ -11,7 +11,7 @@ import zlib
 import psutil
 import pypdfium2
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from bills import pdf_of, picture_of
 from flows import FIXTURES, ROOT
@@ -25,6 +25,7 @@ from urirepair_magic.packs.scans.reading import read_document
 
 pytestmark = pytest.mark.slow
 
+OCR = "llm://host/vision/command/ocr"
 SCANS = FIXTURES / "scans"
 BILL = "Example Bakery\nRye bread\t4.20\nApple cake\t3.10\nTotal\t7.30"
 TEXT = BILL.replace("\t", " ")
@@ -83,10 +84,50 @@ def test_a_typed_stamp_does_not_hide_the_scan_under_it():
     assert reading.text == "Paid in full Total 7.30\nThank you"
 
 
-def test_a_scanners_own_text_is_trusted_less_where_its_digits_are_not_seen():
+def cut_out(words):
+    return picture_of(words).crop((36, 38, 50 + 14 * len(words), 72))
+
+
+def fields(bench, scan):
+    payload = {"image_from": "vars.scan", "schema": {"properties": {"total": {"type": "number"}}}}
+    run = bench.with_options(allow="*").run({"uri": OCR, "payload": payload}, True, {"scan": scan})
+    return run.answer["response"], run.answer["data"]["total"], run.needs_checking
+
+
+def test_a_small_picture_on_a_typed_page_is_read(bench):
+    assert fields(bench, pdf_of(BILL, pasted=(cut_out("Acme Ltd"), 40, 0))) == (f"Acme Ltd\n{TEXT}", 7.3, False)
+    below = pdf_of(BILL, pasted=(cut_out("Total due 9.80"), 40, 220))
+    assert fields(bench, below) == (f"{TEXT}\nTotal due 9.80", 7.3, True)
+    over = pdf_of(BILL, pasted=(cut_out("9.80"), 416, 146))
+    assert fields(bench, over) == (TEXT.replace("7.30", "9.80"), 9.8, True)
+
+
+def test_an_emblem_and_a_barcode_are_no_writing():
+    picture = Image.new("RGB", (320, 70), "white")
+    ImageDraw.Draw(picture).ellipse((0, 0, 69, 69), outline="navy", width=8)
+    for left in range(130, 310, 7):
+        ImageDraw.Draw(picture).line((left, 10, left, 60), "black", 1 + left % 4)
+    reading = read(pdf_of(BILL, pasted=(picture, 40, 300)))
+    assert (reading.text, reading.remark_on_text, reading.result["model"]) == (TEXT, None, "text layer")
+
+
+def test_fine_print_on_a_large_page_is_found():
+    page = Image.new("RGB", (1680, 2376), "white")
+    page.paste(picture_of("Rye bread"), (0, 0))
+    page.paste(picture_of("Total 4.20"), (1400, 2250))
+    page.paste(picture_of("Late fee 38.65").reduce(4), (600, 1200))
+    assert "38.65" in read(page).text
+
+
+def test_columns_of_prose_have_a_remark():
+    row = "so we all go to it\tas it is to be so\n"
+    assert "were read across" in read(pdf_of(row * 4)).remark_on_text
+
+
+def test_a_scanners_own_text_gives_way_where_other_digits_are_seen():
     hidden = pdf_of(BILL.replace("7.30", "7.80"), behind=picture_of(BILL), alpha=0)
     scores = {piece.text: piece.score for line in read(hidden).lines for piece in line.pieces}
-    assert scores["7.80"] < 0.9 < scores["4.20"]
+    assert scores["7.30"] < 0.9 < scores["4.20"]
 
 
 def test_a_font_that_misnames_its_letters_is_not_believed():
@@ -110,6 +151,11 @@ def test_a_phones_heic_photo_is_read():
 def test_each_page_of_a_tiff_is_read(given):
     content = saved(picture_of(BILL), "TIFF", save_all=True, append_images=[picture_of("Second page")])
     assert read(given(content)).result["pages"] == [TEXT, "Second page"]
+
+
+def test_each_frame_of_an_animation_is_read():
+    frames = picture_of("Page one"), picture_of("Page two")
+    assert read(saved(frames[0], "GIF", save_all=True, append_images=frames[1:])).text == "Page one\n\nPage two"
 
 
 def test_white_text_on_transparency_is_read():
@@ -189,9 +235,10 @@ def test_bad_pdfs_are_named_and_the_rest_of_their_folder_is_read(bench, workspac
     assert empty == "e-empty.pdf is empty."
 
 
-def test_unread_writing_keeps_the_card_from_being_green(bench):
+@pytest.mark.parametrize("words", ["Итого к оплате 7.30", "Customer: ООО Ромашка"], ids=["unread", "as Latin"])
+def test_another_script_keeps_the_card_from_being_green(bench, words):
     step = "{id: read, uri: llm://host/vision/command/ocr, payload: {image_from: vars.page}}"
-    page = picture_of("Example Bakery\nИтого к оплате 7.30")
+    page = picture_of(f"Example Bakery\n{words}")
     run = bench.run(f"{{allow: llm://*, steps: [{step}]}}", execute=True, variables={"page": page})
     assert "? Ran, but check it" in card(run)
     assert "the remark on step read" in card(run)

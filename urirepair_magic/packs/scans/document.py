@@ -33,7 +33,7 @@ from urirepair_magic.core.routes.pictures import (
 )
 from urirepair_magic.core.waiting import blocking
 from urirepair_magic.core.workspace import Workspace
-from urirepair_magic.packs.scans.layout import Piece
+from urirepair_magic.packs.scans.layout import Box, Piece
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -47,6 +47,8 @@ _FAULTS = {
 }
 _KINDS = "An image is a path, a data URI or base64, or by image_from a PIL image, an array or a figure."
 
+_PAGED = ("TIFF", "GIF", "PNG", "WEBP", "AVIF")
+"""Their frames are pages. The further frames of a JPEG or a HEIC are previews, or more shots of the same."""
 _SUBFILE_TYPE, _IS_PREVIEW = 254, 1
 MAX_MEGABYTES, MAX_PAGES = 50, 100
 
@@ -61,8 +63,8 @@ class Sheet(NamedTuple):
     image: "Image"
     typed: list[Piece]
     """Its text layer."""
-    has_pictures: bool
-    """Whether it may show words that the text layer lacks."""
+    pictures: list[Box]
+    """Where a PDF's page has any."""
 
 
 def is_pdf(content: Any) -> bool:
@@ -89,8 +91,9 @@ def _pdf_sheets(content: bytes, name: str, field: str, most_pages: int) -> Itera
             if (count := _next_answer(process, name, field)) > most_pages:
                 raise _too_many_pages(name, count, most_pages, field)
             for _ in range(count):
-                size, pixels, runs, has_pictures = _next_answer(process, name, field)
-                yield Sheet(Image.frombytes("RGB", size, pixels), [_piece(*run) for run in runs], has_pictures)
+                size, pixels, runs, pictures = _next_answer(process, name, field)
+                image = Image.frombytes("RGB", size, pixels)
+                yield Sheet(image, [_piece(*run) for run in runs], list(map(Box._make, pictures)))
         finally:
             process.kill()
 
@@ -126,7 +129,8 @@ def _frame(image: Any, number: int) -> "Image | None":
     try:
         if image.width * image.height > MAX_MEGAPIXELS * 1_000_000:
             raise OverflowError
-        return None if number and image.tag_v2.get(_SUBFILE_TYPE) == _IS_PREVIEW else upright_rgb(image)
+        is_preview = number and image.format == "TIFF" and image.tag_v2.get(_SUBFILE_TYPE) == _IS_PREVIEW
+        return None if is_preview else upright_rgb(image)
     finally:
         if number:
             image.seek(start)
@@ -210,13 +214,13 @@ class Document:
             return
         with _explaining(self.name, self.field):
             image = opened(self.content) if isinstance(self.content, bytes) else self.content
-            # The frames of an animation are no pages, and a TIFF that has been wound forward means that page.
-            count = getattr(image, "n_frames", 1) if image.format == "TIFF" and not image.tell() else 1
+            # An image that has been wound forward means that frame.
+            count = getattr(image, "n_frames", 1) if image.format in _PAGED and not image.tell() else 1
             if count > most_pages:
                 raise _too_many_pages(self.name, count, most_pages, self.field)
             for number in range(count):
                 if pixels := _frame(image, number):
-                    yield Sheet(pixels, [], has_pictures=True)
+                    yield Sheet(pixels, [], [])
 
     def scans(self, most_pages: int) -> list[PageImage]:
         """Its pages, for a model to look at."""

@@ -25,6 +25,16 @@ class Box(NamedTuple):
     def height(self) -> float:
         return self.bottom - self.top
 
+    def shared_area(self, other: "Box") -> float:
+        width = min(self.right, other.right) - max(self.left, other.left)
+        return max(width, 0) * max(min(self.bottom, other.bottom) - max(self.top, other.top), 0)
+
+    def is_covered(self, others: Sequence["Box"]) -> bool:
+        """Whether most of its middle line runs through the others."""
+        level = [other for other in others if other.top <= (self.top + self.bottom) / 2 <= other.bottom]
+        shared = sum(max(min(other.right, self.right) - max(other.left, self.left), 0) for other in level)
+        return shared > (self.right - self.left) / 2
+
 
 def box_around(points: Sequence[Sequence[float]]) -> Box:
     xs, ys = zip(*points, strict=True)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from urirepair_magic.core.routes.outcome import missing_extra
 from urirepair_magic.core.routes.pictures import scaled, shrunk
-from urirepair_magic.packs.scans.layout import UNREAD, Piece
+from urirepair_magic.packs.scans.layout import UNREAD, Box, Piece, box_around
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,6 +26,7 @@ _MOST_PIXELS, _LONGEST_SIDE, _NARROWEST = 4_000_000, 5600, 8
 _SEARCHED_PIXELS, _SEARCHED_SIDE, _SMALLEST_PRINT = 1_200_000, 736, 14
 """Text is looked for in a small copy, as that takes most of the time and memory. It is then read at full size."""
 _FAINTEST_INK, _MARGIN = 20, 60
+_CONTRAST, _FEWEST_STROKES, _REACH = 30, 3, 16
 _PROBES, _WEAK = 4, 0.8
 _TUNED = {"Det.limit_side_len": 32, "Rec.rec_batch_num": 1, "Rec.rec_img_shape": [3, 48, 160]}
 """By default, the engine enlarges the image itself, and pads six pieces at a time to the width of the longest."""
@@ -58,9 +59,53 @@ def recognise(image: "Image") -> Recognised:
     with _engine_in_use():
         places, crops = _find(image)
         if turns := _quarter_turns(places, crops):
-            places, crops = _find(image.rotate(90 * turns, expand=True))
-        pieces = [_read_either_way(place, crop) for place, crop in zip(places, crops, strict=True)]
-    return Recognised(turns, [piece for piece in pieces if piece.text])
+            image = image.rotate(90 * turns, expand=True)
+            places, crops = _find(image)
+        pieces = [piece for piece in map(_read_either_way, places, crops) if piece.text]
+    if math.prod(image.size) > 1.5 * _SEARCHED_PIXELS:  # The small copy may have lost its fine print.
+        pieces += overlooked(image, pieces)
+    return Recognised(turns, pieces)
+
+
+def overlooked(image: "Image", known: Sequence[Piece]) -> list[Piece]:
+    """The text of an upright RGB image beside the known pieces, such as a logo's, a stamp's or the fine print.
+
+    Only the rows and columns that have other strokes are searched, so a page with nothing more costs next to nothing.
+    """
+    import numpy as np
+    from PIL import Image
+
+    boxes = [piece.box for piece in known]
+    edges = np.abs(np.diff(np.asarray(image.convert("L"), np.int16), axis=0)) > _CONTRAST
+    for left, top, right, bottom in np.array(boxes, int).reshape(-1, 4).clip(2):
+        edges[top - 2 : bottom + 2, left - 2 : right + 2] = False
+    edges[np.count_nonzero(edges[:, 1:] & ~edges[:, :-1], axis=1) < _FEWEST_STROKES] = False  # A rule is one stroke.
+    if not edges.any():
+        return []
+    rows, columns = (np.flatnonzero(_widened(edges.any(axis=axis))) for axis in (1, 0))
+    page = _padded(Image.fromarray(np.asarray(image)[np.ix_(rows, columns)]))
+    with _engine_in_use():
+        found = _places(page, min(1.5, math.sqrt(_SEARCHED_PIXELS / math.prod(page.size))))
+        spots = (place.astype(int).T for place in found)
+        places: list[Any] = [np.c_[columns.take(x, mode="clip"), rows.take(y, mode="clip")] for x, y in spots]
+        places = [place for place in places if _has_rows_of_strokes(box_around(place), edges)]
+        places = [place.astype(np.float32) for place in places if not box_around(place).is_covered(boxes)]
+        crops = _engine().crop_text_regions(np.asarray(image)[..., ::-1].copy(), places)
+        pieces = [piece for piece in map(_read_either_way, places, crops) if piece.text]
+    # The engine takes an emblem for a letter, or for writing that it cannot read.
+    return [piece for piece in pieces if _legible(piece) > 1 or _sides(piece.corners)[0] > 2 * piece.height]
+
+
+def _has_rows_of_strokes(box: Box, edges: Any) -> bool:
+    """Letters have edges at several heights, and a barcode only at its top and its bottom."""
+    left, top, right, bottom = map(int, box)
+    return bool(edges[top:bottom, left:right].any(axis=1).mean() > 0.15) if bottom > top else False
+
+
+def _widened(marks: Any) -> Any:
+    import numpy as np
+
+    return np.convolve(marks, np.ones(2 * _REACH + 1))[_REACH:-_REACH]
 
 
 def read_line(image: "Image") -> Piece:

@@ -16,10 +16,11 @@ from pypdfium2 import raw
 
 _DOTS_PER_POINT, _MOST_PIXELS, _LONGEST_SIDE = 200 / 72, 3_900_000, 5500
 _MOST_CHARACTERS = 100_000
-_PICTURE_SHARE, _MANY_SHAPES = 0.1, 300
 
-Run = tuple[str, tuple[float, float, float, float]]
-"""Words that stand together, with their left, top, right and bottom edges."""
+Edges = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
+Run = tuple[str, Edges]
+"""Words that stand together."""
 
 
 def main(most_pages: int, most_bytes: int) -> None:
@@ -44,8 +45,8 @@ def _answers(content: bytes, most_pages: int) -> Iterator[Any]:
         yield "locked" if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY) else "damaged"
 
 
-def _page(document: Any, number: int) -> tuple[tuple[int, int], bytes, list[Run], bool]:
-    """Its size, its pixels, its text, and whether it may show words that the text lacks."""
+def _page(document: Any, number: int) -> tuple[tuple[int, int], bytes, list[Run], list[Edges]]:
+    """Its size, its pixels, its text, and where its pictures are."""
     page = document[number]
     # What was typed into a form or a note is no part of the text until the page is flattened and opened again.
     raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
@@ -59,8 +60,9 @@ def _page(document: Any, number: int) -> tuple[tuple[int, int], bytes, list[Run]
     bitmap = page.render(scale=scale)
     image = bitmap.to_pil().convert("RGB")
     is_usable = count <= _MOST_CHARACTERS and not _is_garbled(text, count)
-    runs = list(_runs(text, bitmap.get_posconv(page), image.size)) if is_usable else []
-    answer = image.size, image.tobytes(), runs, _has_pictures(page, width * height)
+    positions = bitmap.get_posconv(page)
+    runs = list(_runs(text, positions, image.size)) if is_usable else []
+    answer = image.size, image.tobytes(), runs, list(_pictures(page, positions))
     page.close()
     return answer
 
@@ -83,18 +85,17 @@ def _is_garbled(text: Any, count: int) -> bool:
     return unknown > count / 20
 
 
-def _has_pictures(page: Any, area: float) -> bool:
-    """A scan under a typed stamp, a pasted receipt, or letters that are drawn as shapes."""
-    covered = shapes = 0
-    for part in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]):
-        if part.type == raw.FPDF_PAGEOBJ_PATH:
-            shapes += raw.FPDFPath_CountSegments(part) // 12
-            continue
-        matrix, outer = part.get_matrix(), part.container
+def _pictures(page: Any, positions: Any) -> Iterator[Edges]:
+    for part in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]):
+        bounds, outer = part.get_bounds(), part.container
         while outer is not None:
-            matrix, outer = matrix.multiply(outer.get_matrix()), outer.container
-        covered += abs(matrix.a * matrix.d - matrix.b * matrix.c)
-    return covered > _PICTURE_SHARE * area or shapes > _MANY_SHAPES
+            bounds, outer = outer.get_matrix().on_rect(*bounds), outer.container
+        yield _in_pixels(bounds, positions)
+
+
+def _in_pixels(bounds: tuple[float, float, float, float], positions: Any) -> Edges:
+    (x0, y0), (x1, y1) = positions.to_bitmap(*bounds[:2]), positions.to_bitmap(*bounds[2:])
+    return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
 
 def _runs(text: Any, positions: Any, size: tuple[int, int]) -> Iterator[Run]:
@@ -104,10 +105,7 @@ def _runs(text: Any, positions: Any, size: tuple[int, int]) -> Iterator[Run]:
         if letter.isspace() or letter < " ":
             words, is_guessed = words.rstrip() + " ", raw.FPDFText_IsGenerated(text, index) == 1
             continue
-        x0, y0, x1, y1 = text.get_charbox(index, loose=True)
-        (left, right), (top, bottom) = map(
-            sorted, zip(positions.to_bitmap(x0, y0), positions.to_bitmap(x1, y1), strict=True)
-        )
+        left, top, right, bottom = _in_pixels(text.get_charbox(index, loose=True), positions)
         if right < 0 or bottom < 0 or left > size[0] or top > size[1]:
             continue
         height = max(bottom - top, 1)

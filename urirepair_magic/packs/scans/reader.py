@@ -48,7 +48,8 @@ class Reader:
 
     def _read_locally(self, document: Document, prompt: str, form: "Form | None", *, may_ask: bool) -> Outcome:
         reading = read_document(document)
-        outcome = Outcome(reading.result, reading.remark, pictures=reading.pictures())
+        remark = reading.remark if form else reading.remark_on_text
+        outcome = Outcome(reading.result, remark, pictures=reading.pictures())
         try:
             if not reading.text:
                 hint = "Check that it is the right image, and that it is sharp."

@@ -15,7 +15,7 @@ from urirepair_magic.core.document.spelling import fold
 from urirepair_magic.core.routes.pictures import image_bytes, picture
 from urirepair_magic.packs.scans import ocr
 from urirepair_magic.packs.scans.document import Document, Sheet, page_name
-from urirepair_magic.packs.scans.layout import UNREAD, Line, Piece, printed_lines, text_of
+from urirepair_magic.packs.scans.layout import UNREAD, Box, Line, Piece, Span, printed_lines, text_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,6 +26,10 @@ _MOST_PICTURES = 5
 _OTHER_SCRIPT = re.compile(r"[\u0370-\u1cff\uac00-\ud7af]{3}")
 """Greek, Cyrillic, Arabic, Korean and more, on which the engine is no judge."""
 _PROBES, _SURE, _ALIKE, _UNCONFIRMED = 3, 0.9, 0.4, 0.8
+_SCANNED_SHARE = 0.1
+"""A page with pictures on more than this share of it may be a scan under a typed stamp, and may lie any way up."""
+_OR_FOREIGN = "or in a script other than Latin, Chinese and Japanese, which needs a vision model."
+_LINES_OF_A_COLUMN, _WORDS_OF_PROSE = 4, 5
 _SLIPS = 0.1
 """The share of a page's words on which two whole readings may differ."""
 
@@ -82,10 +86,20 @@ class Reading:
         if not (count := sum(UNREAD in line.text for line in self.lines)):
             return None
         where = f"{count} line{'s' * (count > 1)} of {self.name}"
-        return (
-            f"Some writing in {where} could not be read, and is marked {UNREAD}. It may be smudged, or in a script "
-            "other than Latin, Chinese and Japanese, which needs a vision model."
-        )
+        return f"Some writing in {where} could not be read, and is marked {UNREAD}. It may be smudged, {_OR_FOREIGN}"
+
+    @property
+    def remark_on_text(self) -> str | None:
+        """For a result that is only text, and so has no fields with doubts of their own."""
+        words = (Span(line, *word.span()) for line in self.lines for word in re.finditer(r"\w{2,}", line.text))
+        weak = [word.text for word in words if word.score <= _UNCONFIRMED]
+        remarks = [self.remark] if self.remark else []
+        if weak and not remarks:  # A script that the engine lacks often comes as weakly read Latin letters.
+            some = f"Some words of {self.name} are hard to make out, such as {', '.join(weak[:3])}."
+            remarks.append(f"{some} They may be misread, {_OR_FOREIGN}")
+        if any(sum(map(_has_prose_side_by_side, page.lines)) >= _LINES_OF_A_COLUMN for page in self.pages):
+            remarks.append(f"{self.name} has columns of prose, which were read across. A vision model reads them down.")
+        return " ".join(remarks) or None
 
     def pictures(self) -> list[dict[str, Any]]:
         """Pictures of a few pages for the card. Pages with unread writing are chosen first."""
@@ -112,15 +126,24 @@ def untuned_text(document: Document) -> str:
 
 def _read(sheet: Sheet, number: int) -> Page:
     image = ocr.fitted(sheet.image)
-    typed = pieces = [] if _is_false(sheet.typed, image) else sheet.typed
-    if sheet.has_pictures or not typed:
-        turns, seen = ocr.recognise(image)
-        for _ in range(turns):
-            typed = [_turned_left(piece, image.width) for piece in typed]
-            image = image.rotate(90, expand=True)
-        pieces = _joined(typed, seen)
-    used_ocr = not typed or len(pieces) > len(typed)
-    return Page(printed_lines(pieces, number), image_bytes(image, "JPEG", quality=85), used_ocr)
+    typed = [] if _is_false(sheet.typed, image) else sheet.typed
+    whole = Box(0, 0, *image.size)
+    is_scan = not typed or sum(map(whole.shared_area, sheet.pictures)) > _SCANNED_SHARE * image.width * image.height
+    turns, seen = ocr.recognise(image) if is_scan else (0, ocr.overlooked(image, typed))
+    shown = _bare("".join(piece.text for piece in seen))
+    pieces = [_as_shown(piece, image) if _may_differ(piece, sheet.pictures, shown) else piece for piece in typed]
+    is_all_typed = bool(typed) and [piece.text for piece in pieces] == [piece.text for piece in typed]
+    for _ in range(turns):
+        pieces = [_turned_left(piece, image.width) for piece in pieces]
+        image = image.rotate(90, expand=True)
+    boxes = [piece.box for piece in pieces]
+    more = [piece for piece in seen if not piece.box.is_covered(boxes)]
+    jpeg = image_bytes(image, "JPEG", quality=85)
+    return Page(printed_lines([*pieces, *more], number), jpeg, used_ocr=bool(more) or not is_all_typed)
+
+
+def _has_prose_side_by_side(line: Line) -> bool:
+    return sum(len(re.findall(r"[^\W\d]{2,}", piece.text)) >= _WORDS_OF_PROSE for piece in line.pieces) > 1
 
 
 def _turned_left(piece: Piece, width: int) -> Piece:
@@ -159,21 +182,20 @@ def _is_false(typed: Sequence[Piece], image: "Image") -> bool:
     return False
 
 
-def _joined(typed: Sequence[Piece], seen: Sequence[Piece]) -> list[Piece]:
-    """The layer, with what only OCR has found. It is trusted less where OCR does not see its digits."""
-    shown = _bare("".join(piece.text for piece in seen))
-    pieces = []
-    for piece in typed:
-        is_confirmed = all(digits in shown for digits in re.findall(r"\d+", piece.text))
-        pieces.append(piece if is_confirmed else replace(piece, scores=[_UNCONFIRMED] * len(piece.text)))
-    return pieces + [piece for piece in seen if not _is_covered(piece, typed)]
+def _may_differ(piece: Piece, pictures: Sequence[Box], shown: str) -> bool:
+    """Whether it has digits that OCR has not seen, where a scanner may have misread them or a picture hide them."""
+    is_confirmed = all(digits in shown for digits in re.findall(r"\d+", piece.text))
+    return not is_confirmed and any(map(piece.box.shared_area, pictures))
 
 
-def _is_covered(piece: Piece, typed: Sequence[Piece]) -> bool:
-    box = piece.box
-    level = [other.box for other in typed if other.box.top <= (box.top + box.bottom) / 2 <= other.box.bottom]
-    shared = sum(max(min(other.right, box.right) - max(other.left, box.left), 0) for other in level)
-    return shared > (box.right - box.left) / 2
+def _as_shown(piece: Piece, image: "Image") -> Piece:
+    """A piece of the layer is trusted less if its place shows other digits, and gives way to them if they are clear."""
+    seen = ocr.read_line(image.crop(piece.box))
+    if re.sub(r"\D", "", seen.text) == re.sub(r"\D", "", piece.text):
+        return piece
+    is_clear = min(seen.scores, default=0) > _SURE and not _OTHER_SCRIPT.search(piece.text)
+    text = seen.text if is_clear else piece.text
+    return Piece(piece.corners, text, [_UNCONFIRMED] * len(text))
 
 
 def _bare(text: str) -> str:
