@@ -4,13 +4,14 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import cast
 
 from urirepair_magic.core.llm.steps import StepModel
 from urirepair_magic.core.pack import Pack, Review, Supplies
 from urirepair_magic.core.planning.plan import CodePlanner, Surroundings
 from urirepair_magic.core.records.recordings import Recordings
 from urirepair_magic.core.redaction import Redactor
-from urirepair_magic.core.routes.marks import routes_of
+from urirepair_magic.core.routes.marks import marked_routes
 from urirepair_magic.core.routes.route import Route
 from urirepair_magic.core.routes.traits import Traits
 from urirepair_magic.core.workspace import Workspace
@@ -24,7 +25,15 @@ CONVENTIONS = {glob: traits for pack in _PACKS for glob, traits in pack.conventi
 
 def builtin_routes(workspace: Workspace, model: StepModel) -> list[Route]:
     supplies = Supplies(workspace, model, next((pack.open_pages for pack in _PACKS if pack.open_pages), None))
-    return [route for pack in _PACKS for owner in pack.routes(supplies) for route in routes_of(owner)]
+    owners = (owner for pack in _PACKS for owner in pack.routes(supplies))
+    methods = (getattr(owner, name) for owner in owners for name in _marked_methods(cast(type, type(owner))))
+    return [route for method in methods for route in marked_routes(method)]
+
+
+@cache
+def _marked_methods(kind: type) -> list[str]:
+    """Every run and every trial builds the routes anew, and most of that time would go into this search."""
+    return [name for name, member in vars(kind).items() if marked_routes(member)]
 
 
 @cache
