@@ -153,9 +153,8 @@ class Engine:
         variables = variables_of(run, request.variables)
         redact.learn(run.goal)
         run.goal = redact(run.goal)
-        run.flags = replace(
-            run.flags, sources=tuple(redact(wiring.source_names())), base_url=redact(run.flags.base_url)
-        )
+        sources = tuple(redact(wiring.source_names()))
+        run.flags = replace(run.flags, sources=sources, base_url=redact(run.flags.base_url))
         run.flags = replace(run.flags, settings=redact(self._shaping(run.flags, wiring)))
         run.rights = widened(wiring.with_users_rights(run.rights), variables=variables)
         session = wiring.session(run, variables, execute=request.execute, claimed=claimed)

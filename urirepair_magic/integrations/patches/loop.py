@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 from urirepair_magic.core.document.flow import OPTIONS, Flow
@@ -224,12 +225,8 @@ class PatchLoop(Loop):
                 faults += dropped(pairs, steps, owed)
             asked = about_edits(pairs, steps, owed) if current.attempt.by != "client" else ()
             current.attempt.questions = list(dict.fromkeys([*current.attempt.questions, *asked]))
-            kept = {name for name, old in owed.steps.items() if name in steps and steps[name].literals == old.literals}
-            kept = {
-                name
-                for name in kept
-                if (steps[name].uri, steps[name].references) == (owed.steps[name].uri, owed.steps[name].references)
-            }
+            sends = attrgetter("uri", "literals", "references")
+            kept = {name for name, old in owed.steps.items() if name in steps and sends(steps[name]) == sends(old)}
             if not faults:  # A block with a new payload is another command, which may be new work.
                 session.retire(name for name in self.run.journal.commands if name not in kept)
         return replace(flow, problems=(*flow.problems, *faults), warnings=(*flow.warnings, *current.warnings))

@@ -4,7 +4,9 @@ import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import httpx
 
 from urirepair_magic.core.document.problem import UsageError
 from urirepair_magic.core.retry_after import retry_after
@@ -13,9 +15,6 @@ from urirepair_magic.core.routes.outcome import Outcome, StepError
 from urirepair_magic.core.routes.route import Route
 from urirepair_magic.core.waiting import blocking
 from urirepair_magic.integrations.urirun.envelope import listed_routes, open_envelope
-
-if TYPE_CHECKING:
-    import httpx
 
 TOKEN = "URIRUN_NODE_TOKEN"
 CONNECT_SECONDS, LIST_SECONDS, RUN_SECONDS = 5.0, 15.0, 300.0
@@ -28,8 +27,6 @@ _CHECK_IT = "Check the URL, and that `urirun node serve` is running."
 
 class Node:
     def __init__(self, url: str, environment: Mapping[str, str]) -> None:
-        import httpx
-
         self._environment = environment
         self._etag: str | None = None
         self._wants_token = False
@@ -91,7 +88,7 @@ class Node:
             raise StepError(said, category="DEADLINE_EXCEEDED" if timed_out else "UNKNOWN", unanswered=timed_out)
         return open_envelope(answer, self._name)
 
-    def _post_query(self, request: dict[str, Any]) -> "httpx.Response":
+    def _post_query(self, request: dict[str, Any]) -> httpx.Response:
         """A busy node drops connections once its short queue is full, and a query is safe to send again."""
         for pause in _PAUSES:
             try:
@@ -102,7 +99,7 @@ class Node:
             time.sleep(pause)
         return self._post(request)
 
-    def _post(self, request: dict[str, Any]) -> "httpx.Response":
+    def _post(self, request: dict[str, Any]) -> httpx.Response:
         """Ask for a run, pinned to the listing's etag: a node would run a similar route in place of one it has lost."""
         body = json.dumps({**request, "expectEtag": self._etag}, ensure_ascii=False).encode(errors="replace")
         if request["uri"] not in self._listing:
@@ -111,9 +108,7 @@ class Node:
             raise StepError(f"The payload has {len(body):,} bytes, and a node takes {_MOST_BYTES:,}.", code="limit")
         return self._request("POST", "run", body, RUN_SECONDS)
 
-    def _request(self, method: str, path: str, body: bytes | None, seconds: float) -> "httpx.Response":
-        import httpx
-
+    def _request(self, method: str, path: str, body: bytes | None, seconds: float) -> httpx.Response:
         token = self._environment.get(TOKEN, "").strip() if self._wants_token else ""
         if not (token.isascii() and token.isprintable()):
             raise StepError(f"{TOKEN} holds characters that a header cannot.", "Copy it again.", stuck=True)
@@ -140,7 +135,7 @@ class Node:
             raise StepError(message, hint, category="UNAUTHENTICATED", stuck=True)
         return response
 
-    def _answer(self, response: "httpx.Response") -> dict[str, Any]:
+    def _answer(self, response: httpx.Response) -> dict[str, Any]:
         try:
             answer = response.json()
         except ValueError:

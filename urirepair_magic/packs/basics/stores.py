@@ -27,11 +27,10 @@ from urirepair_magic.packs.basics.machine import utc_now
 Stored = Annotated[dict[str, str], result(stored=text_field("The key that was saved."))]
 Found = Annotated[dict[str, Any], result(value={"description": "What the note holds."})]
 Keys = Annotated[dict[str, list[str]], result(keys=texts_field("The names of the notes, oldest first."))]
+Logged = Annotated[dict[str, str], result(logged=text_field("The event that was written."))]
 
 _written: deque[bytes] = deque(maxlen=16)
 """Digests of the latest stores that this process wrote. They are known to be sound, so a put need not parse them."""
-Logged = Annotated[dict[str, str], result(logged=text_field("The event that was written."))]
-
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 """JSON leaves these as they are, and `str.splitlines` breaks at them."""
 

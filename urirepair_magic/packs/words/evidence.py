@@ -66,13 +66,8 @@ class Evidence:
         """The variable for a slot that the goal is silent on: its namesake, or the one object that fits."""
         fitting = [name for name, kind in self._types.items() if slot.takes(kind)]
         objects = [name for name in fitting if self._types[name] == OBJECT and not slot.takes("string")]
-        if slot.name in fitting:
-            name = slot.name
-        elif len(objects) == 1:
-            name = objects[0]
-        else:
-            return None
-        return name and f"vars.{name}"
+        names = [slot.name] if slot.name in fitting else objects
+        return f"vars.{names[0]}" if len(names) == 1 else None
 
     def _announced(self, slot: Slot) -> Iterator[Choice]:
         for span in _announced_spans(slot, self.goal):

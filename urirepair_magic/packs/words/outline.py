@@ -17,12 +17,9 @@ from urirepair_magic.packs.words.literals import file_kind
 from urirepair_magic.packs.words.slots import Slot, read_slots
 from urirepair_magic.packs.words.weights import CLOSE, SURE, weigh
 
-_MOST_ROUTES = 40
-_MOST_RIVALS = 5
+_MOST_ROUTES, _MOST_RIVALS, _MOST_CLAUSES_A_STEP = 40, 5, 12
 _GENERIC = "list top largest biggest highest maximum name number count data"
 Outline = tuple[ProposedStep, ...]
-
-_MOST_CLAUSES_A_STEP = 12
 
 
 class Fit:
@@ -68,11 +65,8 @@ class Fit:
         clause, words = self._goal.clause_of[span.start], profile(route)
         verb, intent = self._goal.verb_root(clause), self._goal.intent(clause)
         is_query_for_write = intent == "write" and route.is_query
-        if (
-            is_query_for_write
-            and not is_own_verb(route, verb)
-            and any(other.runs_once and profile(other).knows(verb) for other in self.routes)
-        ):
+        writers = (other for other in self.routes if other.runs_once and profile(other).knows(verb))
+        if is_query_for_write and not is_own_verb(route, verb) and any(writers):
             return None
         if words.knows(verb):
             return weigh(knows_verb=True)
@@ -220,7 +214,7 @@ class Outliner:
         offers: dict[Slot, list[Choice]] = {}
         for route in routes:
             step = ProposedStep(_new_id(route, earlier + steps), route, span, self.fit.slots(route))
-            offers |= self._offers(step, earlier + steps)
+            offers |= {slot: offers_for(slot, span, earlier + steps, self.evidence) for slot in step.slots}
             steps += (step,)
         score, values = fill(offers)
         for step in steps:
@@ -243,9 +237,6 @@ class Outliner:
             if is_close and not other.missing and all(other.route is not step.route for step in steps):
                 return other.route
         return None
-
-    def _offers(self, step: ProposedStep, earlier: Outline) -> dict[Slot, list[Choice]]:
-        return {slot: offers_for(slot, step.span, earlier, self.evidence) for slot in step.slots}
 
     def _words(self, routes: list[Route], span: range, earlier: Outline, values: Values) -> float:
         """What the routes explain of the words, less the cost of steps, and of words that ask for other routes."""

@@ -46,11 +46,7 @@ def as_quantity(mention: Mention, unit: str, slot: Slot, types: set[str] | None)
         return None
     if slot.suits(mention.traits):
         return number, weigh(suits_role=True)
-    return number, weigh(
-        number=True,
-        clashes_with_role=0.45 * slot.is_strict,
-        spelt_out=mention.text.isalpha(),
-    )
+    return number, weigh(number=True, clashes_with_role=0.45 * slot.is_strict, spelt_out=mention.text.isalpha())
 
 
 def as_text(mention: Mention, column: str | None, slot: Slot) -> Reading | None:

@@ -21,7 +21,6 @@ from urirepair_magic.packs.words.slots import Slot, text_slot
 _FORMAT = "text://host/template/query/format"
 _ASKING = re.compile(r"^(ask|zapytaj)( \w+){1,3}?( to |: )", re.IGNORECASE)
 LIST_FILES = "file://host/folder/query/list"
-_LONGEST_PURPOSE = 100
 
 
 def with_instructions(steps: Sequence[ProposedStep], goal: Goal, routes: Sequence[Route]) -> Iterator[ProposedStep]:

@@ -127,7 +127,7 @@ class _Reader:
                 case = self._case(entry, position, where)
                 if cases.setdefault(case.name, case) is not case:
                     raise UsageError(f"Another case is called {case.name!r}. Give each an id of its own.")
-            line = getattr(data, "lines", {}).get("cases", getattr(data, "lines", {}).get("cases_from"))
+            line = getattr(data, "lines", {}).get("cases" if "cases" in data else "cases_from")
             self._problems[known:] = [replace(one, line=one.line or line) for one in self._problems[known:]]
         passed = {name: value for name, value in self._variables.items() if name not in self._answers}
         return [self._with_defaults(case, passed) for case in cases.values()]
@@ -246,7 +246,7 @@ class _Reader:
     def _named_variables(self, given: Any) -> dict[str, Any]:
         if isinstance(given, Mapping):
             return dict(given) if type(given) is dict else untyped(given)
-        return {name: self._value(name) for name in _names("variables", given)}
+        return {name: self._value(name) for name in _names(given)}
 
     def _routes(self, given: Any) -> list[Any]:
         routes = given if isinstance(given, list | tuple) else [given]
@@ -351,8 +351,8 @@ def _switch(key: str, given: Any) -> bool:
     return bool(value)
 
 
-def _names(key: str, given: Any) -> list[str]:
+def _names(given: Any) -> list[str]:
     names = re.findall(r"[^\s,;\[\]'\"]+", given) if isinstance(given, str) else given
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        raise UsageError(f"{key} takes a list of names, such as [cars].")
+        raise UsageError("variables takes a list of names, such as [cars].")
     return list(map(str, names))
