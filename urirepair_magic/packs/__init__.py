@@ -13,6 +13,7 @@ from urirepair_magic.core.records.recordings import Recordings
 from urirepair_magic.core.redaction import Redactor
 from urirepair_magic.core.routes.marks import marked_routes
 from urirepair_magic.core.routes.route import Route
+from urirepair_magic.core.routes.space import ActionSpace
 from urirepair_magic.core.routes.traits import Traits
 from urirepair_magic.core.workspace import Workspace
 
@@ -38,9 +39,12 @@ def _marked_methods(kind: type) -> list[str]:
 
 @cache
 def traits_of(uri: str) -> Traits:
-    """Those of the built-in route with this URI, for a view that has only a run's record."""
+    """Those of the built-in route with this URI, or else by convention, for a view that has only a run's record."""
     unused = StepModel(Recordings(Path(), "off", False, Redactor()))
-    return next((route for route in builtin_routes(Workspace(), unused) if route.uri == uri), Traits())
+    space = ActionSpace(builtin_routes(Workspace(), unused), conventions=CONVENTIONS)
+    traits = space.find(uri) or Traits()
+    vars(traits).update(space.traits_by_convention(uri))
+    return traits
 
 
 def code_planner(around: Surroundings) -> CodePlanner:

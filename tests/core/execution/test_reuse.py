@@ -45,7 +45,7 @@ def test_a_result_that_a_failed_handler_changed_in_place_is_made_again():
         return table[column].sum()
 
     routes = [Route(SLOW, lambda: pd.DataFrame({"price": [5]})), Route(LOOK, double)]
-    steps = [step("a", SLOW), step("b", LOOK, {"table_from": "a", "column": "prise"})]
+    steps = [step("a", SLOW), step("b", LOOK, {"table_from": "a", "column": "prce"})]
     assert Workbench(routes=routes).repair(flow=steps, execute=True).results["b"] == 10
 
 

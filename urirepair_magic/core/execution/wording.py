@@ -266,6 +266,7 @@ def _has_names(value: Any) -> bool:
 def _code_and_data(handler: Any) -> tuple[list[Code], list[Any]]:
     """The code of a person's function and of its helpers, and the data that they hold."""
     functions, held = [getattr(handler, "__func__", handler)], [getattr(handler, "__self__", None)]
+    functions += filter(None, [getattr(handler, "__wrapped__", None)])
     codes: list[Code] = []
     for function in functions:
         if isinstance(function, FunctionType) and is_users(function) and len(codes) < _MOST_HELPERS:

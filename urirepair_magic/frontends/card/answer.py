@@ -30,7 +30,7 @@ def answer_step(run: Run) -> StepRecord | None:
     step = next((step for step in run.steps if step.id == last["id"]), None)
     if step is None or step.preview is None or step.pictures:
         return None
-    return step if _is_query(step.uri) or step.uri.startswith("llm://") else None
+    return step if _is_query(step.uri) or traits_of(step.uri).asks_model else None
 
 
 def answer_json(run: Run, step: StepRecord) -> Any:
