@@ -6,6 +6,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+import yaml
 
 from flows import LOOK, NOW, SEND, Script, statuses, step
 from posting import SMS, action
@@ -16,6 +17,7 @@ SLIPS = {
     "an attribute": lambda: "ok".status,
     "a reply that is no number": lambda: int("ok"),
     "a reply that is no JSON": lambda: json.loads("ok"),
+    "a library that reads the reply": lambda: yaml.safe_load("a: b: c"),
     "a receipt": lambda: Path("receipts/1.txt").write_text("ok"),
 }
 

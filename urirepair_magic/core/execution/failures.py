@@ -35,6 +35,9 @@ _UNANSWERED = re.compile(
     r"Time[dD]?[oO]ut|Deadline|Disconnect|BrokenPipe|Connection(Reset|Aborted|Closed|Lost)|(Read|Write|Protocol)Error"
     r"|IncompleteRead|ChunkedEncoding|BadStatusLine|EOFError|ClientPayloadError|^abort$"
 )
+_CLIENTS_ERROR = re.compile(r"Connect|URLError|DatabaseError|DBAPIError|SMTPException|RpcError|APIError|gaierror")
+_OF_A_REPLY = ("response", "status", "status_code", "http_status")
+"""An exception that has one of these reports a server's own refusal."""
 _LOST_CONNECTION = re.compile(r"closed the connection|lost connection|gone away|connection (was )?(lost|reset)", re.I)
 _GATEWAY_GAVE_UP = (502, 504)
 _OFFER = re.compile(r"Did you mean (.+?)\?(?: |$)")
@@ -149,9 +152,9 @@ def has_slipped(route: Route, failure: StepError) -> bool:
     error = failure.__cause__
     if error is None or failure.unanswered or route.is_transparent or not route.runs_once:
         return False
-    is_misreading = isinstance(error, LookupError | AttributeError | TypeError | ValueError)
-    is_a_clients = type(error).__module__ != "builtins" and not is_misreading
-    return not (is_a_clients or isinstance(error, ConnectionError) or is_own_raise(error))
+    names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    is_a_clients = _CLIENTS_ERROR.search(names) or any(getattr(error, name, None) is not None for name in _OF_A_REPLY)
+    return not (is_a_clients or is_own_raise(error))
 
 
 def is_own_raise(error: BaseException | None) -> bool:
