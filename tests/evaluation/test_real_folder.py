@@ -162,3 +162,19 @@ def test_a_kept_verdict_does_not_outlast_a_file_of_a_command_or_of_verify():
         found += verdicts([{"flow": [step("read", COMMAND)], "expect": True}], [Route(COMMAND, read)])
         found += verdicts([{"flow": [step("now", NOW)], "check": bool}], verify=read, tries=1)
     assert found == ["right", "right", "wrong", "refused"]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda: pl.read_csv("data/sums_1.csv").write_csv("clean.csv"),
+        lambda: duckdb.sql("SELECT n AS out FROM 'data/sums_1.csv'").fetchall(),
+        lambda: duckdb.sql("FROM 'data/*.csv'").fetchall(),
+    ],
+    ids=["it only writes it", "another folder's", "another folder's pattern"],
+)
+def test_a_file_that_only_resembles_what_a_function_reads_is_no_error(work):
+    Path("data").mkdir()
+    Path("data/sums_1.csv").write_text("n\n1\n")
+    flow = [WRITE, step("work", QUERY, depends_on="write")]
+    assert verdicts([{"flow": flow, "check": bool}], [Route(QUERY, work)], 2) == ["right"] * 2

@@ -18,6 +18,7 @@ from typing import Any
 
 from urirepair_magic.core.execution.calling import Job
 from urirepair_magic.core.execution.dependencies.calls import function_of
+from urirepair_magic.core.execution.dependencies.disk import DATABASES
 from urirepair_magic.core.execution.dependencies.survey import Contents, Survey, survey
 from urirepair_magic.core.execution.sending import Request, Sender
 from urirepair_magic.core.routes.outcome import Outcome, StepError
@@ -97,7 +98,7 @@ class Watch:
             changed = set(filter(facts_of, _paths(reads.written | reads.appended)))
             changed |= {path.resolve() for path, facts in named.items() if facts != facts_of(path)}
             texts = texts if _reads_unseen(code, route) else set()
-            may_read = partial(_may_read, reads, texts, bool(changed))
+            may_read = partial(_may_read, reads, texts, changed, self._workspace.root)
             is_built_in = route and route.is_transparent
             twins = self._twins() if (reads.stamps or texts or changed) and not is_built_in else set()
             missed = may_read(twins) | (changed & twins)
@@ -157,7 +158,7 @@ def _reads_unseen(code: Survey, route: Route | None) -> bool:
     return bool(code.use.scope or (code.use.libraries | code.use.names) & _RUN_PROGRAMS or (route and route.is_remote))
 
 
-def _may_read(reads: Reads, texts: Set[str], has_written: bool, files: Set[Path]) -> set[Path]:
+def _may_read(reads: Reads, texts: Set[str], changed: Set[Path], root: Path, files: Set[Path]) -> set[Path]:
     """Those of the files that a call has opened or listed, or that its texts name. One that it replaced is none."""
     names = list(reads.stamps)  # A call that has run out of time may still add to them.
     found = set(files & _paths(name for name in names if name.startswith("file:")))
@@ -166,14 +167,25 @@ def _may_read(reads: Reads, texts: Set[str], has_written: bool, files: Set[Path]
         real = Path(folder).resolve()
         below = (path for path in files if real in path.parents and path.name not in (NOTES, LOG))
         found |= {path for path in below if fnmatch(folded(path.relative_to(real).parts[0]), pattern)}
-    if texts and files:
-        # A name may be put together, as in f"{name}_{number}.csv". A call that writes names a folder to write into.
-        words = {word for text in texts for word in _words(text)}
-        endings = {ending for text in texts for ending in re.findall(r"\*(\.\w+)", text)}
-        folders = set() if has_written else {Path(text).name for text in texts}
-        found |= {path for path in files if path.suffix in endings or path.parent.name in folders}
-        found |= {path for path in files if words >= _words(path.name)}
-    return found - _paths(reads.written - reads.opened_first)
+    found |= {path for path in files if texts and _is_named(path.relative_to(root), texts, bool(changed))}
+    replaced = _paths(reads.written) | {path for path in changed if not DATABASES.fullmatch(path.name)}
+    return found - (replaced - _paths(reads.opened_first))
+
+
+def _is_named(path: Path, texts: Set[str], has_written: bool) -> bool:
+    """Whether the texts name a file, a pattern that it fits or its folder. A call that writes names one to write into.
+
+    A path may be put together, as in `Path("out") / f"{name}_{number}.csv"`, so its words count, beside its ending.
+    """
+    names = {name for text in texts for name in re.split(r"""['"\n]""", text[:10_000])}
+    words = {word for text in texts for word in _words(text)}
+    if any(fnmatch(path.as_posix(), name.removeprefix("./")) for name in names if "." in name):
+        return True
+    is_spelt = path.name in names or (path.suffix in names and words >= _words(path.stem))
+    is_in_folder = (
+        not has_written and bool(path.parent.name) and path.parent.name in {Path(name).name for name in texts}
+    )
+    return is_in_folder or (is_spelt and words >= _words(str(path.parent)))
 
 
 def _paths(names: Iterable[str]) -> set[Path]:
