@@ -170,8 +170,9 @@ def test_an_inserted_cell_keeps_the_budget(bare_shell):
         [step("ask", CHAT, {"prompt_from": "vars.letter"})],
         [step("ask", CHAT, {"prompt": "Is it true?", "system_from": "vars.letter"})],
         each("vars.letters"),
+        [step("ask", CHAT, {"prompt": "Who?", "schema": {"type": "string", "examples_from": "vars.letters"}})],
     ],
-    ids=["prompt", "system", "item"],
+    ids=["prompt", "system", "item", "a part of the schema"],
 )
 def test_data_that_fills_a_prompt_is_in_no_recording(steps):
     variables = {"letter": "Zelda owes 40", "letters": ["Zelda owes 40"]}
@@ -180,3 +181,4 @@ def test_data_that_fills_a_prompt_is_in_no_recording(steps):
     [file] = Path("recordings").iterdir()
     assert "Zelda" in fake.prompts[0] and "zelda" not in f"{file.name} {file.read_text()}".lower()
     assert Workbench(allow=CHAT, recording="replay").run(steps, True, variables).answer == asked.answer
+    assert Workbench().run(steps, False, variables).steps[0].estimate["recorded"] == 1

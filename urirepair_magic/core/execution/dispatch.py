@@ -120,7 +120,7 @@ class Dispatcher:
             retries=0 if "on" in retry else retry.get("max"),  # With `on`, the step's own retry decides.
             keeps_failures=step.catch == "continue",
             jobs=context.chosen_jobs,
-            by_reference=tuple(link.field for link in call.step.payload.links),
+            by_reference=call.step.linked_fields,
             stopped=context.sender.stopped,
             tell=context.settings.progress,
         )

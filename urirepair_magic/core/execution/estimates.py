@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path
 
 from urirepair_magic.core.execution.context import Report
 from urirepair_magic.core.execution.runner import Runner
+from urirepair_magic.core.llm.steps import INVOCATION, Invocation
 from urirepair_magic.core.records.values import to_json
 from urirepair_magic.core.routes.check import CheckedFlow, CheckedStep
 from urirepair_magic.core.routes.outcome import StepError
@@ -31,7 +33,9 @@ def add_estimates(flow: CheckedFlow, runner: Runner, new_runner: Callable[[], Ru
 def _estimate(step: CheckedStep, runner: Runner, before: list[CheckedStep], report: Report) -> None:
     with suppress(StepError, OSError):  # The step itself will say what is wrong.
         if (payloads := runner.payloads(step, before)) and step.route.estimate:
-            estimate = step.route.estimate(payloads, step.for_each is not None)
+            context = copy_context()
+            context.run(INVOCATION.set, Invocation(by_reference=step.linked_fields))  # They name its recording.
+            estimate = context.run(step.route.estimate, payloads, step.for_each is not None)
             report.steps[step.id].estimate = estimate | {
                 "prompt": to_json(estimate["prompt"], report.redact, size=4000)
             }

@@ -185,9 +185,10 @@ class Asker:
         if self.is_scratch and recordings.run_folder:  # So that a step which is cut short need not start again.
             recordings = replace(recordings, folder=recordings.run_folder, mode="auto")
         has_draws = bool(self._options.get("temperature"))
-        template = prompt if self._for_rows else ""  # It has only slots, where another prompt may have data.
-        data = set(self.invocation.by_reference) - ({"prompt"} if template else set())
-        stem, told = recordings.stem(request, template), {name: request[name] for name in request if name not in data}
+        # A field that is filled by reference may hold data. A table's template has only slots for it.
+        data = set(self.invocation.by_reference) - ({"prompt"} if self._for_rows else set())
+        told = {name: part for name, part in request.items() if name not in data}
+        stem = recordings.stem(request, prompt if "prompt" in told else "")
         key = recordings.opening, stem, self.name
         with _lock:
             opened = _of_items if self._is_item else {}

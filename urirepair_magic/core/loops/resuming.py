@@ -177,8 +177,9 @@ def as_edit(run: Run, earlier: Run) -> Run:
         raise UsageError("That run has no flow to edit. Give the whole goal instead.")
     goals = [*(earlier.flags.edit["goals"] if earlier.flags.edit else ()), earlier.goal]
     own = {name: getattr(run.flags, name) for name in ("execute", "repairs", "loop", "jobs", "tries", "share_values")}
+    guess = earlier.reading.own_guess if earlier.reading else None
     edit = {"goals": goals, "flow": to_yaml(earlier.flow)}
-    run.flags = replace(earlier.flags, **own, edit=edit, verify=None, workflow=None, earlier_guess=earlier.unsure)
+    run.flags = replace(earlier.flags, **own, edit=edit, verify=None, workflow=None, earlier_guess=guess)
     run.rights = replace(earlier.rights, allow=())
     run.approval = run.approval.with_code(earlier.approval.code)
     run.live.variables = dict(earlier.live.variables)

@@ -155,14 +155,15 @@ class Session:
         stuck = any(problem.code in ("model_unavailable", "limit", "no_route") for problem in proposal.problems)
         attempt = Attempt(by=proposal.by, calls=calls, replayed=proposal.replayed, stuck=stuck)
         attempt.understood = run.redact(proposal.understood)
-        attempt.unsure = run.redact(proposal.unsure) or self._standing_guess(proposal)
+        earlier = None if proposal.own_guess else self._standing_guess(proposal)
+        attempt.own_guess = run.redact(proposal.own_guess) or earlier
+        attempt.unsure = " ".join(filter(None, [earlier and _EARLIER + earlier, run.redact(proposal.unsure)])) or None
         return proposal, attempt
 
     def _standing_guess(self, proposal: Proposal) -> str | None:
         """A model that mends or changes its plan need not repeat what it had guessed. Code always does."""
-        earlier = self.run.unsure or self.run.flags.earlier_guess
-        is_by_model = proposal.understood and proposal.by not in ("offline", "demo")
-        return _EARLIER + earlier.removeprefix(_EARLIER) if earlier and is_by_model else None
+        earlier = self.run.reading.own_guess if self.run.reading else self.run.flags.earlier_guess
+        return earlier if proposal.understood and proposal.by not in ("offline", "demo") else None
 
     def refuse(self, attempt: Attempt, problems: Iterable[Problem], exception: BaseException | None = None) -> None:
         """Record an attempt that runs nothing."""
@@ -239,7 +240,7 @@ class Session:
         if not consent:
             run.approval = run.approval.withdrawn()
         attempt = Attempt(by=earlier.by, action=earlier.action, promised=earlier.promised, questions=earlier.questions)
-        attempt.understood, attempt.unsure = earlier.understood, earlier.unsure
+        attempt.understood, attempt.unsure, attempt.own_guess = earlier.understood, earlier.unsure, earlier.own_guess
         has_tried = any(record.was_tried for record in earlier.steps)
         if earlier is self.last_attempt and earlier.steps and not has_tried:
             run.attempts.pop()

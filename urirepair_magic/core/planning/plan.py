@@ -1,6 +1,6 @@
 """A plan, the proposal that brings it to a loop, and what a pack's planner is given and does."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +60,8 @@ class Proposal:
     exception: BaseException | None = None
     understood: str | None = None
     unsure: str | None = None
+    own_guess: str | None = None
+    """The part of `unsure` that a model gave, and that code cannot work out again."""
 
 
 @dataclass(frozen=True)
@@ -96,13 +98,13 @@ class CodePlanner:
         """The request, with what a model should know of the data that the goal is about."""
         return self.below.for_model(request, share_values=share_values) if self.below else request
 
-    def kinds_of_columns(self, flow: str | None) -> dict[str, str]:
-        """What each column of the goal's data holds, such as text or dates. With a flow, only those that it names."""
-        return self.below.kinds_of_columns(flow) if self.below else {}
+    def facts_behind(self, flow: str | None) -> dict[str, str]:
+        """What a model's flow rests on in the data, such as a column's kind. With no flow, all that a refusal may."""
+        return self.below.facts_behind(flow) if self.below else {}
 
-    def guesses_on(self, flow: str) -> list[str]:
-        """What the data, which no model sees, gives reason to check in a model's flow."""
-        return self.below.guesses_on(flow) if self.below else []
+    def guesses_on(self, flow: str, goals: Sequence[str]) -> list[str]:
+        """What the data gives reason to check in a model's flow. Both methods get only its steps' texts."""
+        return self.below.guesses_on(flow, goals) if self.below else []
 
     def supervise(self, request: PlanRequest, planner: Planner) -> Any:
         """Ask any of our planners, a model's too. A pack may prepare the request, and refuse the answer."""

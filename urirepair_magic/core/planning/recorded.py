@@ -4,14 +4,16 @@ A recording keeps only what the model said. What code makes of the data, be it a
 model's, is worked out anew each time: the data may have changed, and its values do not belong in a recording.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.core.document.dump import to_yaml
 from urirepair_magic.core.document.problem import Problem, ProblemError
+from urirepair_magic.core.document.scalars import parts_of
 from urirepair_magic.core.planning.plan import RESERVED_NAMES, CodePlanner, Plan, Proposal, SetupError, reading_of
+from urirepair_magic.core.planning.replies import reply_data
 from urirepair_magic.core.planning.request import PlanRequest
 from urirepair_magic.core.records.recordings import SHARED, Answer, Recordings, digest
 
@@ -27,6 +29,7 @@ class RecordedPlan:
     recordings: Recordings
     model: "Model | None"
     code: CodePlanner
+    goals: Sequence[str]
     plan_with_model: Callable[[], Any]
     plan_by_code: Callable[[], Proposal]
 
@@ -48,12 +51,16 @@ class RecordedPlan:
         by = "planner" if model in RESERVED_NAMES else model
         if said.get("problems"):
             return Proposal(by=by, problems=[Problem(**problem) for problem in said["problems"]])
-        guesses = [said.get("unsure"), *self.code.guesses_on(str(said.get("proposal")))]
-        guesses += [
-            f"{name} holds another kind of value than when this plan was recorded." for name in self._changed(said)
-        ]
-        unsure = " ".join(filter(None, guesses)) or None
-        return Proposal(by=by, answer=said.get("proposal"), understood=said.get("understood"), unsure=unsure)
+        guesses = [said.get("unsure"), *self.code.guesses_on(_texts_of(said), self.goals)]
+        if changed := self._changed(said):
+            guesses.append(f"The data has changed since this plan was recorded, in {', '.join(changed[:5])}.")
+        return Proposal(
+            by=by,
+            answer=said.get("proposal"),
+            understood=said.get("understood"),
+            unsure=" ".join(filter(None, guesses)) or None,
+            own_guess=said.get("unsure"),
+        )
 
     def _ask(self) -> Answer:
         model = self.model
@@ -73,8 +80,8 @@ class RecordedPlan:
             is_by_code = len(model.calls) == first_call
         if is_by_code:
             said = {"by_code": True, "unsure": _is_unsure(said)}
-        elif kinds := self._kinds(said):
-            said["kinds"] = kinds
+        elif (facts := self._facts(said)) or said.get("problems"):
+            said["rests_on"] = facts
         return Answer(model.name, said, model.calls[first_call:])
 
     def _stands(self, found: Answer, key: dict[str, Any]) -> bool:
@@ -95,16 +102,22 @@ class RecordedPlan:
                 return True
         return False
 
-    def _kinds(self, said: Said) -> dict[str, str]:
-        """The kinds of the columns that the plan uses. A refusal rests on them all."""
-        return self.code.kinds_of_columns(None if said.get("problems") else str(said.get("proposal")))
+    def _facts(self, said: Said) -> dict[str, str]:
+        return self.code.facts_behind(None if said.get("problems") else _texts_of(said))
 
     def _changed(self, said: Said) -> list[str]:
-        """The columns that hold another kind of value since it was recorded. For a refusal, new ones too."""
-        if not (then := said.get("kinds")):
+        """What is new or different in the data behind it, since it was recorded."""
+        if (then := said.get("rests_on")) is None:
             return []
-        changed = (name for name, kind in self._kinds(said).items() if then.get(name) != kind)
-        return [name for name in changed if name in then or said.get("problems")]
+        return [name for name, fact in self._facts(said).items() if then.get(name) != fact]
+
+
+def _texts_of(said: Said) -> str:
+    """The texts in a proposal, less its keys and its title, which are no part of what it reads."""
+    proposal = said.get("proposal")
+    data = reply_data(proposal) if isinstance(proposal, str) else proposal
+    steps = data.get("steps", data) if isinstance(data, dict) else data
+    return "\n".join(part for part in parts_of(steps) if isinstance(part, str) and "://" not in part[:20])
 
 
 def _said(answer: Answer) -> Said:

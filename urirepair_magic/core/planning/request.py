@@ -43,9 +43,13 @@ class PlanRequest:
     images: Sequence[bytes] = field(default=(), repr=False)
 
     @property
-    def goals(self) -> str:
+    def each_goal(self) -> list[str]:
         """The goal, after those of the flow that it edits."""
-        return "; ".join([*(self.edit["goals"] if self.edit else ()), self.goal])
+        return [*(self.edit["goals"] if self.edit else ()), self.goal]
+
+    @property
+    def goals(self) -> str:
+        return "; ".join(self.each_goal)
 
     @property
     def has_failed_step(self) -> bool:

@@ -124,6 +124,8 @@ class Attempt:
     """How one of our own planners read the goal, in a sentence."""
     unsure: str | None = None
     """The words that it did not read, and what it guessed."""
+    own_guess: str | None = None
+    """What a model has said that it guessed, in this plan or one that it changes."""
     wording: list[str] = field(default_factory=list)
     """The words of its problems that are known to be no values."""
     promised: list[dict[str, Any]] = field(default_factory=list)
@@ -211,7 +213,7 @@ class Flags:
     edit: dict[str, Any] | None = None
     """If the goal is a change to an earlier run: its `flow`, as YAML, and the `goals` that led to it."""
     earlier_guess: str | None = None
-    """Why the plan of that run was unsure."""
+    """The `own_guess` of that run's plan."""
     notebook: str | None = None
     """The notebook that last worked on it, if its server said which."""
     workflow: str | None = None

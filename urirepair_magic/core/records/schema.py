@@ -63,7 +63,7 @@ _STEP = _record(
 _ATTEMPT = _record(
     Attempt,
     "attempt by yaml ok observed steady replayed action patch stuck stamps inlined seconds understood unsure "
-    "promised outline wording",
+    "own_guess promised outline wording",
     problems=_PROBLEMS,
     questions=_PROBLEMS,
     steps=_list_of(_STEP),

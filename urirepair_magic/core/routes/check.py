@@ -72,6 +72,11 @@ class CheckedStep:
         return [name for name in (*self.route.reads_files, self.route.database_field) if name in self.payload.fields]
 
     @property
+    def linked_fields(self) -> tuple[str, ...]:
+        """Those that a reference fills, in whole or in part."""
+        return tuple(link.field.partition(".")[0] for link in self.payload.links)
+
+    @property
     def routes(self) -> list[Route]:
         return [self.route, self.fallback[0]] if self.fallback else [self.route]
 

@@ -1,5 +1,7 @@
 """A recording keeps what a model said, and nothing that code has made of the data."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -56,7 +58,7 @@ def test_a_column_that_has_become_text_has_the_model_asked_again_or_else_is_poin
     goal = "the peak of our revenue, roughly speaking"
     with FakeModel([highest]) as fake:
         asked(goal, SALES, fake)
-        assert "revenue of sales holds another kind" in asked(goal, texts).unsure
+        assert "has changed since this plan was recorded, in sales.revenue" in asked(goal, texts).unsure
         assert not asked(goal, SALES.astype({"revenue": float})).unsure
         asked(goal, texts, fake)
     assert len(fake.requests) == 2
@@ -80,3 +82,35 @@ def test_the_values_that_a_guess_quotes_are_not_recorded(goal, size):
     with FakeModel([TENTH], **size) as fake:
         assert "Zelda" in asked(goal, sales, fake).unsure
     assert "Zelda" not in recorded() and "OSLO" not in recorded()
+
+
+def test_a_change_that_the_plan_does_not_rest_on_is_none():
+    with FakeModel([TENTH]) as fake:
+        asked("a tenth of the revenue", SALES.assign(id=1, sql=1.5), fake)
+    assert asked("a tenth of the revenue", SALES.assign(id="a", product=1, sql=1.5, more=1)).unsure is None
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE sales ADD profit REAL",
+        "CREATE TABLE profits (amount REAL)",
+        "DROP TABLE sales; CREATE TABLE sales (revenue TEXT)",
+    ],
+)
+def test_a_database_that_gains_what_the_goal_names_or_changes_a_type_has_the_model_asked_again(change):
+    with closing(sqlite3.connect(":memory:")) as db, FakeModel([TENTH]) as fake:
+        SALES.to_sql("sales", db, index=False)
+        for script in ("", "CREATE TABLE weather (rain REAL)", change):
+            db.executescript(script)
+            ask("a tenth of the profit of sales", {"db": db}, model="fake", base_url=fake.url)
+            assert len(fake.requests) == 1 + (script == change)
+
+
+def test_a_row_of_totals_in_a_database_is_pointed_out_until_a_follow_up_leaves_it_out():
+    without = TENTH | {"sql": f"{TENTH['sql']} WHERE region <> 'Total'"}
+    with closing(sqlite3.connect(":memory:")) as db, FakeModel([TENTH, without]) as fake:
+        WITH_TOTAL.to_sql("sales", db, index=False)
+        first = ask("a tenth of the revenue", {"db": db}, model="fake", base_url=fake.url)
+        second = ask("but not that last row", {"db": db}, edit=first, model="fake", base_url=fake.url)
+    assert ("“Total”" in first.unsure, second.unsure, rows(second)) == (True, None, [(3,)])

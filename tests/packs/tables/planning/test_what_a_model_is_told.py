@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import date
 
 import pandas as pd
 import pytest
@@ -32,6 +33,41 @@ def test_of_two_databases_with_one_table_the_goal_chooses_or_else_it_is_a_guess(
     named, prompt = asked("a tenth of the revenue in the test database", databases, TENTH)
     assert (rows(named), named.unsure, "sales is from the database test" in prompt) == ([(0.6,)], None, True)
     assert "and not from the database test" in asked("a tenth of the revenue", databases, TENTH)[0].unsure
+
+
+def test_a_follow_up_can_choose_the_other_database_and_naming_both_chooses_none(databases):
+    first, _ = asked("a tenth of the revenue in prod", databases, TENTH)
+    second, _ = asked("now for the test database", databases, TENTH, edit=first)
+    assert (rows(first), rows(second), second.unsure) == ([(3.0,)], [(0.6,)], None)
+    assert asked("a tenth of the revenue in test, not in prod", databases, TENTH)[0].unsure
+
+
+def test_a_second_database_makes_a_guess_of_a_replayed_plan(databases):
+    alone, _ = asked("a tenth of the revenue", {"prod": databases["prod"]}, TENTH)
+    beside = Workbench().ask("a tenth of the revenue", databases)
+    assert (alone.unsure, beside.attempts[0].replayed, "database test" in beside.unsure) == (None, True, True)
+
+
+@pytest.mark.parametrize(
+    ("condition", "remark"),
+    [
+        ("region = 'The North'", "No value of region matches 'The North'."),
+        ("region IN ('south', 'up') AND revenue < 0", "No value of region matches 'up'."),
+        ("region = 'north' AND revenue > 100", None),
+    ],
+)
+def test_a_count_of_0_in_a_database_names_the_text_that_no_row_has(databases, condition, remark):
+    query = f"SELECT count(*) FROM sales WHERE {condition}"
+    run, _ = asked("how many sales are up there, roughly", {"db": databases["prod"]}, query)
+    assert (rows(run), run.steps[0].degraded) == ([(0,)], remark)
+
+
+@pytest.mark.parametrize(("test", "is_amber"), [("day <= $last", True), ("date(day) <= date($last)", False)])
+def test_a_date_that_sqlite_would_compare_as_text_is_pointed_out(databases, test, is_amber):
+    pd.DataFrame({"day": pd.to_datetime(["2024-01-02"])}).to_sql("days", databases["prod"], index=False)
+    tables = {"db": databases["prod"], "last": date(2024, 1, 2)}
+    run, _ = asked("twice the days until then", tables, f"SELECT 2 * count(*) FROM days WHERE {test}")
+    assert (rows(run), run.needs_checking) == ([(0 if is_amber else 2,)], is_amber)
 
 
 def test_a_frame_can_be_chosen_beside_a_databases_table_of_its_name(databases):

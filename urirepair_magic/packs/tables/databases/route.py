@@ -10,15 +10,15 @@ from urirepair_magic.core.routes.route import UNKNOWN
 from urirepair_magic.core.workspace import Workspace
 from urirepair_magic.packs.tables.databases import opened
 from urirepair_magic.packs.tables.sql.parameters import parameter_names, split_fields
-from urirepair_magic.packs.tables.sql.remarks import blank_remarks, split_groups
+from urirepair_magic.packs.tables.sql.remarks import absent_texts, blank_remarks, split_groups
 
 
 def select_in(source: Any, sql: str, fields: Mapping[str, Any], workspace: Workspace) -> tuple[pd.DataFrame, list[str]]:
     """The result, and the remarks on it. Raises `StepError`."""
     database, parameters = opened(source, workspace), _parameters(sql, fields)
     result = database.select(sql, parameters)
-    about_groups = split_groups(result, sql, parameters, database.dialect, database.select)
-    return result, [*blank_remarks(result), *about_groups, *database.remarks]
+    given = result, sql, parameters, database.dialect, database.select
+    return result, [*blank_remarks(result), *absent_texts(*given), *split_groups(*given), *database.remarks]
 
 
 def sample_in(source: Any, sql: str, fields: Mapping[str, Any], workspace: Workspace) -> Any:

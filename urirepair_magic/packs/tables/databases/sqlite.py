@@ -9,6 +9,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ from urirepair_magic.packs.tables.sql.interrupts import cancelled_by_interrupt
 _DETERMINISTIC, _DIRECT_ONLY = 0x800, 0x80000
 """Flags of a function. SQLite gives the second to those of its own that have effects."""
 _TABLES = r"SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
+_READS_DATES = re.compile(r"\b(date|datetime|julianday|strftime|unixepoch)\s*\(", re.IGNORECASE)
+_AS_TEXT = "SQLite compares dates as text, so a day and its midnight differ. Put both sides in date() or datetime()."
 _locks: defaultdict[int, Any] = defaultdict(threading.Lock)
 """By a connection's id. Two steps that set and restored `query_only` at once would leave it on."""
 
@@ -47,6 +50,9 @@ class Sqlite(Database):
     dialect = "sqlite"
 
     def _fetch(self, query: str, parameters: Mapping[str, Any], most: int) -> Rows:
+        has_date = any(isinstance(value, datetime.date) for value in parameters.values())
+        if has_date and not _READS_DATES.search(query) and _AS_TEXT not in self.remarks:
+            self.remarks.append(_AS_TEXT)
         query, values = _bound(limited(query, most), parameters)
         with self._cursor() as cursor:
             _check(cursor, query, values)
@@ -71,6 +77,8 @@ class Sqlite(Database):
         """It begins and ends no transaction, so it sees the person's own, and leaves that as it was."""
         try:
             with self._connection() as connection, holding(_locks[id(connection)]):
+                if connection.text_factory is bytes:
+                    raise unreachable("its text_factory is bytes. Set it to str.")
                 cursor = connection.cursor()
                 cursor.row_factory = None
                 [(was_read_only,)] = cursor.execute("PRAGMA query_only")
@@ -127,10 +135,14 @@ def _bound(query: str, parameters: Mapping[str, Any]) -> tuple[str, dict[str, An
     def mark(name: str) -> str:
         given = parameters[name]
         items = {f"{name}_{at}_": item for at, item in enumerate(given)} if isinstance(given, list) else {name: given}
-        values.update({key: str(item) if isinstance(item, datetime.date) else item for key, item in items.items()})
+        values.update({key: _storable(item) for key, item in items.items()})
         return "(" + ", ".join(f":{key}" for key in items) + ")"
 
     return with_marks(query, mark), values
+
+
+def _storable(value: Any) -> Any:
+    return str(value) if isinstance(value, datetime.date) else float(value) if isinstance(value, Decimal) else value
 
 
 def _table(cursor: sqlite3.Cursor, name: str) -> TableInfo | None:

@@ -1,7 +1,7 @@
 """A database as a planner sees it: all its tables and keys, and some rows of those that a goal may be about."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from sqlglot import exp
 from urirepair_magic.core.planning.words import stems
 from urirepair_magic.core.routes.outcome import StepError
 from urirepair_magic.packs.tables.databases.base import Database, TableInfo
+from urirepair_magic.packs.tables.planning.data_checks import Source
 from urirepair_magic.packs.tables.planning.query import identifier
 from urirepair_magic.packs.tables.planning.schemas import Schema
 from urirepair_magic.packs.tables.planning.table import HERE, Table, with_values
@@ -77,6 +78,11 @@ class NamedDatabase:
                     database=self.field,
                     dialect=dialect,
                 )
+
+    def sources(self, sampled: Sequence[Table]) -> Iterator[Source]:
+        [mark], rows = self.field.values(), {table.source: table for table in sampled}
+        for info in self.database.tables:
+            yield Source(info.name, self.name, "database", mark, info.types, rows.get(self._source(info)))
 
     @property
     def _mention(self) -> str:

@@ -1,7 +1,7 @@
 """The tables that a goal may be about: in the variables that a plan may read, and in the files that it names."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -32,6 +32,7 @@ from urirepair_magic.packs.tables.planning.tokens import TABLE_ENDINGS, sources_
 from urirepair_magic.packs.tables.routes import require_data
 
 if TYPE_CHECKING:
+    from urirepair_magic.packs.tables.planning.data_checks import Source
     from urirepair_magic.packs.tables.planning.database_tables import NamedDatabase
     from urirepair_magic.packs.tables.planning.planner import TablePlanner
     from urirepair_magic.packs.tables.planning.schemas import Schema
@@ -82,15 +83,27 @@ class TablesOfGoal(CodePlanner):
             facts[table.place] = facts_of(table, request.goals, share_values=share_values) | known
         return replace(request, tables=facts)
 
-    def kinds_of_columns(self, flow: str | None) -> dict[str, str]:
-        columns = ((table, column) for table in self.readable if not table.may_lack_header for column in table.columns)
-        named = (pair for pair in columns if flow is None or pair[1].name.lower() in flow.lower())
-        return {f"{column.name} of {table.source}": column.stored_kind for table, column in named}
+    def facts_behind(self, flow: str | None) -> dict[str, str]:
+        if not (self.readable or self._databases):
+            return {}
+        from urirepair_magic.packs.tables.planning.data_checks import facts_behind
 
-    def guesses_on(self, flow: str) -> list[str]:
-        texts = re.findall(r"""(?=['"]([^'"]+)['"])""", flow)
-        used = (table for table in self.readable if re.search(rf"{re.escape(table.place)}(?!\w)", flow))
-        return [guess for table in used for guess in table.guesses_on_total(texts)]
+        return facts_behind(flow, self.goal, self._sources)
+
+    def guesses_on(self, flow: str, goals: Sequence[str]) -> list[str]:
+        if not self.readable:
+            return []
+        from urirepair_magic.packs.tables.planning.data_checks import guesses_on
+
+        return list(guesses_on(flow, goals, self._sources))
+
+    @cached_property
+    def _sources(self) -> list["Source"]:
+        from urirepair_magic.packs.tables.planning.data_checks import source_of
+
+        in_databases = [source for database in self._databases for source in database.sources(self.readable)]
+        sampled = [source.rows for source in in_databases]
+        return [*in_databases, *(source_of(table) for table in self.readable if table not in sampled)]
 
     def supervise(self, request: PlanRequest, planner: Planner) -> Any:
         """Where a table could not be read, or was not passed, that is the reason to give."""

@@ -11,6 +11,7 @@ from urirepair_magic.core.document.load import load
 from urirepair_magic.core.document.references import SUFFIX
 from urirepair_magic.core.document.scalars import untyped
 from urirepair_magic.core.document.sql import SQL_COMMENT
+from urirepair_magic.packs.tables.planning.data_checks import is_among, named_homes
 from urirepair_magic.packs.tables.planning.schemas import Schema
 from urirepair_magic.packs.tables.planning.steps import DRAW, READ, SQL, step
 
@@ -74,7 +75,9 @@ def answer_of(steps: Sequence[Mapping[str, Any]]) -> Answer | None:
     return answer_in({"sql": sql, "chart": payloads.get(DRAW), "python": python})
 
 
-def laid_out(answer: Answer, schemas: Sequence[Schema], goal: str, values: Sequence[str]) -> list[dict[str, Any]]:
+def laid_out(
+    answer: Answer, schemas: Sequence[Schema], goals: Sequence[str], values: Sequence[str]
+) -> list[dict[str, Any]]:
     """Each step is given only the tables and the passed `values` that it names, and a file is read only if one does."""
     files = [table for table in schemas if table.read]
     ids = {table: f"read_{table.name}" if len(files) > 1 else "read_table" for table in files}
@@ -89,7 +92,7 @@ def laid_out(answer: Answer, schemas: Sequence[Schema], goal: str, values: Seque
 
     steps = []
     if answer.sql:
-        queried = tables_of(answer.sql, schemas, goal)
+        queried = _tables_of(answer.sql, schemas, goals)
         given = queried[0].database or fields(queried)
         steps.append(step("sql", SQL, **given, **passed(re.findall(r"\$(\w+)", answer.sql)), sql=answer.sql))
     if answer.chart and answer.sql:
@@ -102,20 +105,17 @@ def laid_out(answer: Answer, schemas: Sequence[Schema], goal: str, values: Seque
     return [*(step(name, READ, **read) for name, read in reads.items()), *steps]
 
 
-def tables_of(sql: str, schemas: Sequence[Schema], goal: str) -> list[Schema]:
+def _tables_of(sql: str, schemas: Sequence[Schema], goals: Sequence[str]) -> list[Schema]:
     """The tables that a query names, in the one database, or among the frames and files, that has most of its words.
 
     This needs no parser, so it serves for any dialect. Of two that fit alike, the one that the goal names counts.
     """
     words = _NO_NAMES.sub(" ", sql)
     named = [table for table in schemas if is_among(table.name.rpartition(".")[2], words)] or list(schemas)
+    homes = named_homes([table.home for table in schemas if table.database or table.read], goals)
 
     def fit(tables: list[Schema]) -> tuple[int, bool]:
         names = {name.lower() for table in tables for name in (table.name.rpartition(".")[2], *table.facts["types"])}
-        return sum(is_among(name, words) for name in names), is_among(tables[0].home, goal)
+        return sum(is_among(name, words) for name in names), tables[0].home in homes
 
     return max(([other for other in named if other.database == table.database] for table in named), key=fit)
-
-
-def is_among(name: str, text: str) -> bool:
-    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) is not None

@@ -23,11 +23,9 @@ from urirepair_magic.packs.tables.planning.model_answer import (
     Answer,
     answer_in,
     answer_of,
-    is_among,
     laid_out,
     reply_fields,
     steps_in,
-    tables_of,
 )
 from urirepair_magic.packs.tables.planning.model_checks import misfit, with_right_tables
 from urirepair_magic.packs.tables.planning.reading import Reading
@@ -77,7 +75,7 @@ _BEYOND_SQL = re.compile(
 _READS = re.compile(r"\b(read_\w+|open|load_dataset)\(")
 _COLUMNS_FOR_SMALL, _COLUMNS, _TOKENS_FOR_SMALL = 30, 400, 400
 _MOST_ROUTES = 12
-_PLAIN_TYPES = ("int", "float", "str", "bool", "Decimal", "date", "datetime", "Timestamp", "int64", "float64")
+_PLAIN_TYPE = re.compile(r"(u?int|float|str|bool)[\d_]*|Decimal|date|datetime|Timestamp")
 _UNSURE = "A small model wrote this, and such models often misread a question. Check it."
 
 
@@ -118,24 +116,13 @@ class Question:
         guesses = [str(fields["guess"])[:300]] if fields.get("guess") else []
         guesses += [str(error)] if isinstance(error, WhichTableError) and not guesses else []
         guesses += [_UNSURE] if is_modest(self.model.abilities) else []
-        guesses += self._guesses_on_namesakes(answer)
         if self._is_small:
             answer = replace(answer, sql=with_right_tables(answer.sql, self.schemas))
         flow = {"task": {"title": self.request.goals}, "steps": self._laid_out(answer)}
         return Plan(flow, str(fields.get("understood") or "What the code below gives.")[:400], guesses=guesses)
 
     def _laid_out(self, answer: Answer) -> list[dict[str, Any]]:
-        return laid_out(answer, self.schemas, self.request.goals, self._values)
-
-    def _guesses_on_namesakes(self, answer: Answer) -> Iterator[str]:
-        """Of two tables of one name, only a file or a database that the goal names is no guess."""
-        goal = self.request.goals
-        used = tables_of(answer.sql, self.schemas, goal) if answer.sql else []
-        used += [table for table in self.schemas if table.is_frame and is_among(table.name, answer.python)]
-        for table in dict.fromkeys(used):
-            is_named = (table.database or table.read) and is_among(table.home, goal)
-            if (others := [other for other in table.namesakes(self.schemas) if other not in used]) and not is_named:
-                yield f"It takes the table from {table.origin}, and not from {others[0].origin}."
+        return laid_out(answer, self.schemas, self.request.each_goal, self._values)
 
     def _fault(self, answer: Answer) -> str | None:
         if not answer:
@@ -224,7 +211,7 @@ class Question:
     def _values(self) -> list[str]:
         """The names of the numbers, texts and the like that were passed beside the tables."""
         variables = self.request.variables.items()
-        return [name for name, facts in variables if facts["type"] in _PLAIN_TYPES and name.isidentifier()]
+        return [name for name, facts in variables if _PLAIN_TYPE.fullmatch(facts["type"]) and name.isidentifier()]
 
     def _as_reply(self, answer: Answer, question: str) -> str:
         is_code = self._is_only_python and not answer.sql

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_number
 
 from urirepair_magic.core.document.sql import quoted
 from urirepair_magic.core.routes.outcome import StepError
@@ -16,6 +17,7 @@ from urirepair_magic.packs.tables.sql.parameters import parameter_names, without
 Select = Callable[[str, Mapping[str, Any]], pd.DataFrame]
 """Runs a query with its parameters, where the first one ran. Raises `StepError`."""
 
+_MOST_TEXTS = 5
 _GROUPS = re.compile(r"\b(group\s+by|distinct)\b", re.IGNORECASE)
 _HIDES_GROUPS = re.compile(r"\b(limit|top|fetch|having|qualify)\b|\(\s*(select|from|distinct)\b", re.IGNORECASE)
 
@@ -49,6 +51,22 @@ def split_groups(
             if is_text and (labels := two_spellings(pd.Series(select(twins, given).to_numpy().ravel()))):
                 return [_kept_apart(labels, name)]
     return []
+
+
+def absent_texts(
+    result: pd.DataFrame, sql: str, parameters: Mapping[str, Any], dialect: str, select: Select
+) -> list[str]:
+    """Where a count or a share has come to 0, a remark on each text that the query looks for and no row has."""
+    if "'" not in sql or len(result) != 1 or not any(is_number(value) and value == 0 for value in result.iloc[0]):
+        return []
+    from urirepair_magic.packs.tables.sql.syntax import text_queries
+
+    remarks = []
+    for column, text, query in islice(text_queries(sql, dialect), _MOST_TEXTS):
+        with suppress(StepError):  # An inner query may mean nothing by itself.
+            if select(query, {key: parameters[key] for key in parameter_names(query)}).empty:
+                remarks.append(f"No value of {column} matches {text[:60]!r}.")
+    return list(dict.fromkeys(remarks))
 
 
 def _kept_apart(labels: list[str], name: str) -> str:

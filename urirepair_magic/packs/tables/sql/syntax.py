@@ -7,7 +7,7 @@ from __future__ import annotations  # Older versions of sqlglot lack exp.Expr.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, product
 from typing import Any
@@ -133,23 +133,39 @@ def with_typed_labels(sql: str, labels: Mapping[str, set[str]], parameters: Mapp
 
 def label_queries(sql: str, dialect: str) -> Iterator[tuple[str, str, str]]:
     """For each key that rows are grouped by: its name, a query for one label, and one for those that may have twins."""
-    dialect = known(dialect)
-    tree = parsed(sql.replace("$", "__dollar__"), dialect) or exp.Null()  # sqlglot would respell a $name.
-
-    def written(query: exp.Select) -> str:
-        for common in (part for part in tree.iter_expressions() if isinstance(part, exp.With)):
-            query.set(str(common.arg_key), common.copy())
-        return query.sql(dialect).replace("__dollar__", "$")
-
-    for select in tree.find_all(exp.Select):
-        rows = exp.Select(**{part: value for part, value in select.copy().args.items() if part in _CHOOSE_ROWS})
+    for select, rows, written in _selects(sql, dialect):
         for name, key in _keys(select).items():
             first = rows.select(key).where(key.is_(exp.Null()).not_()).limit(1)
             labels = rows.select(key.as_("label")).distinct().subquery("labels")
             texts = exp.select(exp.cast("label", "TEXT").as_("spelt")).from_(labels).subquery("texts")
             twins = exp.select("min(spelt)", "max(spelt)").from_(texts).group_by("lower(trim(spelt))")
-            twins = twins.having(f"count(*) > 1{_HAS_ACCENTS.get(dialect, '')}", dialect=dialect)
+            twins = twins.having(f"count(*) > 1{_HAS_ACCENTS.get(dialect, '')}", dialect=known(dialect))
             yield name, written(first), written(twins.order_by("count(*) DESC", "min(spelt)").limit(_MOST_COMPARED))
+
+
+def text_queries(sql: str, dialect: str) -> Iterator[tuple[str, str, str]]:
+    """For each text that a column is held against: the column, the text, and a query for one row that has it."""
+    for select, rows, written in _selects(sql, dialect):
+        for test in select.find_all(exp.EQ, exp.In, exp.Like, exp.ILike):
+            texts = [part for part in test.iter_expressions() if part.is_string]
+            if test.parent_select is select and (column := test.this.find(exp.Column)):
+                for text in texts:
+                    one = test.this.eq(text) if isinstance(test, exp.In) else test
+                    yield column.name, text.name, written(rows.select("1").where(one, append=False).limit(1))
+
+
+def _selects(sql: str, dialect: str) -> Iterator[tuple[exp.Select, exp.Select, Callable[[exp.Select], str]]]:
+    """Each SELECT of a statement, a query for its rows that has no columns yet, and what makes SQL of such a query."""
+    tree = parsed(sql.replace("$", "__dollar__"), dialect) or exp.Null()  # sqlglot would respell a $name.
+
+    def written(query: exp.Select) -> str:
+        for common in (part for part in tree.iter_expressions() if isinstance(part, exp.With)):
+            query.set(str(common.arg_key), common.copy())
+        return query.sql(known(dialect)).replace("__dollar__", "$")
+
+    for select in tree.find_all(exp.Select):
+        rows = exp.Select(**{part: value for part, value in select.copy().args.items() if part in _CHOOSE_ROWS})
+        yield select, rows, written
 
 
 def _keys(select: exp.Select) -> dict[str, exp.Expr]:
