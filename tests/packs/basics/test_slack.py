@@ -9,8 +9,6 @@ from slack_stand_in import SECRET_PATH
 from urirepair_magic.core.routes.marks import routes_of
 from urirepair_magic.core.routes.outcome import StepError
 from urirepair_magic.core.routes.route import Route
-from urirepair_magic.frontends.card.card import card
-from urirepair_magic.frontends.card.text import transcript
 from urirepair_magic.packs.slack import LONGEST_TEXT, Slack
 
 slack = slack_stand_in.slack
@@ -32,11 +30,27 @@ def test_text_is_escaped_as_slack_asks(slack):
 SEND = {"id": "tell", "uri": "slack://host/message/command/send", "payload": {"channel": "#sales", "text": "hi"}}
 
 
-def test_the_card_does_not_claim_that_the_channel_got_it(slack, bench):
-    run = bench.with_options(allow="slack://*").run([SEND], execute=True)
-    assert (run.ok, run.results["tell"]) == (True, {"channel": "#sales", "text": "hi"})
-    for shown in (transcript(run), card(run)):
-        assert "Slack does not say where a message went." in shown
+@pytest.mark.parametrize(
+    ("ending", "refusal"),
+    [
+        ("#sales", None),
+        ("#Sales", None),
+        ("#*", None),
+        ("", "does not say which channel"),
+        ("#", "does not say which channel"),
+        ("#general", "posts only to #general, so nothing was sent to #sales"),
+    ],
+)
+def test_a_message_goes_to_the_channel_that_it_names_or_to_none(slack, bench, workspace, monkeypatch, ending, refusal):
+    post = httpx.post
+    monkeypatch.setattr(httpx, "post", lambda url, **options: post(slack.url, **options))
+    monkeypatch.delenv("SLACK_WEBHOOK_URL")
+    (workspace / ".env").write_text(f"SLACK_WEBHOOK_URL=https://hooks.slack.com{SECRET_PATH}{ending}\n")
+    elsewhere = [{**SEND, "payload": {"channel": "#general", "text": "hi"}}]
+    bench = bench.with_options(allow="slack://*", planner=lambda request: elsewhere)
+    run = bench.repair(flow=[SEND], execute=True)
+    assert (run.ok, slack.messages) == ((False, []) if refusal else (True, [SEND["payload"]]))
+    assert not refusal or refusal in run.problems[0].message
 
 
 def test_a_steps_retry_waits_out_a_rate_limit(slack, bench, retry_waits):

@@ -56,5 +56,3 @@ class Traits:
     """A method for the dry run: takes the payload, and gives a few rows of the result, or `UNKNOWN`."""
     estimate: Callable[..., dict[str, Any]] | None = None
     """A method for a model's step: takes the payload of each call, and whether they are items. Asks nobody."""
-    caveat: str | None = None
-    """What a card says beside its result, which would else claim more than is known."""

@@ -13,7 +13,6 @@ from urirepair_magic.core.routes.pictures import urgency
 from urirepair_magic.frontends.card.markup import Content, Html, Room, counted, fold, tag
 from urirepair_magic.frontends.card.pictures import Picture, figure_in, image_in, reading, thumbnail
 from urirepair_magic.frontends.card.previews import is_wide, preview
-from urirepair_magic.packs import traits_of
 
 MARKS = {"planned": "○", "running": "▶", "done": "✓", "reused": "↺", "failed": "✗", "skipped": "–", "unknown": "?"}
 _STEPS, _NEEDS, _PICTURES = 40, 8, 2
@@ -66,7 +65,6 @@ def _row(step: StepRecord, result: Any, room: Room, pointer: str | None, *, is_n
         tag("div.low", f"Degraded: {room.clip(step.degraded, 2000)}") if step.degraded else None,
         tag("div.low", counted(step.doubts, "doubtful field")) if step.doubts else None,
         tag("div.dim", room.clip(step.left_out, 600)) if step.left_out else None,
-        tag("div.dim", caveat) if step.preview and (caveat := traits_of(step.uri).caveat) else None,
     ]
     value = None if step.preview is None else _result(step, result, room, pointer)
     below: Content = None

@@ -223,7 +223,6 @@ def _step(step: StepRecord, *, is_answer: bool) -> str:
     degraded = f", degraded: {step.degraded}" if step.degraded else ""
     is_new = step.status == "done" or step.from_cache
     result = f" → {_short(step.preview)}" if is_new and step.preview is not None and not is_answer else ""
-    result += f" {caveat}" if result and (caveat := traits_of(step.uri).caveat) else ""
     cache = f" [{step.cache}]" if step.cache else ""
     left_out = f". {step.left_out}" if step.left_out else ""
     return f"{_MARKS[step.status]} {step.id}: {step.status}{items}{cache}{degraded}{left_out}{result}"

@@ -1,6 +1,7 @@
 """`slack://`: a message through a Slack incoming webhook."""
 
 import html
+import re
 from typing import TYPE_CHECKING
 
 from urirepair_magic.core.pack import Pack
@@ -27,15 +28,14 @@ _FAULTY_FIELDS = {
     "no_text": "text",
     "invalid_payload": "text",
 }
-_ASKED_FOR = {"type": "string", "description": "The channel that was asked for, which a webhook may ignore."}
-_SENT = {"type": "object", "properties": {"channel": _ASKED_FOR, "text": {"type": "string"}}}
+_SENT = {"type": "object", "properties": {"channel": {"type": "string"}, "text": {"type": "string"}}}
+_SLACKS_OWN = re.compile(r"https?://hooks\.slack(-gov)?\.com/", re.IGNORECASE)
 
 
 class Slack:
     @builtin(
         SEND,
         name="slack",
-        caveat="Slack does not say where a message went. An app's webhook ignores channel, and posts to its own.",
         keywords=("slack", "send", "post", "notify", "message", "channel", "wyślij", "wiadomość", "kanał", "powiadom"),
         hidden={"webhook_url": SETTING},
         output_schema=_SENT,
@@ -54,11 +54,26 @@ class Slack:
             raise StepError(message, "Shorten it, or send it in parts.", field="text")
         if not webhook_url:
             raise StepError(f"{SETTING} is not set.", _SET_IT, category="FAILED_PRECONDITION", stuck=True)
+        url = _url_for(channel, webhook_url.strip())
         # Slack gives meaning to &, < and > alone. Escaped, a text cannot ping <!channel> or disguise a link.
-        response = _post(webhook_url.strip(), {"channel": channel, "text": html.escape(text, quote=False)})
+        response = _post(url, {"channel": channel, "text": html.escape(text, quote=False)})
         if not response.is_success:
             raise _refusal(response)
         return {"channel": channel, "text": text}
+
+
+def _url_for(channel: str, setting: str) -> str:
+    """An app's webhook posts to its own channel whichever is asked for, and tells nobody. So the setting names it."""
+    url, _, own = setting.partition("#")
+    if not own and _SLACKS_OWN.match(url):
+        message = f"{SETTING} does not say which channel its webhook posts to, so nothing was sent."
+        hint = "End it with that channel, as in …/XXXX#sales, or with #* if it is a legacy webhook that posts to any."
+    elif own not in ("", "*") and own.casefold() != channel.strip().removeprefix("#").casefold():
+        message = f"The webhook posts only to #{own}, so nothing was sent to {channel}."
+        hint = f"Set {SETTING} to a webhook of that channel."
+    else:
+        return url
+    raise StepError(message, hint, category="FAILED_PRECONDITION", stuck=True)  # No plan may pick other readers.
 
 
 def _post(url: str, body: dict[str, str]) -> "httpx.Response":
