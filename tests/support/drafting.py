@@ -1,6 +1,6 @@
 """The small catalog that the tests of drafts patch against."""
 
-from urirepair_magic.core.records.run import Rights
+from urirepair_magic.core.records.flags import Rights
 from urirepair_magic.core.routes.marks import routes_of
 from urirepair_magic.core.routes.route import Route
 from urirepair_magic.core.routes.space import ActionSpace, Policy

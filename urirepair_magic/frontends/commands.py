@@ -15,7 +15,8 @@ from urirepair_magic.core.document.problem import Problem, UsageError
 from urirepair_magic.core.loops.rights import foreign_models
 from urirepair_magic.core.planning.asking import SET_A_MODEL
 from urirepair_magic.core.records.approval import Consent
-from urirepair_magic.core.records.run import Flags, Run
+from urirepair_magic.core.records.flags import Flags
+from urirepair_magic.core.records.run import Run
 from urirepair_magic.core.routes.variables import Variables
 from urirepair_magic.core.workspace import write_atomically
 from urirepair_magic.frontends.options import Options

@@ -15,7 +15,7 @@ from urirepair_magic.core.document.spelling import fold
 from urirepair_magic.core.loops.driver import State
 from urirepair_magic.core.loops.repair import RepairLoop
 from urirepair_magic.core.planning.words import is_vague, split, stem, stems
-from urirepair_magic.core.records.run import Attempt
+from urirepair_magic.core.records.attempt import Attempt
 from urirepair_magic.core.records.values import column_names
 from urirepair_magic.core.workspace import PathRefusedError
 

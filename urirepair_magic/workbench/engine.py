@@ -23,8 +23,9 @@ from urirepair_magic.core.loops.rights import widened
 from urirepair_magic.core.loops.session import Session
 from urirepair_magic.core.pack import Review
 from urirepair_magic.core.records.approval import Consent
+from urirepair_magic.core.records.flags import Flags
 from urirepair_magic.core.records.recordings import RENEWED
-from urirepair_magic.core.records.run import Flags, Run
+from urirepair_magic.core.records.run import Run
 from urirepair_magic.core.records.store import RunStore
 from urirepair_magic.core.settings import Settings, one_of
 from urirepair_magic.core.workspace import Workspace

@@ -19,8 +19,9 @@ from urirepair_magic.core.loops.resuming import NoSaver, RunSaver
 from urirepair_magic.core.loops.rights import widened
 from urirepair_magic.core.loops.session import Session
 from urirepair_magic.core.planning.asking import PlannerClient
+from urirepair_magic.core.records.flags import Flags, Rights
 from urirepair_magic.core.records.recordings import Recordings, digest
-from urirepair_magic.core.records.run import Flags, Rights, Run
+from urirepair_magic.core.records.run import Run
 from urirepair_magic.core.records.store import RunStore
 from urirepair_magic.core.redaction import MASK, Redactor
 from urirepair_magic.core.routes.inner_flows import InnerFlows

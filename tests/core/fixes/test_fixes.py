@@ -12,7 +12,7 @@ from urirepair_magic.core.document.load import load
 from urirepair_magic.core.document.problem import Problem
 from urirepair_magic.core.document.spelling import candidates
 from urirepair_magic.core.fixes import fix
-from urirepair_magic.core.records.run import Rights
+from urirepair_magic.core.records.flags import Rights
 from urirepair_magic.core.routes.check import check
 from urirepair_magic.core.routes.route import Route
 from urirepair_magic.core.routes.space import ActionSpace, Policy

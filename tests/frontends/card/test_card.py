@@ -12,8 +12,8 @@ from PIL import Image
 from cards import Page, giving
 from urirepair_magic import Problem, Run, Workbench
 from urirepair_magic.core.records.approval import Approval
+from urirepair_magic.core.records.attempt import Attempt, StepRecord
 from urirepair_magic.core.records.recordings import ModelCall
-from urirepair_magic.core.records.run import Attempt, StepRecord
 from urirepair_magic.core.routes.pictures import picture
 from urirepair_magic.frontends.card.card import around_figure, card
 from urirepair_magic.frontends.card.text import diff, transcript

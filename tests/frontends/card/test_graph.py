@@ -5,7 +5,7 @@ import pytest
 
 from flows import LOOK, Spy, failing, step
 from urirepair_magic import Workbench
-from urirepair_magic.core.records.run import StepRecord
+from urirepair_magic.core.records.attempt import StepRecord
 from urirepair_magic.frontends.card.card import card
 from urirepair_magic.frontends.card.graph import graph
 from urirepair_magic.frontends.card.live import meter, slow_steps

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from urirepair_magic.core.document.load import load
-from urirepair_magic.core.records.run import Rights
+from urirepair_magic.core.records.flags import Rights
 from urirepair_magic.core.routes.check import check
 from urirepair_magic.core.routes.marks import routes_of
 from urirepair_magic.core.routes.outcome import StepError

@@ -9,9 +9,9 @@ from urirepair_magic.core.document.problem import UNKNOWN_HINT, Problem
 from urirepair_magic.core.execution.sending import Sender
 from urirepair_magic.core.execution.wording import Wording
 from urirepair_magic.core.records.approval import Code, Scope
+from urirepair_magic.core.records.attempt import StepRecord, StepStatus
 from urirepair_magic.core.records.journal import LOST, Entry, Journal
 from urirepair_magic.core.records.recordings import ModelCall
-from urirepair_magic.core.records.run import StepRecord, StepStatus
 from urirepair_magic.core.records.values import to_json
 from urirepair_magic.core.redaction import Redactor
 from urirepair_magic.core.routes.check import CheckedFlow, CheckedStep

@@ -22,7 +22,7 @@ from urirepair_magic.core.loops.obligations.unsent import redirections, unsent_c
 from urirepair_magic.core.loops.rights import foreign_models
 from urirepair_magic.core.loops.step_view import StepView, views_of
 from urirepair_magic.core.planning.replies import as_flow, done_reason
-from urirepair_magic.core.records.run import Attempt
+from urirepair_magic.core.records.attempt import Attempt
 from urirepair_magic.core.records.values import WITHHELD, brief
 from urirepair_magic.core.routes.pictures import picture_bytes
 from urirepair_magic.core.routes.space import ActionSpace

@@ -10,7 +10,7 @@ from urirepair_magic.core.loops.obligations.done import declare_done
 from urirepair_magic.core.loops.session import Session
 from urirepair_magic.core.planning.request import Result
 from urirepair_magic.core.records.approval import Consent
-from urirepair_magic.core.records.run import Attempt, StepRecord
+from urirepair_magic.core.records.attempt import Attempt, StepRecord
 from urirepair_magic.core.records.values import WITHHELD
 
 TRIES_USED_UP = "The planner's tries are used up. Run %repair for more, or raise --tries."

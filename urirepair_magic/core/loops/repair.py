@@ -16,7 +16,7 @@ from urirepair_magic.core.loops.resuming import title_of
 from urirepair_magic.core.loops.session import Session
 from urirepair_magic.core.planning.replies import as_flow
 from urirepair_magic.core.planning.request import Result
-from urirepair_magic.core.records.run import Attempt
+from urirepair_magic.core.records.attempt import Attempt
 from urirepair_magic.core.routes.check import check
 
 _MOST_FIXES = 10

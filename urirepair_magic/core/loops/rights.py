@@ -8,7 +8,7 @@ from urirepair_magic.core.document.flow import Flow
 from urirepair_magic.core.document.load import load
 from urirepair_magic.core.document.problem import Problem
 from urirepair_magic.core.document.references import SUFFIX, Reference, links
-from urirepair_magic.core.records.run import Rights
+from urirepair_magic.core.records.flags import Rights
 from urirepair_magic.core.routes.space import Policy
 
 _MODEL_FROM = f"model{SUFFIX}"

@@ -27,8 +27,9 @@ from urirepair_magic.core.planning.asking import PlannerClient
 from urirepair_magic.core.planning.plan import Proposal, Surroundings
 from urirepair_magic.core.planning.request import PlanRequest
 from urirepair_magic.core.records.approval import Consent, Scope
+from urirepair_magic.core.records.attempt import Attempt
 from urirepair_magic.core.records.progress import Progress
-from urirepair_magic.core.records.run import Attempt, Run, RunStatus
+from urirepair_magic.core.records.run import Run, RunStatus
 from urirepair_magic.core.records.values import describe
 from urirepair_magic.core.redaction import MASK
 from urirepair_magic.core.routes.check import CheckedFlow, check

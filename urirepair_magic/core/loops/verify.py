@@ -18,7 +18,7 @@ from urirepair_magic.core.execution.wording import names_in
 from urirepair_magic.core.loops.outlines import add_outlines
 from urirepair_magic.core.loops.session import Session
 from urirepair_magic.core.planning.disclosure import ERROR
-from urirepair_magic.core.records.run import Attempt
+from urirepair_magic.core.records.attempt import Attempt
 from urirepair_magic.core.records.values import is_table, outline, to_json
 from urirepair_magic.core.routes.check import CheckedFlow, check
 

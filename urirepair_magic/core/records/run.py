@@ -1,4 +1,4 @@
-"""A run, its attempts and their steps."""
+"""A run: all the work on one goal or flow."""
 
 import json
 import secrets
@@ -14,9 +14,10 @@ from urirepair_magic.core.document.load import load
 from urirepair_magic.core.document.problem import Problem, UsageError
 from urirepair_magic.core.records import usage
 from urirepair_magic.core.records.approval import Approval
+from urirepair_magic.core.records.attempt import Attempt, StepRecord
 from urirepair_magic.core.records.content import text_digest
+from urirepair_magic.core.records.flags import Flags, Rights
 from urirepair_magic.core.records.journal import Journal
-from urirepair_magic.core.records.recordings import ModelCall
 from urirepair_magic.core.records.values import to_json
 from urirepair_magic.core.redaction import MASK, Redactor
 
@@ -26,198 +27,6 @@ if TYPE_CHECKING:
 JSON_FORMAT = 1
 """The version of `Run.to_dict`. A saved run has a format of its own."""
 RunStatus = Literal["planned", "done", "failed", "needs_approval", "interrupted"]
-StepStatus = Literal["planned", "done", "reused", "failed", "skipped", "unknown"]
-
-
-@dataclass
-class StepRecord:
-    """What became of one step in one attempt. All of it is redacted JSON."""
-
-    id: str
-    uri: str
-    status: StepStatus
-    needs: list[str] = field(default_factory=list)
-    degraded: str | None = None
-    preview: Any = None
-    outline: Any = None
-    """In a loop that observes: the preview, less what a planner may see only if values are shared."""
-    volatile: bool = False
-    items: dict[str, int] | None = None
-    """For `for_each`: how many items there are of each status, and how many an interrupt has `left`."""
-    pictures: list[dict[str, Any]] = field(default_factory=list)
-    left_out: str | None = None
-    """Why a `when` has skipped it. A step that is skipped for any other reason leaves the run unfinished."""
-    seconds: float | None = field(default=None, compare=False)
-    cache: str | None = None
-    """With the cache on, a sentence that says the result came from there, or why the step ran."""
-    doubts: int = 0
-    """How many fields of its result a person should check."""
-    estimate: dict[str, Any] | None = None
-    """For a model's step that has not run: its `model`, `calls`, `recorded` answers, first `prompt` and `dollars`."""
-
-    @property
-    def copies(self) -> list[list[str]]:
-        """The names of the scans that have the same content, and so would count twice."""
-        names: dict[str, list[str]] = {}
-        for picture in self.pictures:
-            if picture.get("fields") and picture["name"] not in names.setdefault(picture["key"], []):
-                names[picture["key"]].append(picture["name"])
-        return [same for same in names.values() if len(same) > 1]
-
-    @property
-    def is_open(self) -> bool:
-        """Whether its turn is still to come, or its end is unknown."""
-        return self.status in ("planned", "skipped", "unknown") and not self.left_out
-
-    @property
-    def was_cut_short(self) -> bool:
-        """Whether an interrupt came while it had items to do."""
-        return self.items is not None and "left" in self.items
-
-    @property
-    def from_cache(self) -> bool:
-        return self.status == "reused" and self.cache is not None
-
-    @property
-    def was_tried(self) -> bool:
-        """Whether this attempt, and no earlier one, brought its result or its failure."""
-        return self.status in ("done", "failed", "unknown") or self.from_cache
-
-    @property
-    def went_well(self) -> bool:
-        return self.status in ("done", "reused") or bool(self.left_out)
-
-
-@dataclass(kw_only=True)
-class Attempt:
-    """One proposal and what came of it."""
-
-    attempt: int = 0
-    by: str
-    yaml: str = ""
-    ok: bool = False
-    problems: list[Problem] = field(default_factory=list)
-    steps: list[StepRecord] = field(default_factory=list)
-    observed: Any = None
-    outline: Any = None
-    """What a planner is shown of what a probe observed."""
-    steady: Any = None
-    """What was observed, less the volatile results. Recordings are keyed on it."""
-    calls: list[ModelCall] = field(default_factory=list)
-    replayed: bool = False
-    """Whether the proposal came from a recording."""
-    action: dict[str, Any] | None = None
-    """In the agent and patch loops, what the planner chose."""
-    patch: dict[str, Any] | None = None
-    """In the patch loop, the draft as this round left it, and the round's tool calls."""
-    stuck: bool = False
-    """Whether it failed in a way that no other plan can mend."""
-    questions: list[Problem] = field(default_factory=list)
-    """What a fix has guessed, or a plan has changed beyond its rights. Nothing runs until a person approves."""
-    stamps: dict[str, str] | None = None
-    """Stamps of the code, variables and files, as an unfinished execution left them."""
-    inlined: str | None = None
-    """If the flow has inner flows: the same flow with their steps written out, as they were then."""
-    seconds: float = field(default=0.0, compare=False)
-    """How long its steps took to run."""
-    understood: str | None = None
-    """How one of our own planners read the goal, in a sentence."""
-    unsure: str | None = None
-    """The words that it did not read, and what it guessed."""
-    own_guess: str | None = None
-    """What a model has said that it guessed, in this plan or one that it changes."""
-    wording: list[str] = field(default_factory=list)
-    """The words of its problems that are known to be no values."""
-    promised: list[dict[str, Any]] = field(default_factory=list)
-    """In the agent loop, the commands that a whole flow had after the step that became this action."""
-
-    @property
-    def whole_yaml(self) -> str:
-        return self.inlined or self.yaml
-
-    @property
-    def executed(self) -> bool:
-        return any(step.status not in ("planned", "skipped") or step.was_cut_short for step in self.steps)
-
-    @property
-    def authored(self) -> bool:
-        return self.by in ("author", "fixes")
-
-    def has(self, *codes: str) -> bool:
-        return any(problem.code in codes for problem in self.problems)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "attempt": self.attempt,
-            "ok": self.ok,
-            "by": self.by,
-            "yaml": self.yaml,
-            "problems": [problem.to_dict() for problem in self.problems],
-            "observed": self.observed,
-            "steps": [
-                {"id": step.id, "uri": step.uri, "status": step.status, "degraded": step.degraded}
-                for step in self.steps
-            ],
-        }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rights:
-    """What the user allowed. No planner adds to it."""
-
-    allow: tuple[str, ...] = ()
-    deny: tuple[str, ...] = ()
-    defaults: bool = True
-    """Whether the built-in note and log routes are granted."""
-    variables: tuple[str, ...] = ()
-    """The variables, or dotted paths into them, that a plan may read."""
-    models: tuple[str, ...] = ()
-    only_queries: bool = False
-    """Whether the run is a question, to which no command is on offer."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Flags:
-    """How a run was started, so that it can go on in the same way."""
-
-    execute: bool = False
-    repairs: bool = False
-    """Whether the user has asked for repairs, and not only for the flow to be run."""
-    loop: str = "repair"
-    jobs: int | None = None
-    tries: int | None = None
-    planner: str | None = None
-    model: str | None = None
-    base_url: str | None = None
-    sources: tuple[str, ...] = ()
-    registry: str | None = None
-    verify: dict[str, str] | None = None
-    """The probe: `{flow: YAML}` or `{function: name}`."""
-    variables: dict[str, Any] = field(default_factory=dict)
-    """The given variables that JSON can hold exactly."""
-    passed: tuple[str, ...] = ()
-    """The names of all the given variables."""
-    values_read: dict[str, str] = field(default_factory=dict)
-    """The short variables that its flow read whole, the notebook's own too, as JSON. They serve only to repeat it."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    """Those that shaped its results, whether a flag, `%config` or the environment gave them. Also only to repeat it."""
-    file: str | None = None
-    """The flow's file, from which its inner flows are found."""
-    cache: bool = False
-    share_values: bool = False
-    budget: float | None = None
-    last_budget: float | None = None
-    """That of the settings. It holds where a run goes on under settings that have none."""
-    fresh: bool = False
-    """Whether it has been told to replay nothing. That lasts, so that no old answer fills in for a failed one."""
-    edit: dict[str, Any] | None = None
-    """If the goal is a change to an earlier run: its `flow`, as YAML, and the `goals` that led to it."""
-    earlier_guess: str | None = None
-    """The `own_guess` of that run's plan."""
-    notebook: str | None = None
-    """The notebook that last worked on it, if its server said which."""
-    workflow: str | None = None
-    """The stored workflow that a client of the server ran."""
 
 
 @dataclass

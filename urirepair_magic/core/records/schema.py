@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 from urirepair_magic.core.document.problem import Problem
 from urirepair_magic.core.records.approval import Approval, Scope
+from urirepair_magic.core.records.attempt import Attempt, StepRecord
 from urirepair_magic.core.records.content import digest
+from urirepair_magic.core.records.flags import Flags, Rights
 from urirepair_magic.core.records.journal import LOST, Entry, Journal
 from urirepair_magic.core.records.recordings import ModelCall
-from urirepair_magic.core.records.run import Attempt, Flags, Rights, Run, StepRecord
+from urirepair_magic.core.records.run import Run
 
 FORMAT = 3
 _LIST = -1

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from urirepair_magic.core.document.problem import UsageError
-from urirepair_magic.core.records.run import Rights
+from urirepair_magic.core.records.flags import Rights
 from urirepair_magic.core.routes.route import Route
 
 Conventions = Mapping[str, Mapping[str, Any]]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from urirepair_magic.core.document.problem import Problem
 from urirepair_magic.core.document.references import is_instance
-from urirepair_magic.core.records.run import Run, StepRecord
+from urirepair_magic.core.records.attempt import StepRecord
+from urirepair_magic.core.records.run import Run
 from urirepair_magic.core.records.values import NotKept, to_json
 from urirepair_magic.packs import traits_of
 

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from urirepair_magic.core.document.problem import Problem
+from urirepair_magic.core.records.attempt import Attempt
 from urirepair_magic.core.records.recordings import ModelCall
-from urirepair_magic.core.records.run import Attempt, Run
+from urirepair_magic.core.records.run import Run
 from urirepair_magic.frontends.card.answer import (
     answer_json,
     answer_step,

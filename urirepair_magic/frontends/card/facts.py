@@ -19,8 +19,9 @@ from typing import Any
 import xxhash
 
 from urirepair_magic.core.document.references import is_instance
+from urirepair_magic.core.records.attempt import StepRecord
 from urirepair_magic.core.records.content import text_digest
-from urirepair_magic.core.records.run import Run, StepRecord
+from urirepair_magic.core.records.run import Run
 from urirepair_magic.core.records.values import is_handle, is_missing, is_table, to_json
 from urirepair_magic.frontends.card.answer import undated
 from urirepair_magic.frontends.card.pictures import figure_in, image_in

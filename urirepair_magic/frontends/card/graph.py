@@ -7,7 +7,7 @@ from statistics import mean
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
-from urirepair_magic.core.records.run import StepRecord
+from urirepair_magic.core.records.attempt import StepRecord
 from urirepair_magic.frontends.card.markup import Content, Html, counted, decoration, tag
 from urirepair_magic.frontends.card.steps import MARKS
 

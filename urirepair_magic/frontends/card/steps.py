@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from urirepair_magic.core.records.run import StepRecord
+from urirepair_magic.core.records.attempt import StepRecord
 from urirepair_magic.core.records.values import is_table_preview
 from urirepair_magic.core.routes.pictures import urgency
 from urirepair_magic.frontends.card.markup import Content, Html, Room, counted, fold, tag

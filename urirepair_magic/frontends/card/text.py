@@ -10,7 +10,8 @@ from typing import Any
 from urirepair_magic.core.document.dump import dump
 from urirepair_magic.core.document.load import load
 from urirepair_magic.core.document.problem import Problem
-from urirepair_magic.core.records.run import Attempt, Run, StepRecord
+from urirepair_magic.core.records.attempt import Attempt, StepRecord
+from urirepair_magic.core.records.run import Run
 from urirepair_magic.core.records.values import is_table_preview
 from urirepair_magic.frontends.card.answer import (
     answer_json,

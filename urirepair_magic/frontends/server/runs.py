@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from itertools import count, filterfalse
 from typing import Any
 
-from urirepair_magic.core.records.run import Flags, Run
+from urirepair_magic.core.records.flags import Flags
+from urirepair_magic.core.records.run import Run
 from urirepair_magic.frontends.server.protocol import Accepted, RefusalError, RunState
 from urirepair_magic.frontends.server.queue import RunQueue, Workers
 from urirepair_magic.integrations.patches.deliveries import Delivery, DeliveryStore

@@ -23,7 +23,7 @@ from urirepair_magic.core.loops.session import Session
 from urirepair_magic.core.loops.step_view import StepView, views_of
 from urirepair_magic.core.planning.replies import as_flow, done_reason
 from urirepair_magic.core.records.approval import Consent
-from urirepair_magic.core.records.run import Attempt
+from urirepair_magic.core.records.attempt import Attempt
 from urirepair_magic.core.records.values import to_json
 from urirepair_magic.core.redaction import MASK
 from urirepair_magic.integrations.patches.difference import difference

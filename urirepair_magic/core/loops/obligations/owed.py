@@ -9,7 +9,7 @@ from urirepair_magic.core.document.problem import Problem
 from urirepair_magic.core.document.salvage import salvage
 from urirepair_magic.core.loops.session import Session
 from urirepair_magic.core.loops.step_view import StepView, views_of
-from urirepair_magic.core.records.run import Attempt
+from urirepair_magic.core.records.attempt import Attempt
 
 _NOT_FAULTS = ("needs_approval", "outcome_unknown", "interrupted")
 _UNTRIED = ("planned", "skipped")

@@ -11,7 +11,7 @@ from urirepair_magic.core.loops.obligations.owed import Obligations, obligations
 from urirepair_magic.core.loops.obligations.pairing import Changes
 from urirepair_magic.core.loops.session import Session
 from urirepair_magic.core.loops.step_view import StepView, views_of
-from urirepair_magic.core.records.run import Attempt
+from urirepair_magic.core.records.attempt import Attempt
 from urirepair_magic.core.records.values import brief
 
 
