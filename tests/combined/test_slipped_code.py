@@ -160,6 +160,9 @@ def test_the_server_never_has_the_route(workspace):
         ("rows.path.map(open)", "needs_approval"),
         ("[rows.to_html(path) for path in rows.path]", "needs_approval"),
         ("import numpy as np\n[np.ones(1).tofile(path) for path in rows.path]", "needs_approval"),
+        ("rows.path.map(rows.to_csv)", "needs_approval"),
+        ("from pandas import read_pickle as get\n[get(path) for path in rows.path]", "needs_approval"),
+        ("import numpy as np\n[np.memmap(path, mode='w+', shape=1) for path in rows.path]", "needs_approval"),
         ("rows.path.to_list()", "done"),
     ],
 )

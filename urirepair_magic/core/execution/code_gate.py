@@ -30,9 +30,10 @@ from urirepair_magic.core.routes.space import ActionSpace
 
 _ACTS = re.compile(
     r"""\b(eval|exec|open|getattr|__\w+__|os|subprocess)\b|\.query\((?!("[^"]*"|'[^']*')\))"""
-    r"|\b(to_(?!dict|list|numpy|frame|datetime|timedelta|period|numeric)|tofile|dump|write|sink|save|execute)\w*\s*\("
+    r"|\b(to_(?!dict|list|numpy|frame|datetime|timedelta|period|numeric)|tofile|dump|write|sink|save|execute)"
+    r"|\b(read_|scan_|load|fetch_|fromfile|genfromtxt|memmap|imread|imsave|mmread|mmwrite|Excel[FW]|HDFStore)"
 )
-"""The ways in which the modules below, and Python's builtins, run a text or write a file."""
+"""The ways in which the modules below, and Python's builtins, run a text or reach a file or an address."""
 _COMPUTING = {
     *("collections", "datetime", "decimal", "functools", "itertools", "json", "math", "re", "statistics"),
     *("matplotlib", "numpy", "pandas", "polars", "scipy", "seaborn", "sklearn", "statsmodels"),
