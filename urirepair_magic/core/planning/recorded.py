@@ -63,6 +63,8 @@ class RecordedPlan:
         )
 
     def _ask(self) -> Answer:
+        from urirepair_magic.core.llm.base import ModelError
+
         model = self.model
         assert model is not None
         first_call = len(model.calls)
@@ -77,7 +79,7 @@ class RecordedPlan:
             if is_about_setup or isinstance(error, SetupError):
                 raise
             said = {"problems": [problem.to_dict() for problem in error.problems]}
-            is_by_code = len(model.calls) == first_call
+            is_by_code = len(model.calls) == first_call and not isinstance(error, ModelError)
         if is_by_code:
             said = {"by_code": True, "unsure": _is_unsure(said)}
         elif (facts := self._facts(said)) or said.get("problems"):
