@@ -21,6 +21,7 @@ from pathlib import Path
 
 ROWS, AT_ONCE = 1000, 32
 MODEL = "gpt-4o-mini"
+PROMPT, REVIEW = "Which number is in: {text}", "Review {}: the tea was cold, and the cake was dry."
 SCHEMA = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
 
 
@@ -59,7 +60,7 @@ def ours(url, **settings):
     from urirepair_magic import Workbench
 
     bench = Workbench(model=f"openai/{MODEL}", base_url=url, allow="llm://*", **settings)
-    payload = {"table_from": "vars.reviews", "prompt": "Which number is in: {text}", "schema": SCHEMA}
+    payload = {"table_from": "vars.reviews", "prompt": PROMPT, "schema": SCHEMA}
     flow = [{"uri": "llm://host/table/command/map", "payload": payload}]
     return lambda reviews: bench.run(flow, True, {"reviews": reviews}, AT_ONCE).answer.number
 
@@ -86,7 +87,7 @@ def plain_client(url):
     form = {"type": "json_schema", "json_schema": {"name": "reply", "schema": SCHEMA}}
 
     def ask(text):
-        messages = [{"role": "user", "content": f"Which number is in: {text}"}]
+        messages = [{"role": "user", "content": PROMPT.format(text=text)}]
         reply = client.chat.completions.create(model=MODEL, messages=messages, response_format=form)
         return json.loads(reply.choices[0].message.content)["number"]
 
@@ -102,7 +103,7 @@ def timed(tool, url, rows, folder):
 
     os.chdir(folder)
     os.environ.update(OPENAI_API_KEY="none", LITELLM_LOCAL_MODEL_COST_MAP="True")
-    reviews = pd.DataFrame({"text": [f"Review {row}: the tea was cold, and the cake was dry." for row in range(rows)]})
+    reviews = pd.DataFrame({"text": [REVIEW.format(row) for row in range(rows)]})
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         began = time.perf_counter()
         label = tool(url)
@@ -137,6 +138,8 @@ def beside_the_limit(server):
 
 
 def growth(server):
+    from urirepair_magic.core.records.recordings import digest
+
     figures = []
     for rows in (10_000, 100_000):
         with tempfile.TemporaryDirectory() as folder:
@@ -144,7 +147,8 @@ def growth(server):
             [file] = Path(folder, "recordings").iterdir()
             heading, first = file.read_text().splitlines()
             # To ask for so many would take minutes, so the other lines are made from the first.
-            lines = (first.replace("Review 0", f"Review {row}").replace(": 0}", f": {row}}}") for row in range(rows))
+            asked = [digest(PROMPT.format(text=REVIEW.format(row))) for row in range(rows)]
+            lines = (first.replace(asked[0], asked[row]).replace(": 0}", f": {row}}}") for row in range(rows))
             file.write_text("\n".join([heading, *lines, ""]))
             figures.append(apart(partial(ours, recording="replay"), f"{server}/0/v1", rows, folder))
         print(f"{rows:7,} rows replayed: {figures[-1][0]:.1f} s, {figures[-1][2] / 1e6:.0f} MB")
