@@ -211,3 +211,15 @@ def test_total_may_be_left_out_of_a_name_that_has_no_rival():
     run = ask("causes with an average cost above 3", {"df": table})
     assert ([row[0] for row in rows(run)], run.unsure) == (["fire"], None)
     assert not ask("average cost", {"df": table.assign(UnitCost=[1.0, 2.5, 2.0])}).ok
+
+
+@pytest.mark.parametrize(
+    ("goal", "order"),
+    [
+        ("list the rows of the latest date", "A6"),
+        ("records from the earliest date", "A1"),
+        ("rows for the highest revenue", "A2"),
+    ],
+)
+def test_the_rows_of_an_extreme_are_rows_and_not_that_value(goal, order):
+    assert [row[0] for row in rows(ask(goal, sales()))] == [order]

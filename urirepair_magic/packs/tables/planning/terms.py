@@ -326,7 +326,7 @@ def _ranks_rows(reading: Reading, match: Match, term: Term) -> bool:
     if term.is_aggregate or term.function or reading.all("limit", "which"):
         return True
     is_owned = bool(OWNING.intersection(match.tags[0].lead)) or match.before.kind == "unknown"
-    is_after_noun = match.before.kind in ("term", "table") and not match.before.text.endswith("ly")
+    is_after_noun = match.before.kind in ("term", "table", "rows") and not match.before.text.endswith("ly")
     return (is_owned and match.before.kind != "nothing") or is_after_noun
 
 
