@@ -3,7 +3,9 @@
 import sqlite3
 from contextlib import closing
 from datetime import date
+from pathlib import Path
 
+import duckdb
 import pandas as pd
 import pytest
 
@@ -138,3 +140,30 @@ def test_a_follow_up_does_not_inherit_the_sharing_of_values():
         first = bench.with_options(share_values=True).ask("a tenth of the revenue", {"sales": SALES})
         bench.ask("divide that by pi", edit=first)
     assert ["south" in prompt for prompt in fake.prompts] == [True, False]
+
+
+@pytest.mark.parametrize("column", ["patient", "[patient] AS patients"])
+def test_the_labels_of_an_enum_are_values(column):
+    with duckdb.connect() as db:
+        db.register("given", pd.DataFrame({"patient": pd.Categorical(["O'Zelda (jr), 2", "Zorro"]), "revenue": 5}))
+        db.execute(f"CREATE TABLE sales AS SELECT {column}, revenue FROM given")
+        run, prompt = asked("a tenth of the revenue of sales", {"db": db}, TENTH)
+    told = prompt + "".join(file.read_text() for file in Path("recordings").iterdir())
+    assert (rows(run), "ENUM" in told, "Zelda" in told, "Zorro" in told) == ([(1,)], True, False, False)
+
+
+@pytest.mark.parametrize("connect", [duckdb.connect, sqlite3.connect])
+def test_a_temporary_table_hides_its_namesake(connect):
+    with closing(connect(":memory:")) as db:
+        db.execute("CREATE TABLE sales AS SELECT 1 AS older")
+        db.execute("CREATE TEMP TABLE sales AS SELECT 20 AS revenue")
+        run, prompt = asked("a tenth of the revenue", {"db": db}, TENTH)
+    assert (rows(run), run.unsure, prompt.count("CREATE TABLE"), "older" in prompt) == ([(2,)], None, 1, False)
+
+
+def test_a_long_key_is_not_cut_at_a_hyphen(monkeypatch):
+    monkeypatch.setenv("OTHER_API_KEY", key := "-".join(["made4up"] * 20))
+    with FakeModel([{"sql": TENTH, "understood": "So."}]) as fake:
+        sales = SALES.assign(setting=key)
+        ask("a tenth of the revenue", {"sales": sales}, model="fake", base_url=fake.url, share_values=True)
+    assert "made4up" not in fake.prompts[0]

@@ -4,6 +4,7 @@ Their connection can reach files and cannot be sealed, so the query may name onl
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -26,6 +27,8 @@ from urirepair_magic.packs.tables.databases.base import (
 from urirepair_magic.packs.tables.sql.engine import SEALED
 from urirepair_magic.packs.tables.sql.interrupts import interruptibly
 
+_LABELS = re.compile(r"\bENUM\((?:'[^']*'|[, ])*\)")
+"""An enum's type spells out its values, and types are told to a model."""
 _MAKE_ROWS = {"range", "generate_series", "unnest", "json_each"}
 """The table functions that read nothing."""
 _ONLY_VARY = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "error", "unnest", "unlist"}
@@ -57,14 +60,15 @@ class Duck(Database):
         tables: dict[tuple[str, str, str], TableInfo] = {}
         for catalog, schema, name, column, kind, is_in_path in columns:
             place = None if is_in_path else schema if catalog == current else f"{catalog}.{schema}"
-            tables.setdefault((catalog, schema, name), TableInfo(name, place)).types[column] = kind
+            tables.setdefault((catalog, schema, name), TableInfo(name, place)).types[column] = _LABELS.sub("ENUM", kind)
         for catalog, schema, name, own, other, others in keys:
             table = tables[catalog, schema, name]
             if other:
                 table.references |= {column: f"{other}.{to}" for column, to in zip(own, others, strict=True)}
             else:
                 table.primary_key = own
-        return list(tables.values())
+        in_order = sorted(tables, key=lambda place: place[0] == "temp")  # A temporary table hides its namesake.
+        return list({tables[place].full_name: tables[place] for place in in_order}.values())
 
     @contextmanager
     def _read_only(self) -> Iterator[duckdb.DuckDBPyConnection]:

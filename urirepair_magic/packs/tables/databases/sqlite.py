@@ -62,7 +62,7 @@ class Sqlite(Database):
     def _list_tables(self) -> list[TableInfo]:
         with self._cursor() as cursor:
             names = cursor.execute(f"{_TABLES} UNION ALL {_TABLES.replace('_master', '_temp_master')}").fetchall()
-            return [table for (name,) in names if (table := _table(cursor, name))]
+            return [table for (name,) in dict.fromkeys(names) if (table := _table(cursor, name))]
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

@@ -1,6 +1,7 @@
 """All that a model is told of a table: its columns, their types, and the values that the goal's own words match."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from textwrap import shorten
 from typing import Any
@@ -53,6 +54,5 @@ def _samples(column: Column) -> list[str]:
     distinct = column.sample.astype(str).drop_duplicates()
     shown = distinct if len(distinct) <= _MOST_VALUES else distinct.head(3)
     # It is cut between words, as a part of a secret could not be masked.
-    return [
-        value if len(value) <= _LONGEST_VALUE else shorten(value, _LONGEST_VALUE, placeholder="…") for value in shown
-    ]
+    cut = partial(shorten, width=_LONGEST_VALUE, placeholder="…", break_on_hyphens=False)
+    return [value if len(value) <= _LONGEST_VALUE else cut(value) for value in shown]
