@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from urirepair_magic.core.llm.base import ServerError, json_object
 from urirepair_magic.core.llm.exchange import Question, Reply
-from urirepair_magic.core.llm.hosted import HostedModel, require_whole
+from urirepair_magic.core.llm.hosted import CUT_OFF, HostedModel, require_whole
 from urirepair_magic.core.waiting import blocking
 
 if TYPE_CHECKING:
@@ -74,9 +74,13 @@ def _reply(message: dict[str, Any], ending: str, usage: dict[str, Any]) -> Reply
     parts = [content] if isinstance(content, str) else [part.get("text", "") for part in content]
     return Reply(
         "".join(parts),
-        input_tokens=usage.get("prompt_tokens") or 0,
-        output_tokens=usage.get("completion_tokens") or 0,
-        truncated=ending == "length",
+        input_tokens=_count(usage.get("prompt_tokens")),
+        output_tokens=_count(usage.get("completion_tokens")),
+        truncated=ending in CUT_OFF,
         refusal=message.get("refusal")
         or ("its content filter stopped the reply" if ending == "content_filter" else None),
     )
+
+
+def _count(tokens: object) -> int:
+    return int(str(tokens)) if str(tokens).isdecimal() else 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 Message = Mapping[str, Any]
-_OPENED = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(</\1>|\Z)", re.DOTALL)
+_OPENED = re.compile(r"\A\s*[<\[](think|thinking|reasoning|THINK)[>\]].*?([<\[]/\1[>\]]|\Z)", re.DOTALL)
 # Many chat templates end the prompt with the opening tag, so the reply has only the closing one.
 _CLOSED_ON_A_NEW_LINE = re.compile(r"\A.*?^</think>", re.DOTALL | re.MULTILINE)
 _CLOSED = re.compile(r"\A(?:(?!<think>).)*?</think>(?![`'\"])", re.DOTALL)

@@ -25,6 +25,7 @@ _NO_DOWNLOADS = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_MODE": "PRODUCTION",  # Otherwise the import copies a .env file into the process's environment.
 }
+CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
 _BROKE_OFF = re.compile(r"error|abort|insufficient|malformed|unexpected|too_many", re.IGNORECASE)
 """Providers' reasons for ending a reply early, which litellm reports as a plain `stop`."""
 
@@ -234,7 +235,7 @@ def _reply(response: Any, choice: Any, traffic: _Traffic) -> Reply:
         input_tokens=getattr(usage, "prompt_tokens", 0),
         output_tokens=getattr(usage, "completion_tokens", 0),
         cost=response._hidden_params.get("response_cost") or None,  # It gives 0 for some models with no price.
-        truncated=choice.finish_reason == "length" or ending in ("max_tokens", "model_context_window_exceeded"),
+        truncated=choice.finish_reason == "length" or ending in CUT_OFF,
         has_thought=bool(thought_tokens or getattr(message, "reasoning_content", None)),
         refusal=refusal or None,
     )

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from urirepair_magic.core.document.load import load
+from urirepair_magic.core.document.problem import Problem, ProblemError
 from urirepair_magic.core.document.references import SUFFIX
 from urirepair_magic.core.document.scalars import untyped
 from urirepair_magic.core.document.sql import SQL_COMMENT
@@ -19,12 +20,13 @@ PYTHON = "python://host/code/query/run"
 CHART_FIELDS = ("kind", "x", "y", "color", "facet", "stack", "bins", "title")
 _FENCED_PYTHON = re.compile(r"^```py\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _BARE_SQL = re.compile(r"^(?:```\w*\n)?\s*((?:SELECT|WITH)\b.*?)(?:;?\s*```|;\s*$|\Z)", re.DOTALL | re.MULTILINE)
+_DRAWS = re.compile(r"plot|seaborn|\.hist\(")
 _NO_NAMES = re.compile(rf"'[^']*'|{SQL_COMMENT}")
 
 
 @dataclass(frozen=True)
 class Answer:
-    """The SQL comes first, and the chart or the Python takes its rows."""
+    """The SQL comes first, then the Python, then the chart. Each takes the rows of the one before."""
 
     sql: str = ""
     chart: Mapping[str, Any] = field(default_factory=dict)
@@ -40,21 +42,36 @@ class Answer:
 
 
 def reply_fields(reply: str) -> dict[str, Any]:
-    """The JSON object in a reply. Where the server cannot insist on one, a model may give bare SQL or Python."""
-    with suppress(ValueError, RecursionError):
-        data, _ = json.JSONDecoder(strict=False).raw_decode(reply, reply.index("{"))
-        if data.keys() & {"sql", "python", "no_route", "needs_routes"}:
-            return dict(data)
-    if code := _FENCED_PYTHON.search(reply):
-        is_assigned = re.search(r"^answer =", code[1], re.MULTILINE) and not re.search(r"\nanswer\s*\Z", code[1])
-        return {"python": code[1].rstrip() + "\nanswer" * bool(is_assigned)}
-    query = None if "steps" in reply and "://" in reply else _BARE_SQL.search(reply)
-    return {"sql": query[1]} if query else {}
+    """The JSON object in a reply. Where the server cannot insist on one, a model may give bare SQL or Python.
+
+    Raises `ProblemError` if it has several, as the first may be a draft, and the last an aside.
+    """
+    queries = [] if "steps" in reply and "://" in reply else _BARE_SQL.findall(reply)
+    found = [data for data in _objects_in(reply) if data.keys() & {"sql", "python", "no_route", "needs_routes"}]
+    found = found or [{"python": _with_result(code)} for code in _FENCED_PYTHON.findall(reply)]
+    found = found or [{"sql": query} for query in queries]
+    if any(fields != found[0] for fields in found):
+        raise ProblemError(Problem(code="syntax", message="The reply holds several answers.", hint="Give only one."))
+    return found[0] if found else {}
+
+
+def _objects_in(reply: str) -> Iterator[dict[str, Any]]:
+    end = 0
+    for start in re.finditer(r'\{\s*"', reply):
+        with suppress(ValueError, RecursionError):
+            if start.start() >= end:
+                data, end = json.JSONDecoder(strict=False).raw_decode(reply, start.start())
+                yield data
+
+
+def _with_result(code: str) -> str:
+    is_assigned = re.search(r"^answer =", code, re.MULTILINE) and not re.search(r"\nanswer\s*\Z", code)
+    return code.rstrip() + "\nanswer" * bool(is_assigned)
 
 
 def answer_in(fields: Mapping[str, Any]) -> Answer:
     sql, chart, python = (fields.get(name) for name in ("sql", "chart", "python"))
-    chart = chart if isinstance(chart, dict) and not python else {}
+    chart = chart if isinstance(chart, dict) and not _DRAWS.search(str(python)) else {}
     return Answer(
         sql.strip().rstrip(";") if isinstance(sql, str) else "",
         {name: chart[name] for name in CHART_FIELDS if chart.get(name) not in (None, "", [])},
@@ -95,13 +112,13 @@ def laid_out(
         queried = _tables_of(answer.sql, schemas, goals)
         given = queried[0].database or fields(queried)
         steps.append(step("sql", SQL, **given, **passed(re.findall(r"\$(\w+)", answer.sql)), sql=answer.sql))
-    if answer.chart and answer.sql:
-        steps.append(step("plot", DRAW, table_from="sql.result", **answer.chart))
     if answer.python:
         names = set(re.findall(r"\w+", answer.python))
         given = fields([table for table in schemas if table.is_frame and table.name in names])
         rows = {"rows_from": "sql.result"} if answer.sql else {}
         steps.append(step("python", PYTHON, **(passed(names) | given | rows), code=answer.python))
+    if answer.chart and steps:
+        steps.append(step("plot", DRAW, table_from=f"{steps[-1]['id']}.result", **answer.chart))
     return [*(step(name, READ, **read) for name, read in reads.items()), *steps]
 
 
