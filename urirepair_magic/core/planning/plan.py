@@ -14,6 +14,8 @@ from urirepair_magic.core.workspace import Workspace
 if TYPE_CHECKING:
     from urirepair_magic.core.llm.base import Model
 
+NAMED = "named"
+"""Among the `facts_behind` a flow, that of something in the data which the goal names."""
 RESERVED_NAMES = ("author", "fixes", "client")
 """Whoever is recorded under these names has rights that no planner may borrow."""
 

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Any
 from urirepair_magic.core.document.dump import to_yaml
 from urirepair_magic.core.document.problem import Problem, ProblemError
 from urirepair_magic.core.document.scalars import parts_of
-from urirepair_magic.core.planning.plan import RESERVED_NAMES, CodePlanner, Plan, Proposal, SetupError, reading_of
+from urirepair_magic.core.planning.plan import (
+    NAMED,
+    RESERVED_NAMES,
+    CodePlanner,
+    Plan,
+    Proposal,
+    SetupError,
+    reading_of,
+)
 from urirepair_magic.core.planning.replies import reply_data
 from urirepair_magic.core.planning.request import PlanRequest
 from urirepair_magic.core.records.recordings import SHARED, Answer, Recordings, digest
@@ -108,10 +116,12 @@ class RecordedPlan:
         return self.code.facts_behind(None if said.get("problems") else _texts_of(said))
 
     def _changed(self, said: Said) -> list[str]:
-        """What is new or different in the data behind it, since it was recorded."""
+        """What differs in the data behind it. What is new counts only if the goal names it, or for a refusal."""
         if (then := said.get("rests_on")) is None:
             return []
-        return [name for name, fact in self._facts(said).items() if then.get(name) != fact]
+        facts = self._facts(said).items()
+        differing = ((name, fact) for name, fact in facts if then.get(name) != fact)
+        return [name for name, fact in differing if name in then or fact == NAMED or said.get("problems")]
 
 
 def _texts_of(said: Said) -> str:
@@ -119,7 +129,7 @@ def _texts_of(said: Said) -> str:
     proposal = said.get("proposal")
     data = reply_data(proposal) if isinstance(proposal, str) else proposal
     steps = data.get("steps", data) if isinstance(data, dict) else data
-    return "\n".join(part for part in parts_of(steps) if isinstance(part, str) and "://" not in part[:20])
+    return "\n".join(part for part in parts_of(steps) if isinstance(part, str))
 
 
 def _said(answer: Answer) -> Said:

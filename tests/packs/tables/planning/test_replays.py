@@ -114,3 +114,35 @@ def test_a_row_of_totals_in_a_database_is_pointed_out_until_a_follow_up_leaves_i
         first = ask("a tenth of the revenue", {"db": db}, model="fake", base_url=fake.url)
         second = ask("but not that last row", {"db": db}, edit=first, model="fake", base_url=fake.url)
     assert ("“Total”" in first.unsure, second.unsure, rows(second)) == (True, None, [(3,)])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"sql": "SELECT max(COLUMNS(*)) FROM sales"},
+        {"sql": "SELECT * FROM sales ORDER BY 1 DESC LIMIT 1"},
+        {"python": "sales.sum(axis=1).iloc[0]"},
+    ],
+)
+def test_a_plan_rests_on_the_columns_that_it_takes_without_naming_them(answer):
+    goal, sales = "the peak, roughly speaking", pd.DataFrame({"first": [9, 10]})
+    with FakeModel([answer]) as fake:
+        asked(goal, sales, fake)
+    assert asked(goal, sales.assign(second=1)).unsure is None
+    assert "has changed since this plan was recorded, in sales.first" in asked(goal, sales.astype(str)).unsure
+
+
+def test_a_plan_rests_on_the_text_of_a_database_being_dates():
+    goal = "the final day, roughly speaking"
+    with closing(sqlite3.connect(":memory:")) as db, FakeModel([{"sql": "SELECT max(day) FROM sales"}]) as fake:
+        pd.DataFrame({"day": ["2024-01-25", "2024-02-05"]}).to_sql("sales", db, index=False)
+        assert ask(goal, {"db": db}, model="fake", base_url=fake.url).unsure is None
+        db.execute("UPDATE sales SET day = strftime('%d/%m/%Y', day)")
+        assert "in the values of sales.day" in ask(goal, {"db": db}).unsure
+
+
+def test_a_refusal_does_not_outlive_the_lack_of_a_value():
+    later = SALES.assign(product=["coffee", "jam", "ham"])
+    with FakeModel([{"no_route": "There is no coffee."}, TENTH]) as fake:
+        statuses = [asked("a tenth of the revenue from coffee", sales, fake).status for sales in (SALES, SALES, later)]
+    assert (statuses, len(fake.requests)) == (["failed", "failed", "done"], 2)

@@ -4,8 +4,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from urirepair_magic.core.planning.plan import NAMED
 from urirepair_magic.core.planning.words import stems
+from urirepair_magic.packs.tables.planning.facts import facts_of
 from urirepair_magic.packs.tables.planning.table import Table
+
+_URI = re.compile(r"^\w+://.*", re.MULTILINE)
+_ANY_COLUMN = re.compile(r"^python://|(?:select|distinct|[,.])\s*\*|\b(?:columns\s*\(|summarize|unpivot)", re.I | re.M)
+"""The ways in which a flow uses columns that it does not name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +31,12 @@ class Source:
     def is_used_by(self, flow: str) -> bool:
         return is_among(self.mark, flow) and (self.home_kind != "database" or is_among(self.name, flow))
 
+    def facts(self) -> Iterator[tuple[str, str, str]]:
+        """A column's name, a fact's, and what it holds. A database's text may be dates one day, and not the next."""
+        yield from ((name, f"{self.name}.{name}", kind) for name, kind in self.kinds.items())
+        for column in self.rows.columns if self.rows and self.home_kind == "database" else ():
+            yield column.name, f"the values of {self.name}.{column.name}", column.kind
+
     def __str__(self) -> str:
         return f"the {self.home_kind} {self.home}"
 
@@ -36,20 +48,26 @@ def source_of(table: Table) -> Source:
 
 
 def facts_behind(flow: str | None, goal: str, sources: Sequence[Source]) -> dict[str, str]:
-    """The kinds of the columns that a flow uses, and the names in the data that the goal says. With no flow, all."""
-    said, facts = set(stems(goal)), {}
+    """The kinds of the columns that a flow may use, and the names in the data that the goal says.
+
+    With no flow, those of all columns, and how many of their values the goal says.
+    """
+    said, facts, texts = set(stems(goal)), dict[str, str](), _URI.sub("", flow or "")
+    takes_any_column = flow is None or _ANY_COLUMN.search(flow)
     for source in sources:
-        is_used = flow is None or source.is_used_by(flow)
-        for name, kind in source.kinds.items():
-            if is_used and (flow is None or is_among(name, flow)):
-                facts[f"{source.name}.{name}"] = kind
+        if flow is None or source.is_used_by(texts):
+            facts |= {fact: kind for name, fact, kind in source.facts() if takes_any_column or is_among(name, texts)}
+        if flow is None and source.rows and source.kinds:
+            matches = facts_of(source.rows, goal, share_values=False).get("matches", {})
+            facts |= {f"the labels of {source.name}.{name}": str(len(values)) for name, values in matches.items()}
         names = (stems(name) for name in (source.name, *source.kinds))
-        facts |= {" ".join(words): "named" for words in names if words and said.issuperset(words)}
+        facts |= {" ".join(words): NAMED for words in names if words and said.issuperset(words)}
     return facts
 
 
 def guesses_on(flow: str, goals: Sequence[str], sources: Sequence[Source]) -> Iterator[str]:
     """A model has not seen that a last row sums up the others, and cannot say which of two databases it means."""
+    flow = _URI.sub("", flow)
     texts = re.findall(r"""(?=['"]([^'"]+)['"])""", flow)
     used = [source for source in sources if source.is_used_by(flow)]
     named = named_homes([source.home for source in sources if source.home_kind != "DataFrame"], goals)
