@@ -99,6 +99,7 @@ class Command:
         unnamed: Callable[["Command"], Run],
         tables: "NotebookTables | None" = None,
         cell: str | None = None,
+        execution: str = "",
     ) -> Run:
         """Answer a question, or approve or go on with a run that was asked. `unnamed` is as for `repair`."""
         options, finder = self.options, self.engine.finder
@@ -112,12 +113,15 @@ class Command:
         earlier = None
         if options.edit:
             earlier = (
-                finder.find(options.run) if options.run else finder.to_follow_up(question, self.engine.notebook, cell)
+                finder.find(options.run)
+                if options.run
+                else finder.to_follow_up(question, self.engine.notebook, cell, execution)
             )
         if tables:
             self._pass_tables(tables, question, earlier)
         run = self.engine.ask(self.request, question, earlier)
-        run.live.follow_ups = (*earlier.live.follow_ups, (cell, question)) if earlier else ()
+        if earlier:
+            run.live.follow_ups = earlier.live.follow_ups | ({cell: execution} if cell else {})
         return self._saved(run)
 
     def _pass_tables(self, tables: "NotebookTables", question: str, earlier: Run | None) -> None:

@@ -52,16 +52,18 @@ class Runs:
             return run
         raise UsageError("There is no flow to edit in this workspace. Give a whole goal first, without --edit.")
 
-    def to_follow_up(self, goal: str, notebook: str | None, cell: str | None) -> Run:
+    def to_follow_up(self, goal: str, notebook: str | None, cell: str | None, execution: str) -> Run:
         """The last run that was asked. A refused follow-up is passed over, and so is this one, if it is run again.
 
-        The same words are run again if they were the last, or come from the same cell.
+        It is if its cell has been run before, whatever that said then, or if its words were the last.
         """
         saved = (
             run for run in self._store.newest_first() if run.rights.only_queries and run.flags.notebook == notebook
         )
         for run in reversed(self._asked) if self._asked else saved:
-            is_again = (run.flags.edit and run.goal == goal) or (cell and (cell, goal) in run.live.follow_ups)
+            is_again = (run.flags.edit and run.goal == goal) or run.live.follow_ups.get(
+                cell or "", execution
+            ) != execution
             if has_flow(run) and not is_again:
                 return run
             if not run.flags.edit:

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from uuid import uuid4
 
 import duckdb
 import pandas as pd
@@ -124,13 +125,16 @@ def test_a_follow_up_is_of_the_last_question_and_can_be_run_again(cells):
 
 
 def test_an_earlier_follow_ups_words_are_a_new_follow_up_unless_their_cell_is_run_again(cells, monkeypatch):
-    def run_in(cell, line):
-        monkeypatch.setattr(notebook, "running_cell", lambda: RunningCell(cell, line, "", False))
-        return cells.run(line)
+    def run_in(cell, *lines):
+        running = RunningCell(cell, "\n".join(lines), uuid4().hex, False)
+        monkeypatch.setattr(notebook, "running_cell", lambda: running)
+        return cells.run(*lines)
 
     lines = ["%ask total revenue", *(f"%ask --edit only for {value}" for value in ("jazz", 2024, "rock", "jazz"))]
     _, jazz, _, _, jazz_of_2024 = (run_in(f"cell{number}", line) for number, line in enumerate(lines))
     assert (jazz, jazz_of_2024, run_in("cell4", lines[4]), run_in("cell1", lines[1])) == (9, 8, 8, 9)
+    assert run_in("cell1", lines[2]) == 32  # The cell no longer says jazz.
+    assert [run_in("cell1", lines[1], lines[2]) for _ in range(2)] == [8, 8]
 
 
 @pytest.mark.parametrize(

@@ -42,8 +42,8 @@ class Live:
     """The notebook's name for the run."""
     answer_name: str | None = None
     """The name that `NAME = %ask …` was to bind. It gets the answer when the run is done."""
-    follow_ups: tuple[tuple[str | None, str], ...] = ()
-    """The cell and the words of each follow-up that has led to it."""
+    follow_ups: dict[str, str] = field(default_factory=dict)
+    """For each cell with a follow-up that has led to it, the execution in which that was asked."""
     origin: Any = None
     """The `%%flow` cell that it began in."""
     flags: list[Mapping[str, Any]] = field(default_factory=list)

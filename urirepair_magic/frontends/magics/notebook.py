@@ -126,8 +126,9 @@ class Notebook:
             question = "\n".join(filter(None, [options.text, (cell or "").strip()]))
             try:
                 with live_progress() as progress:
+                    running = running_cell()
                     run = self.command(options, progress).ask(
-                        question, self._unnamed_run, self._tables, running_cell().id
+                        question, self._unnamed_run, self._tables, running.id, running.execution
                     )
             except _UnseenPlan as unseen:
                 return self._shown(unseen.run, options, returned=False, is_reopened=True)
