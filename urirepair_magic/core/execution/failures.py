@@ -208,6 +208,8 @@ def holds(verdict: Any) -> bool:
     """Whether a verdict says yes. Raises `StepError` for a value that is true to Python, and may well mean no."""
     if getattr(verdict, "shape", ()) != ():
         raise _no_verdict(f"a {type(verdict).__name__}", "End it with .all().")
+    if is_false(verdict):
+        return False
     if callable(verdict):
         raise _no_verdict("a function", "Call it, with ().")
     verdict = vars(verdict) if isinstance(verdict, SimpleNamespace) else verdict

@@ -42,11 +42,7 @@ def as_frame(table: Any, field: str) -> pd.DataFrame:
         message = f"{field} must be a table, but it is a {type(table).__name__}."
         raise StepError(message, "Pass a data frame or a list of records.", field=field, code="invalid_value")
     if any(table.index.names) or not (table.index.empty or pd.api.types.is_integer_dtype(table.index)):
-        repeated = [name for name in table.index.names if name in table.columns]
-        is_needless = len(repeated) == table.index.nlevels  # A column keeps its name, whatever the index is called.
-        table = (table if is_needless else table.droplevel(repeated)).reset_index(
-            drop=is_needless, allow_duplicates=True
-        )
+        table = _with_index_as_columns(table)
     names = ("_".join(map(str, label)).strip("_") if isinstance(label, tuple) else str(label) for label in table)
     frame: pd.DataFrame = table.set_axis(distinct(names), axis="columns")
     for name, kind in frame.dtypes.items():
@@ -55,6 +51,18 @@ def as_frame(table: Any, field: str) -> pd.DataFrame:
             labels = frame[name].astype("category").cat.rename_categories(str).cat.as_ordered()
             frame[name] = labels.astype("str").where(labels.notna()) if isinstance(kind, pd.PeriodDtype) else labels
     return frame
+
+
+def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """A level that a column repeats is left out. Beside another column of its name, it is NAME_index."""
+    names = list(table.index.names)
+    twins = [name for name in names if name in list(table.columns)]
+    copies = [name for name in twins if table.index.get_level_values(name).equals(pd.Index(table[[name]].iloc[:, 0]))]
+    if len(copies) == len(names):
+        return table.reset_index(drop=True)
+    table = table.droplevel([*copies])
+    table = table.rename_axis([f"{name}_index" if name in twins else name for name in table.index.names])
+    return table.reset_index(allow_duplicates=True)
 
 
 def is_arrow(table: Any) -> bool:
