@@ -136,6 +136,27 @@ CHANGES = {
         "def look(): return pl.read_parquet(f'{at}/{3 + 4}.parquet').item()",
         "save(f'{at}/7.parquet', 2)",
     ),
+    "outside, in an f-string's SQL": (
+        "os.makedirs('.far/away'); n = 'away'; save('.far/away/a.parquet', 1)\n"
+        "def look(): return duckdb.sql(f\"from '.far/{n}/a.parquet'\").fetchall()",
+        "save('.far/away/a.parquet', 2)",
+    ),
+    "outside, by a file of settings": (
+        "at = f'{os.getcwd()}-set/a.parquet'; save(at, 1); Path('my.toml').write_text(f'path = {at!r}')\n"
+        "def look(): return pl.read_parquet(path_in(Path('my.toml').read_text())).item()\n"
+        "def path_in(line): return line.split(chr(39))[1]",
+        "save(at, 2)",
+    ),
+    "SQL from a file": (
+        "t = pd.DataFrame({'a': [1]}); Path('q').write_text('FROM t')\n"
+        "def look(): return duckdb.sql(Path('q').read_text()).fetchall()",
+        "t.loc[0, 'a'] = 2",
+    ),
+    "cachetools": (
+        "import cachetools; Path('a').write_text('1')\n@cachetools.cached({})\ndef f(): return open(chr(97)).read()\n"
+        "f()\ndef look(): return f()",
+        "Path('a').write_text('2'); f.cache_clear()",
+    ),
     "default connection": (
         "duckdb.sql('CREATE TABLE orders (n INT)')\ndef look(): return duckdb.sql('from orders').fetchall()",
         "duckdb.sql('INSERT INTO orders VALUES (1)')",
@@ -477,3 +498,12 @@ def test_a_list_of_calls_is_no_input_unless_the_flow_reads_it():
     steps = [step("a", LOOK, {"n": 1}), step("b", "text://host/template/query/format", {"template": "{n}"})]
     steps[1]["payload"]["n_from"] = "vars.calls"
     assert why(cells.run(steps))["a"] == "It adds to calls, which the flow reads."
+
+
+def test_a_class_of_a_compiled_library_is_not_taken_for_a_built_in_one():
+    code = "from python_calamine import CalamineWorkbook as Book\n"
+    code += "def look(): return Book.from_path('a.xlsx').get_sheet_by_index(0).to_python()[1]"
+    cells = Cells(PRELUDE + code)
+    for number in (1, 2):
+        pd.DataFrame({"n": [number]}).to_excel("a.xlsx", index=False)
+        assert cells.run().results["a"] == [number]

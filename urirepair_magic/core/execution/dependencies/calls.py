@@ -51,7 +51,7 @@ class Needs:
 
     def reads_now(self) -> set[str]:
         """A helper under `functools.cache` opens nothing once it is warm, so then what it holds counts instead."""
-        is_warm = self.code.memos and any(memo.cache_info().currsize for memo in self.code.memos)
+        is_warm = self.code.memos and any(map(_is_warm, self.code.memos))
         return self.reads | {MEMO + self.route.uri} if is_warm else self.reads
 
 
@@ -136,9 +136,8 @@ class Dependencies:
         return self._of_arguments[key][1]
 
     def memo_stamp(self, route: Route) -> str:
-        """A cache's keys and values are what the garbage collector finds in it, beside its function and its links."""
         memos = self.of_route(route).code.memos
-        parts = (part for memo in memos for part in gc.get_referents(memo) if part is not vars(memo))
+        parts = (part for memo in memos for part in _kept_by(memo) if part is not vars(memo))
         return digest([part for part in parts if not _is_links(part) and type(part) is not object])
 
     def _reads(self, found: "Survey") -> set[str]:
@@ -156,6 +155,15 @@ class Dependencies:
 
 def _letters(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", text[:100_000].lower())
+
+
+def _is_warm(memo: Any) -> bool:
+    return bool(memo.cache if hasattr(memo, "cache") else not hasattr(memo, "cache_info") or memo.cache_info().currsize)
+
+
+def _kept_by(memo: Any) -> list[Any]:
+    """functools shows its keys and values only to the garbage collector, beside its function and its links."""
+    return [*memo.cache.items()] if isinstance(getattr(memo, "cache", None), Mapping) else gc.get_referents(memo)
 
 
 def _is_links(part: Any) -> bool:

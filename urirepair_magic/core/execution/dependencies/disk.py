@@ -24,8 +24,11 @@ _LEFT_OUT |= dict.fromkeys(["parquet", "tables"], _NOT_DATA | _PICTURES)
 DATABASES = re.compile(r".*(\.(duckdb|ddb|db|sqlite3?|wal)|-wal|-shm)")
 """They are not opened: closing a file drops the locks that this process's own connection holds on it."""
 _LARGEST_HASHED, _MOST_HASHED = 20_000_000, 200_000_000
-_QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)\"""")
-_MOST_JOINED = 2000
+_QUOTED = re.compile(r"""'([^'\n]+)(?:'|\Z)|"([^"\n]+)(?:"|\Z)""")  # A piece of an f-string may end inside the quotes.
+_MOST_JOINED, _LARGEST_SETTINGS = 2000, 65_536
+_SETTINGS = re.compile(r".{1,500}\.(json|ya?ml|toml|ini|cfg|sql)")
+"""Such a file may name others, as a text in the code does."""
+_PATH = re.compile(r"""(?<![^\s'"=])(?:\.\.|~|[A-Za-z]:)?[/\\][^'"\n]+""")
 
 
 def data_read(folder: Path, scope: Scope, left_out: Iterable[Path] = ()) -> str:
@@ -75,7 +78,9 @@ class Disk:
 def named_reads(texts: Collection[str], starts: Iterable[Path], scope: Scope) -> set[str]:
     """The files and folders that some texts name, alone or joined, since they may lie outside the workspace."""
     quoted = ("".join(parts) for text in texts for parts in _QUOTED.findall(text[:5000]))
-    paths = [os.path.expanduser(text) for text in {*texts, *quoted} if _may_be_a_path(text)]  # noqa: PTH111
+    texts = {*texts, *quoted}
+    texts |= {path for text in texts if _SETTINGS.fullmatch(text) for path in _paths_in(text)}
+    paths = [os.path.expanduser(text) for text in texts if _may_be_a_path(text)]  # noqa: PTH111
     # Of the text `data/sales_`, which is the start of an f-string or a pattern, only the folder is known.
     starts_of_paths = (os.path.dirname(path.partition("*")[0]) for path in paths if not os.path.exists(path))  # noqa: PTH110, PTH120
     folders = {Path(path) for path in [*paths, *filter(_may_be_a_path, starts_of_paths)] if os.path.isdir(path)}  # noqa: PTH112
@@ -85,6 +90,13 @@ def named_reads(texts: Collection[str], starts: Iterable[Path], scope: Scope) ->
     files += [Path(path) for path in paths if FILE_NAME.fullmatch(f"x{path}") and "*" not in path]  # It may appear.
     reads = {data_read(folder.resolve(), scope) for folder in folders}
     return reads | {file_read(f"{file}{log}") for file in files for log in _logs_of(file)}
+
+
+def _paths_in(settings: str) -> list[str]:
+    with suppress(OSError, ValueError):
+        if (file := Path(settings).expanduser()).is_file() and file.stat().st_size <= _LARGEST_SETTINGS:
+            return _PATH.findall(file.read_text(errors="replace").replace("\\\\", "\\"))
+    return []
 
 
 def _logs_of(file: Path) -> tuple[str, ...]:

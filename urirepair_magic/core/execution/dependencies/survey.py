@@ -1,5 +1,6 @@
 """A survey of all that a function or a value leads to, with a digest of it."""
 
+import builtins
 import importlib
 import importlib.util
 import inspect
@@ -32,13 +33,14 @@ from urirepair_magic.core.execution.dependencies.libraries import Use, duckdb_di
 from urirepair_magic.core.execution.dependencies.servers import sign_of_a_server
 from urirepair_magic.core.records.content import SCALARS, Hasher, digest, is_partial, joined
 from urirepair_magic.core.records.run import Run
-from urirepair_magic.core.records.values import is_handle
+from urirepair_magic.core.records.values import is_handle, is_table
 from urirepair_magic.core.routes.reads import LIBRARIES, USES_NETWORK
 from urirepair_magic.core.routes.route import Route
 
 _MOST_PARTS, _MOST_OF_A_LIST = 20_000, 2000
 """A text beyond these is taken to name no global, and no file outside the workspace."""
 _ABSENT = object()
+_HEAP_TYPE = 1 << 9
 _TALLY_TYPES = (int, list, set, dict, Counter, defaultdict, deque)
 _LAZY_TABLE = re.compile(r"polars\.lazyframe|dask|pyarrow\._dataset|pyspark|ibis")
 """The modules of lazy tables, which are only plans and read their files later."""
@@ -106,7 +108,7 @@ class Survey:
     tallies: dict[str, Any] = field(default_factory=dict)
     """What the code only adds to, such as a list of its calls. No result depends on it, so the digest leaves it out."""
     memos: list[Any] = field(default_factory=list)
-    """The helpers that are under `functools.cache`."""
+    """The helpers that are under `functools.cache`, or a decorator of cachetools."""
     signs: list[str] = field(default_factory=list)
     """Sentences on what it depends on that has no digest."""
 
@@ -142,10 +144,15 @@ def reaches(start: Any, value: Any = _ABSENT, text: str | None = None) -> bool:
 
 
 def _newly_named(found: Survey, named: set[tuple[int, str]]) -> list[Any]:
-    """The person's globals that a word of the texts names, and that are not yet in `named`."""
+    """The person's globals that a word of the texts names, and that are not yet in `named`.
+
+    SQL that comes from a file may name any table.
+    """
     values, words = [], found.words - _NOT_THE_PERSONS
+    reads_its_sql = found.use.names & {"sql", "execute"} and found.use.names & {"read", "read_text"}
     for number, namespace in list(found.namespaces.items()):
-        for name in sorted(words & namespace.keys()):
+        tables = (name for name, value in list(namespace.items()) if is_table(value)) if reads_its_sql else ()
+        for name in sorted(words & namespace.keys() | {*tables}):
             if (number, name) not in named and not name.startswith("_") and not is_ours(namespace[name]):
                 named.add((number, name))
                 values.append((name, namespace[name]))
@@ -184,6 +191,8 @@ class _Surveyor(Hasher):
         # pandas keeps its texts in Arrow's arrays, which read nothing. A decorator's wrapper names the person's module.
         if module != "pyarrow.lib" and module in sys.modules and not is_users(sys.modules[module]):
             found.use.note(module)
+        if module == "builtins" and isinstance(value, type) and _is_from_an_extension(value):
+            found.use.note(value.__name__)
         if ARROWS_CLIENTS.fullmatch(module):
             found.signs.append(USES_NETWORK)
         if isinstance(value, type) or inspect.isroutine(value):
@@ -207,7 +216,7 @@ class _Surveyor(Hasher):
         if isinstance(value, FunctionType) and "<locals>" in value.__code__.co_qualname:  # A decorator's wrapper.
             return self._seen_before(value) or [value.__code__.co_qualname, list(_enclosed(value).values())]
         if callable(value) and isinstance(wrapped := inspect.getattr_static(value, "__wrapped__", None), FunctionType):
-            found.memos += [value] * (hasattr(value, "cache_info") and is_users(wrapped))
+            found.memos += [value] * (hasattr(value, "cache_clear") and is_users(wrapped))
             return [wrapped]
         return super().stand_in(value)
 
@@ -331,6 +340,11 @@ class _Search(_Surveyor):
 
     def _module(self, name: str) -> Any:
         return sys.modules.get(name)  # A check runs none of the person's code.
+
+
+def _is_from_an_extension(kind: type) -> bool:
+    """Whether a class that claims to be built in is not. One written in Rust does so, unless it is given a module."""
+    return bool(kind.__flags__ & _HEAP_TYPE) and not hasattr(builtins, kind.__name__)
 
 
 def _imports_of(function: FunctionType) -> Iterator[str]:
