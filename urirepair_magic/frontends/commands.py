@@ -200,7 +200,11 @@ def _save_flow(run: Run, path: str) -> str | None:
     if not run.ok:
         return f"{path} was not written, as only a flow that passed is kept."
     try:
-        write_atomically(Path(path).expanduser(), run.to_yaml())
+        file = Path(path).expanduser()
+        may_be_a_flow = file.suffix.lower() in ("", ".yaml", ".yml", ".json")
+        if file.is_file() and file.stat().st_size and not (may_be_a_flow and b"uri" in file.read_bytes()):
+            return f"{path} was left as it is, since it is no flow. --save keeps the flow, and not its result."
+        write_atomically(file, run.to_yaml())
     except OSError as error:
         return f"The flow could not be written to {path}: {error.strerror}."
     except UsageError as error:

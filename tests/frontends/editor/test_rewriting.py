@@ -139,3 +139,11 @@ def test_it_has_the_model_that_the_environment_named_then(repeated, monkeypatch)
     flags, comment = text.partition("\n")[0].split("  # ")
     assert flags == "%%flow --execute --var wanted=false --cache --model first"
     assert comment.endswith('needs model_options = {"temperature": 1}')
+
+
+def test_the_cell_of_a_run_with_several_rounds_says_that_it_is_only_the_last(inserted, bare_shell):
+    planner = Script(*([step(key, PUT, {"key": key, "value": 1})] for key in "ab"))
+    cells = "%config FlowMagics.planner = planner", "%repair --execute --out run --verify both note"
+    inserted(*cells, planner=planner, both=lambda: len(notes()) == 2)
+    bare_shell.run_cell(f"%flow --insert --run {bare_shell.user_ns['run'].id}").raise_error()
+    assert "it also needs the flows of its earlier rounds" in bare_shell.rl_next_input

@@ -224,3 +224,11 @@ def test_loading_prints_nothing_and_imports_nothing_heavy():
     code += "print(sys.modules.keys() & {'litellm', 'jsonschema', 'ipywidgets', 'pydantic', 'httpx', 'pandas'})"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("set()\n", "")
+
+
+@pytest.mark.parametrize(("name", "is_kept"), [("sales.csv", True), ("tools.py", True), ("earlier.yaml", False)])
+def test_only_a_flow_is_saved_over(shell, name, is_kept):
+    Path(name).write_text("uri: old")
+    shell.run_cell(f"%repair --out run --save {name} save the note a with the value 1").raise_error()
+    is_told = any("left as it is" in warning.message for warning in shell.user_ns["run"].warnings)
+    assert (Path(name).read_text() == "uri: old", is_told) == (is_kept, is_kept)

@@ -43,6 +43,7 @@ def cell_text(run: Run, *, execute: bool, repeats: bool = False) -> str:
         return cell._replace(line=with_flags(cell.line, wanted)).text
     variables, needs = _variable_flags(run)
     settings, more_needs = _setting_flags(run)
+    needs += ["the flows of its earlier rounds"] * any(attempt.has("goal_not_met") for attempt in run.attempts)
     line = with_flags(cell.line, {**wanted, "var": variables, **settings})
     comment = f"  # To repeat the run, it also needs {'; '.join(needs + more_needs)}" if needs or more_needs else ""
     return cell._replace(line=line.removesuffix(comment) + comment).text
