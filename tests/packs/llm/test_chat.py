@@ -115,3 +115,11 @@ def test_the_base_url_serves_only_the_configured_provider(monkeypatch):
         for name in ("ollama/other", "openai/other"):
             models("fake", fake.url).complete("Hello", model=name)
     assert opened == [fake.url, None]
+
+
+def test_an_answer_that_is_corrected_after_its_fence_is_one_of_several():
+    with (
+        FakeModel(['```json\n{"total": 1}\n```\nActually {"total": 2}']) as fake,
+        pytest.raises(StepError, match="several"),
+    ):
+        models("fake", fake.url).complete("Total?", schema=TOTAL)

@@ -70,7 +70,7 @@ class Form:
             raise StepError("schema has a $ref that leads nowhere.", field="schema") from None
 
     def data(self, reply: str) -> Any:
-        """The one JSON value in the reply that meets the schema. That in a code fence counts, and not the prose's."""
+        """The one JSON value in the reply that meets the schema. Prose before a code fence does not count."""
         values = list(_values(reply))
         if self._takes_bare_text and not any(isinstance(value, str | list | dict) for value in values):
             values = [value for value in values if not self._errors(value)] or [reply.strip()]
@@ -96,7 +96,7 @@ def _values(reply: str) -> Iterator[Any]:
     with suppress(ValueError, RecursionError):
         yield decoder.decode(reply)
         return
-    for text in _FENCED.findall(reply) or [reply]:
+    for text in [*_FENCED.findall(reply), _FENCED.split(reply)[-1]]:
         with suppress(ValueError, RecursionError):
             yield decoder.decode(text)
             continue

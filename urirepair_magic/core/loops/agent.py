@@ -23,7 +23,8 @@ from urirepair_magic.core.loops.rights import foreign_models
 from urirepair_magic.core.loops.step_view import StepView, views_of
 from urirepair_magic.core.planning.replies import as_flow, done_reason
 from urirepair_magic.core.records.attempt import Attempt
-from urirepair_magic.core.records.values import WITHHELD, brief
+from urirepair_magic.core.records.recordings import digest
+from urirepair_magic.core.records.values import WITHHELD, brief, to_json
 from urirepair_magic.core.routes.pictures import picture_bytes
 from urirepair_magic.core.routes.space import ActionSpace
 
@@ -261,6 +262,10 @@ class AgentLoop(Loop):
         elif attempt.executed:
             record = attempt.steps[-1]
             attempt.observed, attempt.steady = record.preview, None if record.volatile else record.preview
+            result = self.run.results.get(record.id)
+            is_plain = isinstance(result, list | dict | str) and not record.volatile
+            if is_plain and (whole := to_json(result, self.run.redact, rows=10)) != record.preview:
+                attempt.steady = digest(whole)  # A recording must not outlast a change in the part that was cut.
 
     def _request(self) -> dict[str, Any]:
         latest = self.session.last_with_flow

@@ -23,6 +23,10 @@ _PICTURE = "image|picture|photo|scan"
 _KINDS = {"txt": "text", "xlsx": "excel|workbook", "png": _PICTURE, "jpg": _PICTURE, "jpeg": _PICTURE, "pdf": "scan"}
 _AS_TARGET = r"\b(to|into|as|over|overwrite|replace|update|rewrite)\s+(\S+\s+){0,2}?\W?"
 _AS_SOURCE = r"\b(from|of)\s+\W?"
+_CLAUSE_END = re.compile(r"[,;]|\b(?:and|then)\b", re.IGNORECASE)
+_KEEPS = re.compile(r"\b(append|prepend|add|insert|attach|compare|next\s+to|(end|top|bottom)\s+of)\s", re.IGNORECASE)
+"""In the clause that names a file, these say that its content is to stay."""
+_SPARES = re.compile(r"\b(without|not|never|don't)\s+(los|overwrit|replac|delet|eras)", re.IGNORECASE)
 _WRITES = re.compile(r"\b(write|save|store|put|export|create|make|generate|record)", re.IGNORECASE)
 
 
@@ -147,6 +151,9 @@ class NamedFiles:
         is_in_folder = len(file.parts) > 1 and _is_folder_named(str(file.parent), goal)
         name = file.name if is_in_folder else str(file)
         if self._only_asks(goal) or not (_is_named(name, goal) or _is_named(str(file), goal)):
+            return False
+        clauses = (clause for clause in _CLAUSE_END.split(goal) if file.name.lower() in clause.lower())
+        if _SPARES.search(goal) or any(map(_KEEPS.search, clauses)):
             return False
         if _is_named(name, goal, after=_AS_TARGET) or "in place" in goal:
             return True

@@ -51,13 +51,22 @@ class TwinFinder:
 
 
 def edited_commands(before: Flow, after: Flow, journal: Journal, space: ActionSpace) -> Iterator[Problem]:
-    """A problem for each sent command that an inner flow's edit has changed, as the ledger knows only its id."""
+    """A problem for each sent command that a file's edit has changed, as the ledger knows only its id."""
     now = views_of(after.steps, space)
     for name, old in views_of(before.steps, space).items():
         if journal.has_effect(name) and not (name in now and now[name].sends_as(old)):
-            message = "This command has been sent, and its inner flow has since changed or removed it."
+            message = "This command has been sent, and its file has since changed or removed it."
             hint = "Put it back, and run %repair. A new run would send it again."
             yield replace(old.step.problem("shape", message, hint), kind="inner_flow")
+
+
+def sent_before_edit(run: Run, flow: CheckedFlow) -> Iterator[Problem]:
+    """An edit is a new run, and its plan keeps the steps that it does not change."""
+    repeats = {one["id"] for one in run.flow["steps"] if [one["uri"], one.get("payload", {})] in run.flags.sent_before}
+    for step in flow.steps:
+        if step.id in repeats and not (step.route.is_harmless_twice or run.journal.has_effect(step.id)):
+            message = "The flow that you are changing has sent this command already."
+            yield Problem(code="needs_approval", step=step.id, message=message, hint="To send it again, approve.")
 
 
 class NewWork:

@@ -342,7 +342,7 @@ class Session:
     def _cautious(self, context: Context, flow: CheckedFlow, attempt: Attempt) -> Context:
         """Add the questions and checks on what a planner's flow may not do unasked, in any loop."""
         from urirepair_magic.core.loops.named_files import NamedFiles
-        from urirepair_magic.core.loops.sent_commands import NewWork
+        from urirepair_magic.core.loops.sent_commands import NewWork, sent_before_edit
 
         run = self.run
         earlier = (old for old in run.attempts[:-1] if old.by == "author" or (old.steps and not old.questions))
@@ -350,7 +350,8 @@ class Session:
         def only_asks(goal: str) -> bool:
             return self.planner.code_planner(self._surroundings(goal)).only_asks(goal)
 
-        questions = NamedFiles(run, flow, map(self.flow_of, earlier), self.files, only_asks).questions()
+        about_files = NamedFiles(run, flow, map(self.flow_of, earlier), self.files, only_asks).questions()
+        questions = [*about_files, *sent_before_edit(run, flow)]
         attempt.questions = list(dict.fromkeys([*attempt.questions, *map(self._masked, questions)]))
         resembles = NewWork(run, flow, self._flow_run_in).resembled_by
         return replace(context, resembles=resembles, heeds_remarks=not run.attempts[0].authored)

@@ -57,7 +57,7 @@ class PlannerClient:
 
             by_model = partial(self._plan, self.choice, self.model, request, code)
             by_code = partial(self._by_code, "offline", request, code)
-            recorded = RecordedPlan(self.recordings, self.model, code, request.each_goal, by_model, by_code)
+            recorded = RecordedPlan(self.recordings, self.model, code, request, by_model, by_code)
             if proposal := recorded.proposal(key_of(request, turn, observed, share_values=self.share_values)):
                 return proposal
             if self.choice != "auto":

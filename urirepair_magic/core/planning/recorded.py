@@ -4,7 +4,7 @@ A recording keeps only what the model said. What code makes of the data, be it a
 model's, is worked out anew each time: the data may have changed, and its values do not belong in a recording.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -37,7 +37,7 @@ class RecordedPlan:
     recordings: Recordings
     model: "Model | None"
     code: CodePlanner
-    goals: Sequence[str]
+    request: PlanRequest
     plan_with_model: Callable[[], Any]
     plan_by_code: Callable[[], Proposal]
 
@@ -59,9 +59,9 @@ class RecordedPlan:
         by = "planner" if model in RESERVED_NAMES else model
         if said.get("problems"):
             return Proposal(by=by, problems=[Problem(**problem) for problem in said["problems"]])
-        guesses = [said.get("unsure"), *self.code.guesses_on(_texts_of(said), self.goals)]
+        guesses = [said.get("unsure"), *self.code.guesses_on(_texts_of(said), self.request.each_goal)]
         if changed := self._changed(said):
-            guesses.append(f"The data has changed since this plan was recorded, in {', '.join(changed[:5])}.")
+            guesses.append(f"Something has changed since this plan was recorded, in {', '.join(changed[:5])}.")
         return Proposal(
             by=by,
             answer=said.get("proposal"),
@@ -113,7 +113,15 @@ class RecordedPlan:
         return False
 
     def _facts(self, said: Said) -> dict[str, str]:
-        return self.code.facts_behind(None if said.get("problems") else _texts_of(said))
+        """Those of the data, and what the person's own routes say of themselves, such as a field's unit."""
+        texts = None if said.get("problems") else _texts_of(said)
+        facts = self.code.facts_behind(texts)
+        for route in (route for route in self.request.routes if route.is_added):
+            if texts is None or route.uri in texts:
+                fields = (field for field in route.input_schema["properties"].values() if isinstance(field, dict))
+                told = [route.description, *filter(None, (field.get("description") for field in fields))]
+                facts[f"the description of {route.uri}"] = digest(" ".join(map(str, told)).split())
+        return facts
 
     def _changed(self, said: Said) -> list[str]:
         """What differs in the data behind it. What is new counts only if the goal names it, or for a refusal."""

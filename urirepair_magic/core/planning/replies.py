@@ -26,13 +26,16 @@ _FENCE = re.compile(
 )
 _KEYS = r"(?:task|steps|allow|registry|id|uri|done|no_route|ops|operation_type)"
 _OPENING = re.compile(rf"^(?:- +)?{_KEYS}:|^- +\{{|^[\[{{][\s{{]*\w+:|(?:\[\s*)?\{{\s*\"\w+\":", re.MULTILINE)
+_STEP = re.compile(r"""(^[ -]*|[{,]\s*)["']?uri["']?: *["']?[\w+.-]+://""", re.MULTILINE)
+_MORE_STEPS = Problem(code="syntax", message="The reply goes on with more steps.", hint="Give one flow, with them all.")
 _DOTTED = re.compile(r"(?<![\w./-])([\w-]+\.\w+)(?:\.\w+)*")
 _PROSE = re.compile(r"^(?![\s#\]}-]|[\w-]+:(?: |$)|$)|^[A-Z]", re.MULTILINE)
 
 
 def as_flow(answer: Any) -> Flow:
     if isinstance(answer, str):
-        return load(flow_text(answer))
+        text, rest = _cut_out(answer)
+        return Flow(problems=(_MORE_STEPS,)) if _STEP.search(rest) else load(text)
     if answer is None or isinstance(answer, dict | list | tuple):
         return load(answer or "")  # type: ignore[arg-type]
     kind = "path" if isinstance(answer, Path) else type(answer).__name__
@@ -96,26 +99,32 @@ def done_reason(answer: Any) -> str | None:
 
 
 def flow_text(reply: str) -> str:
-    """The flow in a reply, without a think block, prose or fences. With no flow in it, the reply less its thoughts."""
+    """The flow in a reply, without a think block, prose or fences. With no one flow in it, the reply less thoughts."""
+    text, rest = _cut_out(reply)
+    return reply if _STEP.search(rest) else text
+
+
+def _cut_out(reply: str) -> tuple[str, str]:
+    """What looks like the answer, and the text after it."""
     if len(reply) > MAX_BYTES:
-        return reply
+        return reply, ""
     text = reply.removeprefix("\ufeff").replace("\r\n", "\n")
     if isinstance(data := _parsed(text), dict) and {"steps", "uri"} & data.keys() and all(map(str.islower, data)):
-        return reply
+        return reply, ""
     text = without_thoughts(text, may_quote_tag=True)
-    blocks = [textwrap.dedent(fence["body"]) for fence in _FENCE.finditer(text)]
-    # A model that corrects itself, or quotes the failed flow, gives its answer last.
-    for wanted in (r"\bsteps[\"']?:", rf"\b{_KEYS}[\"']?:"):
-        if found := [block for block in blocks if re.search(wanted, block)]:
-            return found[-1]
+    fences = list(_FENCE.finditer(text))
+    # A model that corrects itself, or quotes the failed flow, gives its answer last. It is not done while it acts.
+    for wanted in ("steps", "uri", _KEYS):
+        if found := [fence for fence in fences if re.search(rf"\b{wanted}[\"']?:", fence["body"])]:
+            return textwrap.dedent(found[-1]["body"]), text[found[-1].end() :]
     if not (opening := _OPENING.search(text)):
-        return text.strip()
+        return text.strip(), ""
     with suppress(ValueError, RecursionError):
         _, end = json.JSONDecoder().raw_decode(text, opening.start())
-        return text[opening.start() : end]
+        return text[opening.start() : end], text[end:]
     text = text[opening.start() :]
     prose = _PROSE.search(text, 1)
-    return text[: prose.start()] if prose else text
+    return (text[: prose.start()], text[prose.start() :]) if prose else (text, "")
 
 
 def reply_data(reply: str) -> Any:

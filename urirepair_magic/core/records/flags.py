@@ -57,6 +57,8 @@ class Flags:
     """If the goal is a change to an earlier run: its `flow`, as YAML, and the `goals` that led to it."""
     earlier_guess: str | None = None
     """The `own_guess` of that run's plan."""
+    sent_before: list[list[Any]] = field(default_factory=list)
+    """The URI and the payload of each command that the runs before such a change have sent."""
     notebook: str | None = None
     """The notebook that last worked on it, if its server said which."""
     workflow: str | None = None

@@ -75,7 +75,7 @@ _SCOPE = _record(Scope, "sends repeats code", waivers=_TUPLE)
 _FLAGS = _record(
     Flags,
     "execute repairs loop jobs tries planner model base_url registry verify variables file cache share_values edit "
-    "notebook workflow budget last_budget fresh values_read settings earlier_guess",
+    "notebook workflow budget last_budget fresh values_read settings earlier_guess sent_before",
     sources=_TUPLE,
     passed=_TUPLE,
 )

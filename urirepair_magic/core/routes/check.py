@@ -20,7 +20,7 @@ from urirepair_magic.core.document.references import (
     Sweep,
     links,
 )
-from urirepair_magic.core.document.scalars import untyped
+from urirepair_magic.core.document.scalars import parts_of, untyped
 from urirepair_magic.core.document.spelling import MOST_HINTS, near_matches
 from urirepair_magic.core.records.values import brief, to_json
 from urirepair_magic.core.routes.arguments import build
@@ -264,12 +264,16 @@ class _Checker:
     def _unfilled_slot(self, field: str, text: Any, step: Step, route: Route) -> str | None:
         """Braces around a reference, in a field that nothing fills. Each item of a model's step makes any name one."""
         is_filled = field in (route.template_field, route.code_field, route.sql_field)
-        if type(text) is not str or "{" not in text or is_filled or not (route.is_transparent or route.asks_model):
+        if isinstance(text, dict | list):
+            text = " ".join(part for part in parts_of(text) if type(part) is str)
+        if type(text) is not str or "{" not in text or is_filled:
             return None
         takes_any = route.asks_model and bool(step.for_each)
-        return next(
-            (slot[0] for slot in _SLOT.finditer(text) if takes_any or self._reads_as_reference(slot[1], step)), None
-        )
+        for slot in _SLOT.finditer(text):
+            source, dot, _ = slot[1].partition(".")
+            if takes_any or (dot and source in self._steps) or self._reads_as_reference(slot[1], step):
+                return slot[0]
+        return None
 
     def _reads_as_reference(self, text: Any, step: Step) -> bool:
         if type(text) is not str:

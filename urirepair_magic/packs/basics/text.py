@@ -43,6 +43,8 @@ class Text:
 
         filled = {"text": slots.sub(fill, template)}
         names = dict.fromkeys(slot["name"] for slot in slots.finditer(template) if slot["name"])
+        if escaped := [name for name in values if name not in names and f"{{{{{name}}}}}" in template]:
+            return Outcome(filled, f"{escaped[0]} was not filled in, as doubled braces are text. Use single ones.")
         missing = [name for name in names if values[name] is None or is_missing(values[name])]
         return Outcome(filled, f"The text has null for {', '.join(missing)}, which is missing.") if missing else filled
 

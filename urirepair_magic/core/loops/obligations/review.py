@@ -184,6 +184,7 @@ class _Reviewer:
             yield from (question(self._names[name], message) for message in self._questions.about_addition(new))
 
     def warnings(self) -> Iterator[Problem]:
+        yield from self._changes_at_large()
         steps = self._owed.steps
         asserted = _sources_of([steps[name].step for name in self._owed.assertions], steps)
         failing = (name for name in self._owed.assertions if name in self._owed.failing)
@@ -202,6 +203,22 @@ class _Reviewer:
             elif old.id in asserted and new.literals != old.literals:
                 message = "The plan has changed what your assertion looks at."
                 yield Problem(code="replaced", step=self._names[name], message=message)
+
+    def _changes_at_large(self) -> Iterator[Problem]:
+        """The person's queries that a plan changes or drops, though no failure is in them, before them or after."""
+        owed = self._owed
+        failing = [owed.steps[name].step for name in owed.failing]
+        suspects = _sources_of(failing, owed.steps) | owed.failing.keys()
+        new_of = {old.id: self._plan[name] for name, old in self._pairs.old_of.items()}
+        read = _sources_of([old.step for old in owed.steps.values()], owed.steps)
+        for name, old in owed.steps.items() if failing else ():
+            if name not in owed.persons or name in suspects or old.is_command or old.is_assertion:
+                continue
+            new = new_of.get(name)
+            is_changed = new.literals != old.literals if new else name not in read
+            if is_changed and _sources_of([old.step], owed.steps).isdisjoint(owed.failing):
+                message = f"The plan {'changes' if new else 'leaves out'} your step {name!r}, which had no fault."
+                yield Problem(code="changed_subject", step=self._names[new.id] if new else name, message=message)
 
     def _refusal(self, name: str, message: str, hint: str) -> Problem:
         return Problem(code="denied", message=message, hint=hint, step=self._names[name], uri=self._plan[name].uri)
