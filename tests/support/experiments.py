@@ -8,6 +8,16 @@ from urirepair_magic import Route, Workbench
 
 READ, SQL, PLOT = "table://host/file/query/read", "table://host/sql/query/run", "plot://host/chart/query/draw"
 FAIL = "data://host/thing/query/fail"
+PRELUDE = """
+import functools, glob, os, random, sqlite3, time
+from dataclasses import dataclass
+from pathlib import Path
+import duckdb, numpy as np, pandas as pd, polars as pl
+
+def save(path, n):
+    Path(path).parent.mkdir(exist_ok=True)
+    pd.DataFrame({"n": [n]}).to_parquet(path)
+"""
 
 
 def ran(run):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pydantic import BaseModel
 
-from flows import LOG, LOOK, NOW, SEND, Script, Spy, codes, failing, logged, step
+from flows import LOG, LOOK, NOW, PUT, SEND, Script, Spy, codes, failing, logged, notes, step
 from posting import ANN, BLANK, BOB, NAMED, READ, SMS, mail
 from urirepair_magic import Route, Workbench
 from urirepair_magic.frontends.card.text import transcript
@@ -239,3 +239,9 @@ def test_a_reference_that_is_sent_as_text_is_amber():
 def test_the_text_false_switches_nothing_on(name):
     with pytest.raises(ValueError, match=f"{name} takes True or False"):
         Workbench(**{name: "false"})
+
+
+def test_a_probe_may_say_no_as_numpy_does():
+    planner = Script(*([step("a", PUT, {"key": key, "value": 1})] for key in "ab"))
+    run = Workbench(planner=planner).repair("note", execute=True, verify=lambda: pd.Series(notes()).sum() == 2)
+    assert (run.status, len(run.attempts)) == ("done", 2)

@@ -1,11 +1,11 @@
-"""What pandas and NumPy give is taken as it was meant."""
+"""A pandas index of labels is data."""
 
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from flows import PUT, Script, notes, step
+from flows import step
 from posting import EXPORT
 from urirepair_magic import Workbench
 
@@ -23,9 +23,3 @@ SALES = pd.DataFrame({"region": ["north", "south", "north"], "revenue": [6, 7, 4
 def test_an_index_is_left_out_only_if_a_column_repeats_it(table, lines):
     Workbench(allow="*").run(step("a", EXPORT, {"table_from": "vars.t", "path": "a.csv"}), True, {"t": table})
     assert Path("a.csv").read_text().splitlines()[:2] == lines
-
-
-def test_a_probe_may_say_no_as_numpy_does():
-    planner = Script(*([step("a", PUT, {"key": key, "value": 1})] for key in "ab"))
-    run = Workbench(planner=planner).repair("note", execute=True, verify=lambda: pd.Series(notes()).sum() == 2)
-    assert (run.status, len(run.attempts)) == ("done", 2)
