@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from urirepair_magic import packs
-from urirepair_magic.core.document.flow import Flow
 from urirepair_magic.core.document.load import load
 from urirepair_magic.core.document.problem import UsageError
 from urirepair_magic.core.llm.options import without_limits
 from urirepair_magic.core.loops.driver import Loop
+from urirepair_magic.core.loops.edited_file import edited_flow
 from urirepair_magic.core.loops.resuming import (
     as_edit,
     continuation,
@@ -120,7 +120,7 @@ class Engine:
             run = continuation(old, None, {}) if old.status == "done" else continuation(old, goal, request.kept)
             with self.session(run, request, claimed=True) as session:
                 if old.status != "done":
-                    (_loop(session) if request.repairs else Loop(session)).go(_edited_flow(session))
+                    (_loop(session) if request.repairs else Loop(session)).go(edited_flow(session))
                 elif earlier := session.last_accepted:  # A command that was sent with other values waits, as ever.
                     Loop(session).try_again(earlier)
         return run
@@ -223,14 +223,6 @@ class Engine:
         if "@" in str(chosen.get("base_url")):
             chosen["base_url"] = None
         return chosen
-
-
-def _edited_flow(session: Session) -> Flow | None:
-    if not session.run.flags.file:
-        return None
-    from urirepair_magic.core.loops.edited_file import edited_flow
-
-    return edited_flow(session)
 
 
 def _loop(session: Session) -> Loop:

@@ -61,9 +61,8 @@ class Runs:
             run for run in self._store.newest_first() if run.rights.only_queries and run.flags.notebook == notebook
         )
         for run in reversed(self._asked) if self._asked else saved:
-            is_again = (run.flags.edit and run.goal == goal) or run.live.follow_ups.get(
-                cell or "", execution
-            ) != execution
+            is_cell_run_again = cell in run.live.follow_ups and run.live.follow_ups[cell] != execution
+            is_again = is_cell_run_again or (run.flags.edit and run.goal == goal)
             if has_flow(run) and not is_again:
                 return run
             if not run.flags.edit:

@@ -180,9 +180,10 @@ def as_edit(run: Run, earlier: Run) -> Run:
     guess = earlier.reading.own_guess if earlier.reading else None
     edit = {"goals": goals, "flow": to_yaml(earlier.flow)}
     commands = (step for step in earlier.flow["steps"] if earlier.journal.has_effect(step["id"]))
-    sent = [[step["uri"], step.get("payload", {})] for step in commands]
-    run.flags = replace(earlier.flags, **own, edit=edit, verify=None, workflow=None, earlier_guess=guess)
-    run.flags = replace(run.flags, sent_before=[*earlier.flags.sent_before, *sent])
+    sent = [*earlier.flags.sent_before, *([step["uri"], step.get("payload", {})] for step in commands)]
+    run.flags = replace(
+        earlier.flags, **own, edit=edit, earlier_guess=guess, sent_before=sent, verify=None, workflow=None
+    )
     run.rights = replace(earlier.rights, allow=())
     run.approval = run.approval.with_code(earlier.approval.code)
     run.live.variables = dict(earlier.live.variables)

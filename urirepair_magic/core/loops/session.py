@@ -232,12 +232,7 @@ class Session:
         if consent:
             run.approval = run.approval.agreed(run.plan_name, consent, cut_off_commands(run.journal))
         if earlier.inlined and self._inlined(flow) != earlier.inlined:
-            from urirepair_magic.core.loops.sent_commands import edited_commands
-
-            consent = None
-            ran = next((attempt for attempt in reversed(run.attempts) if attempt.steps), None)
-            if ran and not flow.problems:
-                flow = replace(flow, problems=tuple(edited_commands(self.flow_of(ran), flow, run.journal, self.space)))
+            consent, flow = None, self.held_to_sent(flow)
         if not consent:
             run.approval = run.approval.withdrawn()
         attempt = Attempt(by=earlier.by, action=earlier.action, promised=earlier.promised, questions=earlier.questions)
@@ -247,6 +242,15 @@ class Session:
             run.attempts.pop()
             attempt.calls, attempt.replayed = list(earlier.calls), earlier.replayed
         self.attempt(flow, attempt, consent=consent)
+
+    def held_to_sent(self, edited: Flow) -> Flow:
+        """A flow whose file has been edited, with a problem for each sent command that the edit has changed."""
+        from urirepair_magic.core.loops.sent_commands import edited_commands
+
+        ran = next((attempt for attempt in reversed(self.run.attempts) if attempt.steps), None)
+        if edited.problems or not ran:
+            return edited
+        return replace(edited, problems=tuple(edited_commands(self.flow_of(ran), edited, self.run.journal, self.space)))
 
     def inputs_have_changed(self, attempt: Attempt) -> bool:
         """Whether the user has since mended, or may have, a function, variable or file that the attempt's flow uses."""

@@ -99,7 +99,10 @@ def done_reason(answer: Any) -> str | None:
 
 
 def flow_text(reply: str) -> str:
-    """The flow in a reply, without a think block, prose or fences. With no one flow in it, the reply less thoughts."""
+    """The flow in a reply, without a think block, prose or fences. With no flow in it, the reply less its thoughts.
+
+    One that goes on with more steps stays whole, so that `as_flow` refuses it.
+    """
     text, rest = _cut_out(reply)
     return reply if _STEP.search(rest) else text
 

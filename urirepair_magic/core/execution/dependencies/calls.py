@@ -158,7 +158,10 @@ def _letters(text: str) -> list[str]:
 
 
 def _is_warm(memo: Any) -> bool:
-    return bool(memo.cache if hasattr(memo, "cache") else not hasattr(memo, "cache_info") or memo.cache_info().currsize)
+    """One that shows neither its content, as cachetools does, nor its size, as functools does, may be."""
+    if hasattr(memo, "cache"):
+        return bool(memo.cache)
+    return not hasattr(memo, "cache_info") or memo.cache_info().currsize > 0
 
 
 def _kept_by(memo: Any) -> list[Any]:

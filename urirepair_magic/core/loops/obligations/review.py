@@ -184,7 +184,7 @@ class _Reviewer:
             yield from (question(self._names[name], message) for message in self._questions.about_addition(new))
 
     def warnings(self) -> Iterator[Problem]:
-        yield from self._changes_at_large()
+        yield from self._changed_sound_queries()
         steps = self._owed.steps
         asserted = _sources_of([steps[name].step for name in self._owed.assertions], steps)
         failing = (name for name in self._owed.assertions if name in self._owed.failing)
@@ -204,14 +204,16 @@ class _Reviewer:
                 message = "The plan has changed what your assertion looks at."
                 yield Problem(code="replaced", step=self._names[name], message=message)
 
-    def _changes_at_large(self) -> Iterator[Problem]:
+    def _changed_sound_queries(self) -> Iterator[Problem]:
         """The person's queries that a plan changes or drops, though no failure is in them, before them or after."""
         owed = self._owed
+        if not owed.failing:
+            return
         failing = [owed.steps[name].step for name in owed.failing]
         suspects = _sources_of(failing, owed.steps) | owed.failing.keys()
         new_of = {old.id: self._plan[name] for name, old in self._pairs.old_of.items()}
         read = _sources_of([old.step for old in owed.steps.values()], owed.steps)
-        for name, old in owed.steps.items() if failing else ():
+        for name, old in owed.steps.items():
             if name not in owed.persons or name in suspects or old.is_command or old.is_assertion:
                 continue
             new = new_of.get(name)
